@@ -1,0 +1,36 @@
+/** Something an operator must or should mend: where, what was found, why it matters, what to do. Never holds a secret. */
+export interface Problem {
+  readonly severity: "error" | "warning";
+  /** Stable, such as `config-unknown-key`. */
+  readonly code: string;
+  /** Such as `shop.yaml:14:5 caches[0].tll`. */
+  readonly where: string;
+  readonly message: string;
+  readonly fix?: string;
+}
+
+export function failure(code: string, where: string, message: string, fix?: string): Problem {
+  return { severity: "error", code, where, message, ...(fix && { fix }) };
+}
+
+export function warning(code: string, where: string, message: string, fix?: string): Problem {
+  return { ...failure(code, where, message, fix), severity: "warning" };
+}
+
+export function hasErrors(problems: readonly Problem[]): boolean {
+  return problems.some((problem) => problem.severity === "error");
+}
+
+export function formatProblems(problems: readonly Problem[]): string {
+  const blocks = problems.map(
+    ({ severity, code, where, message, fix }) =>
+      `${severity}[${code}] ${where}\n  ${message}\n${fix ? `  Fix: ${fix}\n` : ""}`,
+  );
+  return `${blocks.join("")}${problems.length} problem${problems.length === 1 ? "" : "s"}.\n`;
+}
+
+/** The text of anything thrown. A failed connection to a name with several addresses has only a code. */
+export function messageOf(error: unknown): string {
+  if (!(error instanceof Error)) return String(error);
+  return error.message || ((error as NodeJS.ErrnoException).code ?? error.name);
+}
