@@ -61,10 +61,17 @@ export interface WatchConfig {
   readonly where: string;
   /** Defaults to the database of `mysql.url`. */
   readonly database: string;
+  /** A name, in which `*` stands for any run of characters. */
   readonly table: string;
   /** Parameter to column, for those not taken from the column of their own name. */
   readonly params: Readonly<Record<string, string>>;
   readonly flush: boolean;
+  /** The columns whose change matters. Undefined when the file does not say. */
+  readonly columns: readonly string[] | undefined;
+  /** Column to the values that it may have, as typed. A row counts when every column matches. */
+  readonly when: Readonly<Record<string, readonly (string | null)[]>>;
+  /** A SELECT whose `:name`s are columns of the changed row and whose result columns are the key's parameters. */
+  readonly lookup: string | undefined;
 }
 
 interface CacheBase {
@@ -74,6 +81,8 @@ interface CacheBase {
   readonly key: Template;
   /** Empty when the file gives none. */
   readonly watch: readonly WatchConfig[];
+  /** The most keys that one row's lookup may yield before the cache is flushed instead. */
+  readonly fanOut: number;
 }
 
 export interface ServedCache extends CacheBase {

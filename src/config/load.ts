@@ -1,0 +1,105 @@
+import { dirname, resolve } from "node:path";
+import { failure, hasErrors, type Problem } from "../report/problem.ts";
+import { isLoopback } from "./address.ts";
+import { readCaches } from "./caches.ts";
+import type { Config, RedisConfig } from "./config.ts";
+import { readDocument } from "./document.ts";
+import { checkKeys, isMap } from "./fields.ts";
+import { readText } from "./file.ts";
+import { Findings } from "./findings.ts";
+import { readSettings, type Settings } from "./read-settings.ts";
+import { settings } from "./settings.ts";
+import { readTls } from "./tls.ts";
+
+/** Reads a config file and finds all its problems. `config` is undefined exactly when one of them is an error. */
+export function loadConfig(file: string, env: NodeJS.ProcessEnv): { config: Config | undefined; problems: Problem[] } {
+  const read = readText(file);
+  if ("fault" in read)
+    return { config: undefined, problems: [failure("config-unreadable", file, read.fault, read.fix)] };
+
+  const findings = new Findings(file);
+  const data = readDocument(read.text, env, findings);
+  let config: Config | undefined;
+  if (isMap(data)) {
+    config = assemble(data, dirname(resolve(file)), findings);
+  } else if (data === null) {
+    findings.add(
+      "config-empty",
+      [],
+      "The file is empty, or holds only comments.",
+      "Give it mysql.url, redis.url and caches.",
+    );
+  } else if (data !== undefined) {
+    checkKeys([...Object.keys(settings), "caches"], "a setting", data, [], findings);
+  }
+  const { problems } = findings;
+  return { config: hasErrors(problems) ? undefined : config, problems };
+}
+
+/** Carries on past bad values to find the other problems, so the result is complete only if nothing was reported. */
+function assemble(data: Readonly<Record<string, unknown>>, folder: string, findings: Findings): Config {
+  const { values, given } = readSettings(data, findings);
+  const { url, tls, queryTimeout, ...mysql } = values.mysql;
+  const { auth: _, ...http } = values.http;
+  const { prefix } = values.redis;
+
+  checkListener(values.http, given, findings);
+  if (given.has("queue.tls") && !given.has("queue.url")) {
+    findings.add(
+      "config-missing-key",
+      ["queue", "url"],
+      "queue.tls needs queue.url.",
+      'Add the URL, or remove "queue" to share the first Redis.',
+    );
+  }
+  const redis = redisOf("redis", values.redis, folder, findings);
+  const cachesMisspelt = data.caches === undefined && given.has("caches");
+  return {
+    mysql: { ...url, ...mysql, tls: readTls(tls, folder, ["mysql", "tls"], findings), queryTimeoutMs: queryTimeout },
+    redis,
+    prefix,
+    queue: redisOf("queue", values.queue, folder, findings) ?? redis,
+    http,
+    log: values.log,
+    maxStalenessMs: values.maxStaleness,
+    caches: cachesMisspelt ? [] : readCaches(data.caches, { database: url?.database ?? "", prefix }, findings),
+  } as Config;
+}
+
+function redisOf(
+  section: string,
+  values: Settings["values"]["queue"],
+  folder: string,
+  findings: Findings,
+): RedisConfig | undefined {
+  const tls = readTls(values.tls, folder, [section, "tls"], findings);
+  if (!values.url) return undefined;
+  const { secure, ...server } = values.url;
+  if (secure && values.tls === false) {
+    findings.add(
+      "config-conflict",
+      [section, "tls"],
+      "TLS is turned off here, but rediss:// asks for it.",
+      'Remove "tls", or write redis://.',
+    );
+  }
+  return { ...server, tls: tls ?? (secure ? {} : undefined) };
+}
+
+function checkListener(
+  { listen, auth }: Settings["values"]["http"],
+  given: Settings["given"],
+  findings: Findings,
+): void {
+  if (auth === "none" && given.has("http.token")) {
+    findings.add("config-conflict", ["http", "auth"], '"auth: none" contradicts "token".', "Remove one of the two.");
+  }
+  if (listen && !isLoopback(listen.host) && !given.has("http.token") && !given.has("http.auth")) {
+    findings.add(
+      "config-open-listener",
+      ["http", "listen"],
+      "The address is not loopback and there is no token, so whoever reaches it could read every cache.",
+      "Set http.token, or write auth: none if the network is trusted.",
+    );
+  }
+}

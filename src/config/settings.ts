@@ -1,0 +1,123 @@
+import { z } from "zod";
+import { parseListen, parseMysqlUrl, parseRedisUrl } from "./address.ts";
+import { asBoolean, duration, expected, integer, oneOf, parsed, text } from "./formats.ts";
+
+/** `default` is written as the file would write it, and passes through the same format. */
+export interface Setting {
+  readonly doc: string;
+  readonly format: z.ZodType;
+  readonly default?: string;
+}
+
+export interface Section {
+  readonly [name: string]: Setting | Section;
+}
+
+const tls = {
+  doc: "true, or PEM files as { ca, cert, key }. The server's certificate and name are always verified.",
+  format: z
+    .preprocess(
+      asBoolean,
+      z.union(
+        [z.boolean(), z.record(z.string(), z.unknown())],
+        "It must be true, false, or a map of ca, cert and key.",
+      ),
+    )
+    .optional(),
+};
+
+const redisUrl = parsed("a Redis URL", parseRedisUrl);
+
+/** Every key of the file but `caches`. */
+export const settings = {
+  mysql: {
+    url: {
+      doc: "The primary, as mysql://user:password@host:3306/database.",
+      format: parsed("a MySQL URL", parseMysqlUrl),
+    },
+    tls,
+    timeZone: {
+      doc: "The offset in which queries run. Without it, the server's zone.",
+      format: z
+        .string(expected("an offset such as +08:00"))
+        .regex(
+          /^([+-](0\d|1[0-3]):[0-5]\d|\+14:00)$/,
+          "It must be an offset from -13:59 to +14:00, such as +08:00, or +00:00 for UTC.",
+        )
+        .optional(),
+    },
+    poolSize: {
+      doc: "The most queries that one process runs at once.",
+      format: integer(1, 1000),
+      default: "16",
+    },
+    queueLimit: {
+      doc: "The most queries that may wait for a connection. Further reads get 503.",
+      format: integer(0, 1_000_000),
+      default: "1000",
+    },
+    queryTimeout: {
+      doc: "How long one query may take.",
+      format: duration("1ms", "1h"),
+      default: "10s",
+    },
+  },
+  redis: {
+    url: {
+      doc: "The Redis that holds the caches, as redis://host:6379.",
+      format: redisUrl,
+    },
+    tls,
+    prefix: {
+      doc: "Starts every key that cachetail keeps for itself.",
+      // Braces would change the keys' hash tag, and the rest would change the patterns that SCAN is given.
+      format: text("a prefix").regex(/^[^{}*?[\]\\]+$/, "It may not hold any of { } * ? [ ] \\."),
+      default: "cachetail",
+    },
+  },
+  queue: {
+    url: {
+      doc: "A Redis of its own for second deletes, for when the first evicts keys.",
+      format: redisUrl.optional(),
+    },
+    tls,
+  },
+  http: {
+    listen: {
+      doc: "The host and port of the proxy. Port 0 picks a free one.",
+      format: parsed('a host and a port, such as 127.0.0.1:7480 or "[::1]:7480"', parseListen),
+      default: "127.0.0.1:7480",
+    },
+    token: {
+      doc: "The bearer token that reads need.",
+      format: text("a token")
+        .regex(/^[!-~]+$/, "It must be printable ASCII with no space or line break, to fit an Authorization header.")
+        .optional(),
+    },
+    auth: {
+      doc: "none allows a listener beyond loopback without a token.",
+      format: oneOf("none").optional(),
+    },
+  },
+  log: {
+    level: {
+      doc: "The least severe level that is logged.",
+      format: oneOf("error", "warn", "info", "debug"),
+      default: "info",
+    },
+    format: {
+      doc: "auto is text on a terminal and JSON elsewhere.",
+      format: oneOf("auto", "json", "text"),
+      default: "auto",
+    },
+  },
+  maxStaleness: {
+    doc: "No read returns a value that was overwritten longer ago than this.",
+    format: duration("500ms", "1h"),
+    default: "5s",
+  },
+} satisfies Section;
+
+export function isSetting(node: Setting | Section): node is Setting {
+  return typeof node.doc === "string";
+}

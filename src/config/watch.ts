@@ -1,0 +1,99 @@
+import { z } from "zod";
+import type { WatchConfig } from "./config.ts";
+import { readFields } from "./fields.ts";
+import type { Findings, Path } from "./findings.ts";
+import { expected, flag, parsed, text } from "./formats.ts";
+import { nearest } from "./suggest.ts";
+import type { Template } from "./template.ts";
+
+const column = text("a column's name");
+
+// MySQL's TRUE and FALSE are 1 and 0.
+const cell = z
+  .union([z.string(), z.boolean(), z.null()], "It must be a value or null.")
+  .transform((value) => (typeof value === "boolean" ? String(Number(value)) : value));
+
+function oneOrMore<T>(item: z.ZodType<T>): z.ZodType<T[]> {
+  return z.preprocess(
+    (value) => (Array.isArray(value) ? value : [value]),
+    z.array(item).min(1, "The list is empty, so no change would ever match. Add an item, or remove the key."),
+  );
+}
+
+export const watchFields = {
+  table: parsed("a table's name", parseTable).describe(
+    "The table, as name or database.name. A * in the name matches any characters.",
+  ),
+  params: z
+    .record(z.string(), column, expected("a map such as { id: user_id }"))
+    .default({})
+    .describe("The column of each parameter that does not come from the column of its own name."),
+  flush: flag
+    .default(false)
+    .describe("A change flushes the whole cache. For a table that cannot supply every parameter."),
+  columns: oneOrMore(column).optional().describe("The columns whose change matters."),
+  when: z
+    .record(z.string(), oneOrMore(cell), expected("a map such as { status: [1, 2] }"))
+    .default({})
+    .describe("Only rows in which every named column has one of the given values count."),
+  lookup: text("a SELECT")
+    .optional()
+    .describe(
+      "A SELECT that finds the keys. Its :names are columns of the changed row; its result columns are the key's parameters.",
+    ),
+};
+
+/** `key` is undefined when the cache's key is bad. */
+export function readWatch(
+  data: unknown,
+  key: Template | undefined,
+  database: string,
+  path: Path,
+  findings: Findings,
+): WatchConfig | undefined {
+  const fields = readFields(watchFields, "a watch setting", data, path, findings);
+  if (!fields) return undefined;
+  const { table, ...values } = fields.values;
+
+  for (const name of Object.keys(values.params ?? {})) {
+    if (!key || key.params.includes(name)) continue;
+    const near = nearest(name, key.params);
+    findings.add(
+      "config-unknown-param",
+      [...path, "params", name],
+      `"${name}" is not a parameter of the key.${near ? ` Did you mean "${near}"?` : ""}`,
+      key.params.length > 0
+        ? `Write parameter: column. The key has ${key.params.join(", ")}.`
+        : 'The key has none: remove "params".',
+    );
+  }
+  if (fields.given.has("lookup")) {
+    const conflicts = { flush: values.flush, params: fields.given.has("params") };
+    for (const [name, isSet] of Object.entries(conflicts)) {
+      if (isSet)
+        findings.add(
+          "config-conflict",
+          [...path, name],
+          `"lookup" already says which keys change, so "${name}" does not apply.`,
+          "Remove one of the two.",
+        );
+    }
+  }
+  if (!table) return undefined;
+  // A value that is still missing here has been reported, and then no config is returned.
+  return {
+    ...(values as Required<typeof values>),
+    where: findings.where(path),
+    database: table.database ?? database,
+    table: table.name,
+  };
+}
+
+function parseTable(given: string): { database: string | undefined; name: string } | string {
+  const [, database, name] =
+    /^(?:(`[^`]+`|[^.`,\s]+)\.)?(`[^`]+`|[^.`,\s]+)$/.exec(given)?.map((part) => part?.replaceAll("`", "")) ?? [];
+  if (name === undefined)
+    return "It must be one table, as name or database.name. Put `backticks` around a name with a dot or a space.";
+  if (database?.includes("*")) return 'A "*" may stand in the name of the table, but not of the database.';
+  return { database, name };
+}
