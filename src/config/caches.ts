@@ -17,7 +17,7 @@ const commonFields = {
   name: text("a name")
     .regex(
       /^(?!\.+$)[\p{L}\p{M}\p{N}_.-]{1,100}$/u,
-      'It is part of a URL, so it must be up to 100 letters, digits, "_", "-" and ".", and not only dots.',
+      'It is part of a URL, so it must be up to 100 letters, digits, "_", "-" and ".", with no spaces, and not only dots.',
     )
     .describe("The cache's name in URLs and logs."),
   key: parsed('a key such as "shop:{id}"', (key) => (key === "" ? "It is empty." : parseTemplate(key))).describe(

@@ -13,7 +13,7 @@ import {
   type YAMLMap,
 } from "yaml";
 import type { Findings, Path, Position } from "./findings.ts";
-import { explainSyntax } from "./syntax.ts";
+import { explainForeignLine, explainSyntax } from "./syntax.ts";
 import { expand, joinUrl } from "./variables.ts";
 
 /** Aliases multiply, and can refer to themselves, so the file's size does not bound these. */
@@ -50,7 +50,10 @@ export function readDocument(source: string, env: NodeJS.ProcessEnv, findings: F
     const position = lines.linePos(error.pos[0]);
     if (blamed.has(position.line)) continue;
     blamed.add(position.line);
-    findings.add("config-syntax", [], ...explainSyntax(error.code, lineTexts[position.line - 1] ?? ""), position);
+    const line = lineTexts[position.line - 1] ?? "";
+    const foreign = explainForeignLine(line);
+    findings.add("config-syntax", [], ...(foreign ?? explainSyntax(error.code, line)), position);
+    if (foreign) break;
   }
   if (errors.length > 0) return undefined;
 

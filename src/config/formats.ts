@@ -8,8 +8,7 @@ import { nearest } from "./suggest.ts";
 export function expected(what: string): { error: (issue: { input?: unknown }) => string } {
   return {
     error: ({ input }) => {
-      if (input === null)
-        return `It has no value. Give it ${what}, or remove the key. A "#" after a space starts a comment.`;
+      if (input === null) return `It has no value. Give it ${what}. A "#" after a space starts a comment.`;
       if (Array.isArray(input)) return `It must be ${what}, not a list.`;
       if (typeof input === "object") return `It must be ${what}, not a map. Text that starts with "{" needs quotes.`;
       if (typeof input === "boolean") return `It must be ${what}, not true or false. As text, those need quotes.`;

@@ -14,7 +14,10 @@ export function nearest(word: string, candidates: readonly string[]): string | u
 }
 
 function fold(word: string): string {
-  return word.toLowerCase().replace(/[-_\s]/g, "");
+  return word
+    .normalize("NFKC")
+    .toLowerCase()
+    .replace(/[-_\s]/g, "");
 }
 
 /** Edits from `a` to `b`, where swapping two neighbours is one edit. */

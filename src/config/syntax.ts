@@ -24,6 +24,17 @@ const BY_LINE: readonly (readonly [RegExp, string, string])[] = [
   [/[{[][^"']*\$\{/, "A variable stands inside { } or [ ] without quotes.", 'Write "${NAME}" in quotes there.'],
 ];
 
+/** Lines of another language. Each derails the parser for the rest of the file, so its own errors would mislead. */
+const FOREIGN_LINES: readonly (readonly [RegExp, string, string])[] = [
+  [/^\s*```/, "The line is a Markdown code fence.", "Remove it."],
+  [/^\s*(\/\/|\/\*)/, "Neither YAML nor JSON has // or /* comments.", 'Start a comment with "#".'],
+];
+
+export function explainForeignLine(line: string): readonly [string, string] | undefined {
+  const [, message, fix] = FOREIGN_LINES.find(([pattern]) => pattern.test(line)) ?? [];
+  return message && fix ? [message, fix] : undefined;
+}
+
 /** A message and a fix for a YAML error, with none of the file's text in them. */
 export function explainSyntax(code: ErrorCode, line: string): readonly [string, string] {
   const [, message, fix] = BY_LINE.find(([pattern]) => pattern.test(line)) ?? [];

@@ -279,6 +279,8 @@ caches:
     [BASE.replace("key: ", "key："), "full-width colon"],
     [BASE.replace("url: ", "url："), "full-width colon"],
     [BASE.replace('"shop:{id}"', "“shop:{id}”"), "curly quotes"],
+    [`\`\`\`yaml\n${BASE}\`\`\`\n`, "code fence"],
+    [`// note\n${JSON.stringify(parse(BASE), null, 2)}`, "// or /* comments"],
     [`${BASE}---\n${BASE}`, "more than one"],
     [`${BASE}log: &a { level: *a }\n`, "config-too-large"],
     [`${BASE}log: &a { <<: *a }\n`, "config-too-large"],
