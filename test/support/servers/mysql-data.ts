@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto";
+import { existsSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { buildOnce } from "./cache-folder.ts";
@@ -7,7 +8,9 @@ import type { FlavorSpec } from "./mysql-flavors.ts";
 import { findProgram, MissingProgramError, onPath } from "./programs.ts";
 
 /** Small and quick rather than safe from a power cut. `--no-defaults` has to come first. */
-export function storageArgs(spec: FlavorSpec, datadir: string): string[] {
+export function storageArgs(spec: FlavorSpec, program: string, datadir: string): string[] {
+  // conda-forge's 5.7 looks for its messages in the wrong folder, and without them never says that it is ready.
+  const messages = join(program, "../../share/mysql");
   return [
     "--no-defaults",
     `--datadir=${datadir}`,
@@ -15,6 +18,7 @@ export function storageArgs(spec: FlavorSpec, datadir: string): string[] {
     "--innodb-buffer-pool-size=32M",
     "--innodb-doublewrite=OFF",
     "--innodb-use-native-aio=0",
+    ...(spec.flavor === "5.7" && existsSync(messages) ? [`--lc-messages-dir=${messages}`] : []),
     ...spec.storageArgs,
   ];
 }
@@ -28,17 +32,21 @@ export async function pristineData(spec: FlavorSpec): Promise<string> {
     .digest("hex");
 
   return buildOnce(`data-${spec.flavor}-${build.slice(0, 12)}`, async (path) => {
-    if (spec.flavor === "mariadb") await initialiseMariadb(spec, path);
-    else await runChild(program, [...storageArgs(spec, path), "--initialize-insecure", "--skip-log-bin"]);
+    if (spec.flavor === "mariadb") await initialiseMariadb(spec, program, path);
+    else await runChild(program, [...storageArgs(spec, program, path), "--initialize-insecure", "--skip-log-bin"]);
     // Without this file each copy makes up a server_uuid of its own.
     await rm(join(path, "auto.cnf"), { force: true });
   });
 }
 
-async function initialiseMariadb(spec: FlavorSpec, path: string): Promise<void> {
+async function initialiseMariadb(spec: FlavorSpec, program: string, path: string): Promise<void> {
   const [installDb] = onPath("mariadb-install-db");
   if (installDb === undefined) {
     throw new MissingProgramError(`mariadb-install-db was not found on PATH.\n${spec.program.advice}`);
   }
-  await runChild(installDb, [...storageArgs(spec, path), "--auth-root-authentication-method=normal", "--skip-test-db"]);
+  await runChild(installDb, [
+    ...storageArgs(spec, program, path),
+    "--auth-root-authentication-method=normal",
+    "--skip-test-db",
+  ]);
 }

@@ -30,6 +30,7 @@ export interface MysqlServer extends Server {
 /** Starts a private, empty MySQL on loopback, with a row binlog. */
 export async function startMysql(options: MysqlOptions = {}): Promise<MysqlServer> {
   const spec = flavorSpec(options.flavor);
+  const gtid = options.gtid ?? true;
   const program = await findProgram(spec.program);
   const pristine = await pristineData(spec);
   const dir = tempDir("mysql");
@@ -40,7 +41,7 @@ export async function startMysql(options: MysqlOptions = {}): Promise<MysqlServe
     program,
     dir,
     args: (port) => [
-      ...storageArgs(spec, datadir),
+      ...storageArgs(spec, program, datadir),
       `--bind-address=${LOOPBACK}`,
       `--port=${port}`,
       `--socket=${join(dir.path, "socket")}`,
@@ -49,7 +50,7 @@ export async function startMysql(options: MysqlOptions = {}): Promise<MysqlServe
       `--secure-file-priv=${dir.path}`,
       "--character-set-server=utf8mb4",
       ...spec.serverArgs,
-      ...((options.gtid ?? true) ? spec.gtidArgs : []),
+      ...(gtid ? spec.gtidArgs : []),
       ...(options.args ?? []),
     ],
     ready: /ready for connections/,

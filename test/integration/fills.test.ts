@@ -1,0 +1,49 @@
+import { expect } from "vitest";
+import { SHOP, SHOP_FILL } from "../support/shop.ts";
+import { stackTest } from "../support/stack-test.ts";
+
+const test = stackTest(SHOP);
+
+test("a fill stalled across a write is refused", async ({ stack }) => {
+  const proxy = await stack.start();
+  const oldRow = stack.relay.holdReply(SHOP_FILL);
+  const stalled = proxy.read("shop", 1);
+  await oldRow.reached;
+
+  await stack.sql("UPDATE tb_shop SET name = 'Ramen' WHERE id = 1");
+  await proxy.caughtUp();
+  oldRow.release();
+  await stalled;
+
+  expect(await proxy.read("shop", 1)).toMatchObject({ outcome: "miss", body: { name: "Ramen" } });
+  expect(await proxy.metric("cachetail_fills_total", { cache: "shop", outcome: "revoked" })).toBe(1);
+});
+
+test("a stalled fill neither answers a later read nor overwrites that read's fill", async ({ stack }) => {
+  const [proxy, other] = await Promise.all([stack.start(), stack.start()]);
+  const oldRow = stack.relay.holdReply(SHOP_FILL);
+  const stalled = proxy.read("shop", 1);
+  await oldRow.reached;
+
+  await stack.sql("UPDATE tb_shop SET name = 'Ramen' WHERE id = 1");
+  await proxy.caughtUp();
+  expect(await proxy.read("shop", 1)).toMatchObject({ outcome: "miss", body: { name: "Ramen" } });
+  oldRow.release();
+  await stalled;
+
+  // The other process has never read this key, so its answer is what Redis holds.
+  expect(await other.read("shop", 1)).toMatchObject({ outcome: "hit", body: { name: "Ramen" } });
+});
+
+test("500 concurrent misses on two processes cost one query", async ({ stack }) => {
+  const proxies = await Promise.all([stack.start(), stack.start()]);
+  const before = stack.relay.count(SHOP_FILL);
+  const row = stack.relay.holdReply(SHOP_FILL);
+
+  const reads = proxies.flatMap((proxy) => Array.from({ length: 250 }, () => proxy.read("shop", 1)));
+  await Promise.all([row.reached, ...proxies.map((proxy) => proxy.delivered())]);
+  row.release();
+
+  for (const answer of await Promise.all(reads)) expect(answer.body).toEqual({ id: 1, name: "Noodles" });
+  expect(stack.relay.count(SHOP_FILL) - before).toBe(1);
+});

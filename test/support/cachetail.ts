@@ -1,0 +1,53 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { stringify } from "yaml";
+import { eventually } from "./eventually.ts";
+import { type ProxyClient, proxyClient } from "./proxy-client.ts";
+import { type Child, startChild } from "./servers/child.ts";
+import { tempDir } from "./servers/temp-dir.ts";
+
+const MAIN = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
+
+/** What a config file holds. */
+export type Settings = Readonly<Record<string, unknown>>;
+export type LogLine = Readonly<Record<string, unknown>>;
+
+export interface Cachetail extends Child, ProxyClient {
+  readonly url: string;
+  /** The lines so far that have this message. */
+  readonly logs: (message: string) => LogLine[];
+  /** Waits for the first line that has this message. */
+  readonly logged: (message: string) => Promise<LogLine>;
+}
+
+/** Starts the built program, as `cachetail ARGS -c FILE`. */
+export function spawnCachetail(args: readonly string[], settings: Settings): Child {
+  const dir = tempDir("config");
+  const file = join(dir.path, "cachetail.yaml");
+  writeFileSync(file, stringify(settings, { aliasDuplicateObjects: false }));
+  const child = startChild(process.execPath, [MAIN, ...args, "-c", file]);
+  return { ...child, exited: child.exited.finally(dir.remove) };
+}
+
+/** Waits until a `cachetail run` with JSON logs is listening. It may not be ready yet. */
+export async function listening(child: Child): Promise<Cachetail> {
+  const logs = (message: string): LogLine[] =>
+    child
+      .stderr()
+      .split("\n")
+      .slice(0, -1)
+      .filter((line) => line.startsWith("{"))
+      .map((line) => JSON.parse(line) as LogLine)
+      .filter((line) => line.message === message);
+  const logged = (message: string): Promise<LogLine> =>
+    eventually(() => {
+      const [line] = logs(message);
+      if (line === undefined) throw new Error(`cachetail did not log "${message}".`);
+      return line;
+    });
+
+  await child.printed(/"message":"listening"/);
+  const url = String((await logged("listening")).url);
+  return { ...child, ...proxyClient(url), url, logs, logged };
+}
