@@ -1,0 +1,20 @@
+#!lua
+-- Stores a fill, if its lease is still there. An invalidation deletes the entry, and the lease with it.
+-- KEYS     entry
+-- ARGV     variant, token, body, ttl in ms
+-- Replies  stored | revoked
+local entry, variant, token, body, ttlMs = KEYS[1], ARGV[1], ARGV[2], ARGV[3], tonumber(ARGV[4])
+
+if redis.call("HGET", entry, "lease:" .. variant) ~= token then
+  return "revoked"
+end
+
+local time = redis.call("TIME")
+local now = time[1] * 1000 + math.floor(time[2] / 1000)
+redis.call("HSET", entry, "body:" .. variant, body, "expiry:" .. variant, now + ttlMs)
+redis.call("HDEL", entry, "lease:" .. variant, "deadline:" .. variant)
+-- An entry with other variants lives as long as the last of them.
+if redis.call("HLEN", entry) == 3 or redis.call("PTTL", entry) < ttlMs then
+  redis.call("PEXPIRE", entry, ttlMs)
+end
+return "stored"

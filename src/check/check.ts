@@ -1,0 +1,39 @@
+import type { Config } from "../config/config.ts";
+import { Plan } from "../mapping/plan.ts";
+import { LiveCatalog } from "../mysql/catalog.ts";
+import { Session } from "../mysql/session.ts";
+import type { Problem } from "../report/problem.ts";
+import { cannotConnect, checkMysql } from "./mysql.ts";
+import { checkRedis } from "./redis.ts";
+
+const CHECK_TIMEOUT_MS = 30_000;
+
+export interface Checked {
+  /** Undefined when MySQL could not be reached. */
+  readonly plan: Plan | undefined;
+  readonly problems: readonly Problem[];
+}
+
+/** Tries the config against the servers, and gives every problem that one run can find. */
+export async function check(config: Config): Promise<Checked> {
+  const [database, redis] = await Promise.all([checkDatabase(config), checkRedis(config)]);
+  return { plan: database.plan, problems: [...database.problems, ...redis] };
+}
+
+async function checkDatabase(config: Config): Promise<Checked> {
+  let session: Session | undefined;
+  try {
+    session = await Session.open(config.mysql, CHECK_TIMEOUT_MS);
+    const plan = await Plan.derive(config.caches, await LiveCatalog.open(session));
+    const server = await checkMysql(
+      config.mysql,
+      session,
+      plan.definitions.flatMap(({ names }) => names),
+    );
+    return { plan, problems: [...server, ...plan.problems] };
+  } catch (error) {
+    return { plan: undefined, problems: [cannotConnect(config.mysql, error)] };
+  } finally {
+    session?.close();
+  }
+}

@@ -1,0 +1,59 @@
+#!/usr/bin/env node
+import { createRequire } from "node:module";
+import { Command, CommanderError } from "commander";
+import { messageOf } from "../report/problem.ts";
+import { Exit } from "./exit.ts";
+
+const { version, description } = createRequire(import.meta.url)("../../package.json") as {
+  version: string;
+  description: string;
+};
+
+const program = new Command("cachetail").description(description).version(version).exitOverride();
+let exit: Exit = Exit.fine;
+
+/** Each command is loaded when it is called, so that `--help` does not wait for the drivers. */
+function command<Options>(
+  name: string,
+  about: string,
+  example: string,
+  load: () => Promise<(options: Options) => Promise<Exit>>,
+): Command {
+  return program
+    .command(name)
+    .description(about)
+    .option("-c, --config <file>", "the config file", "cachetail.yaml")
+    .addHelpText("after", `\nExample:\n  cachetail ${name} ${example}`)
+    .action(async (options: Options) => {
+      exit = await (await load())(options);
+    });
+}
+
+command(
+  "run",
+  "check the config, then tail the binlog and serve reads",
+  "-c shop.yaml",
+  async () => (await import("./run.ts")).runCommand,
+);
+command(
+  "check",
+  "try the config against MySQL and Redis",
+  "-c shop.yaml",
+  async () => (await import("./check.ts")).checkCommand,
+).option("--json", "print the report as JSON");
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (error instanceof CommanderError) {
+    exit = error.exitCode === 0 ? Exit.fine : Exit.usage;
+  } else {
+    process.stderr.write(`error: ${messageOf(error)}\n`);
+    exit = Exit.failure;
+  }
+}
+// A driver that is still trying to reconnect must not keep the process alive.
+await Promise.all(
+  [process.stdout, process.stderr].map((stream) => new Promise((resolve) => stream.write("", resolve))),
+);
+process.exit(exit);

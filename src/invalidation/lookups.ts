@@ -1,0 +1,94 @@
+import type { Batch, PendingLookup } from "../mapping/batch.ts";
+import { type Definition, isServed } from "../mapping/definition.ts";
+import { selectTexts } from "../mysql/json-result.ts";
+import { isRefusal, type Session } from "../mysql/session.ts";
+import { canonical } from "../schema/canonical.ts";
+import { tableId } from "../schema/table.ts";
+import { type Checkpoint, contains, type Place } from "../source/checkpoint.ts";
+import { readHead } from "../source/head.ts";
+
+const MAX_KEYS_PER_BATCH = 20_000;
+
+interface Hold {
+  /** The checkpoint before the batch that made the lookups. */
+  readonly before: Checkpoint;
+  /** The head once they were made. */
+  readonly until: Place;
+  readonly lookups: readonly Omit<PendingLookup, "inputs">[];
+}
+
+/**
+ * A lookup sees the database as it is now, which may be later than its batch:
+ *   1  type 7 is renamed
+ *   2  shop 3 moves from type 7 to type 8
+ *      the lookup for 1 finds no shop 3, whose entry holds the old name
+ * Change 2 deletes that entry by itself. So the checkpoint is held before 1 until all that the lookup could see is handled.
+ */
+export class Lookups {
+  #holds: Hold[] = [];
+
+  /** Adds the looked-up keys to the batch. Call it after the barrier, for every batch. */
+  async resolve(batch: Batch, session: Session, before: Checkpoint): Promise<void> {
+    const lookups = [...batch.lookups.values()];
+    this.#flushChains(batch, [...lookups, ...this.#holds.flatMap((hold) => hold.lookups)]);
+    const open = lookups.filter(({ definition }) => !batch.settled(definition));
+    if (open.length === 0) return;
+    for (const pending of open) await lookUp(pending, batch, session);
+    const until = await readHead(session);
+    this.#holds.push({ before, until, lookups: open.map(({ definition, lookup }) => ({ definition, lookup })) });
+  }
+
+  /** The checkpoint that may be stored once the changes up to `reached` are handled. */
+  release(reached: Checkpoint): Checkpoint {
+    this.#holds = this.#holds.filter((hold) => !contains(reached, hold.until));
+    return this.#holds[0]?.before ?? reached;
+  }
+
+  /** When the table in the middle of a lookup needs a lookup itself, a change to it may hide keys from both. */
+  #flushChains(batch: Batch, recent: readonly Omit<PendingLookup, "inputs">[]): void {
+    for (const [rule, { definition }] of batch.lookups) {
+      const changed = tableId(rule.table);
+      const crossed = recent.some(
+        (other) =>
+          other.definition.id === definition.id && other.lookup.via.some((table) => tableId(table) === changed),
+      );
+      if (crossed) batch.flush(definition, "lookup", `${rule.table.name} changed while a lookup went through it`);
+    }
+  }
+}
+
+async function lookUp({ definition, lookup, inputs }: PendingLookup, batch: Batch, session: Session): Promise<void> {
+  const { fanOut } = definition.cache;
+  for (const texts of inputs.list()) {
+    const values = lookup.inputs.map(({ type }, index) => ({ type, text: texts[index] ?? "" }));
+    let rows: Awaited<ReturnType<typeof selectTexts>>;
+    try {
+      rows = await selectTexts(
+        session,
+        `SELECT DISTINCT * FROM (${lookup.sql}\n) AS found LIMIT ${fanOut + 1}`,
+        values,
+        fanOut,
+      );
+    } catch (error) {
+      // A lookup that MySQL refuses or gives up on would do so again after a restart.
+      if (session.closed && !isRefusal(error)) throw error;
+      return batch.flush(definition, "lookup", `a lookup failed: ${(error as Error).message}`);
+    }
+    if (!rows || (batch.keys.get(definition)?.size ?? 0) > MAX_KEYS_PER_BATCH) {
+      return batch.flush(definition, "fan-out", "a lookup found too many keys");
+    }
+    for (const row of rows) addKey(definition, row, batch);
+  }
+}
+
+function addKey(definition: Definition, row: ReadonlyMap<string, string | null>, batch: Batch): void {
+  const values = definition.params
+    .filter((param) => param.selects)
+    .map(({ name, type }) => {
+      const text = row.get(name.toLowerCase());
+      return typeof text === "string" ? (canonical(type, text) ?? (isServed(definition) ? undefined : text)) : text;
+    });
+  if (values.includes(null)) return;
+  if (values.every((value) => typeof value === "string")) batch.addKey(definition, values);
+  else batch.flush(definition, "lookup", "a lookup gave a value that is no key");
+}

@@ -1,0 +1,164 @@
+import type { Config } from "../config/config.ts";
+import { Batch } from "../mapping/batch.ts";
+import { Mapper } from "../mapping/mapper.ts";
+import { Plan } from "../mapping/plan.ts";
+import { LiveCatalog } from "../mysql/catalog.ts";
+import { Session } from "../mysql/session.ts";
+import { Weights } from "../mysql/weights.ts";
+import { hasErrors, messageOf } from "../report/problem.ts";
+import { barrier } from "../source/barrier.ts";
+import { isHistoryGone } from "../source/binlog/dump.ts";
+import { type Checkpoint, contains, describePlace, type Place } from "../source/checkpoint.ts";
+import { Feed, HistoryGap } from "../source/feed.ts";
+import { readHead } from "../source/head.ts";
+import { findStart } from "../source/resume.ts";
+import { pause } from "../time/wait.ts";
+import { Committer, type CommitterParts } from "./committer.ts";
+import { Lookups } from "./lookups.ts";
+import { Sweeper } from "./sweeper.ts";
+
+const HEARTBEAT_MS = 200;
+const STATEMENT_TIMEOUT_MS = 30_000;
+const MEND_EVERY_MS = 1000;
+const FIRST_RETRY_MS = 50;
+const LAST_RETRY_MS = 1000;
+
+export interface TailerParts extends CommitterParts {
+  readonly config: Config;
+}
+
+/** Follows the binlog until the signal aborts. After any error it starts again from the state in Redis. */
+export async function tail(parts: TailerParts, signal: AbortSignal): Promise<void> {
+  const sweeper = new Sweeper(parts, signal);
+  let retryMs = FIRST_RETRY_MS;
+  let gap: string | undefined;
+  while (!signal.aborted) {
+    const startedAt = performance.now();
+    const ended = new AbortController();
+    const end = (): void => ended.abort();
+    signal.addEventListener("abort", end);
+    try {
+      const run = await Run.start(parts, sweeper, gap, ended.signal);
+      gap = undefined;
+      for (;;) await run.step();
+    } catch (error) {
+      if (error instanceof HistoryGap || isHistoryGone(error)) gap = messageOf(error);
+      if (!signal.aborted) parts.log.warn("tailer restarts", { error: messageOf(error) });
+    } finally {
+      signal.removeEventListener("abort", end);
+      end();
+    }
+    retryMs = performance.now() - startedAt > LAST_RETRY_MS ? FIRST_RETRY_MS : Math.min(retryMs * 2, LAST_RETRY_MS);
+    await pause(retryMs, signal);
+  }
+}
+
+/** One epoch: one connection to the binlog, and one unbroken chain of commits. */
+class Run {
+  readonly #parts: TailerParts;
+  readonly #session: Session;
+  readonly #feed: Feed;
+  readonly #committer: Committer;
+  readonly #lookups = new Lookups();
+  #mapper = new Mapper(new Plan([], []), new Set());
+  /** The head when the schema was last read. */
+  #schemaHead: Place;
+  #derivedAt = 0;
+  #reached: Checkpoint;
+  #committedAt = 0;
+
+  private constructor(parts: TailerParts, session: Session, feed: Feed, committer: Committer, start: Checkpoint) {
+    this.#parts = parts;
+    this.#session = session;
+    this.#feed = feed;
+    this.#committer = committer;
+    this.#schemaHead = this.#reached = start;
+  }
+
+  /** `gap` says why the stored checkpoint is known to be useless. All connections close when `ended` aborts. */
+  static async start(parts: TailerParts, sweeper: Sweeper, gap: string | undefined, ended: AbortSignal): Promise<Run> {
+    const { config, log } = parts;
+    const closeAtEnd = <T extends { close(): void }>(resource: T): T => {
+      if (ended.aborted) resource.close();
+      else ended.addEventListener("abort", () => resource.close());
+      return resource;
+    };
+    const session = closeAtEnd(await Session.open(config.mysql, STATEMENT_TIMEOUT_MS));
+    const state = await parts.state.read();
+    const { checkpoint, lost } = await findStart(
+      config.mysql,
+      session,
+      gap ?? state.checkpoint ?? "Redis has no state",
+    );
+    // Whatever lies before the checkpoint must be visible before a definition gets its first generation.
+    await barrier(session, checkpoint.gtids);
+
+    const committer = new Committer(parts, new Weights((work) => work(session)), sweeper, state.position);
+    const run = new Run(parts, session, closeAtEnd(new Feed(config.mysql, session, checkpoint)), committer, checkpoint);
+    const batch = new Batch();
+    const plan = await run.#derive(batch, new Set(Object.keys(state.generations)), lost === undefined);
+    if (lost !== undefined) {
+      batch.flushes.clear();
+      for (const definition of plan.definitions)
+        batch.flush(definition, state.checkpoint ? "checkpoint-lost" : "no-checkpoint", lost);
+    }
+    await committer.commit(batch, plan, checkpoint);
+    sweeper.start(plan, [...state.sweeps.keys()]);
+    log.info("tailing", { from: describePlace(checkpoint) });
+    return run;
+  }
+
+  /** Handles the changes that have arrived, or waits for some. */
+  async step(): Promise<void> {
+    const feed = this.#feed;
+    const batch = new Batch();
+    const deriveAgain = this.#fill(batch) || this.#needsMending();
+    const before = this.#reached;
+    const reached = feed.checkpoint ?? before;
+    const idleMs = performance.now() - this.#committedAt;
+    const moved = reached.offset !== before.offset || reached.file !== before.file || reached.gtids !== before.gtids;
+    if (batch.empty && !deriveAgain && !moved && idleMs < HEARTBEAT_MS) return feed.wait(HEARTBEAT_MS - idleMs);
+
+    await feed.barrier(!batch.empty || deriveAgain);
+    await this.#lookups.resolve(batch, this.#session, before);
+    if (deriveAgain) await this.#derive(batch, new Set(this.#mapper.plan.definitions.map(({ id }) => id)), true);
+    await this.#committer.commit(batch, this.#mapper.plan, this.#lookups.release(reached));
+    this.#reached = reached;
+    this.#committedAt = performance.now();
+    if (contains(reached, this.#schemaHead)) this.#mapper.ahead = undefined;
+    await feed.audit(reached);
+  }
+
+  /** Says whether it stopped at a change to the schema. */
+  #fill(batch: Batch): boolean {
+    while (!batch.full) {
+      const change = this.#feed.next();
+      if (!change) break;
+      if (this.#mapper.map(change, batch) === "derive-again") return true;
+    }
+    return false;
+  }
+
+  /** A cache that lost a table or a grant is not told when it comes back. */
+  #needsMending(): boolean {
+    return hasErrors(this.#mapper.plan.problems) && performance.now() - this.#derivedAt > MEND_EVERY_MS;
+  }
+
+  /** Reads the schema, and flushes the definitions that were not `covered`. */
+  async #derive(batch: Batch, covered: ReadonlySet<string>, resumes: boolean): Promise<Plan> {
+    const { config, log } = this.#parts;
+    const plan = await Plan.derive(config.caches, await LiveCatalog.open(this.#session));
+    this.#schemaHead = await readHead(this.#session);
+    this.#derivedAt = performance.now();
+    const ahead = new Set(this.#mapper.ahead);
+    for (const definition of plan.definitions.filter(({ id }) => !covered.has(id))) {
+      batch.flush(definition, "new-definition", "its config or the layout of a table is new");
+      if (resumes) ahead.add(definition.id);
+    }
+    for (const { severity, where, message } of plan.problems) {
+      if (severity === "error") log.error("cache does not fit the schema", { where, problem: message });
+    }
+    this.#mapper = new Mapper(plan, ahead);
+    return plan;
+  }
+}

@@ -1,0 +1,115 @@
+import { displayName } from "../schema/table.ts";
+import type { Cell, FlushReason, Operation, Row, RowsChange } from "../source/change.ts";
+import { type Condition, type Definition, isServed, type Lookup, type Rule } from "./definition.ts";
+
+export interface FlushCause {
+  readonly reason: FlushReason;
+  readonly detail: string;
+}
+
+export interface PendingLookup {
+  readonly definition: Definition;
+  readonly lookup: Lookup;
+  readonly inputs: Tuples;
+}
+
+/** Lists of canonical values, each once. */
+export class Tuples {
+  readonly #byText = new Map<string, readonly string[]>();
+
+  get size(): number {
+    return this.#byText.size;
+  }
+
+  /** Says whether it was new. */
+  add(values: readonly string[]): boolean {
+    const { size } = this;
+    return this.#byText.set(values.length === 1 ? (values[0] ?? "") : JSON.stringify(values), values).size > size;
+  }
+
+  list(): (readonly string[])[] {
+    return [...this.#byText.values()];
+  }
+}
+
+/** A batch is full at this many keys. One event can take it past. */
+const MAX_KEYS = 2000;
+const KEYS_PER_LOOKUP = 10;
+
+const looselyEqual = new Intl.Collator("en", { sensitivity: "base" });
+
+/** What some changes do to the caches: keys, lookups still to be made, and flushes. */
+export class Batch {
+  readonly flushes = new Map<Definition, FlushCause>();
+  /** The values of the selecting parameters. */
+  readonly keys = new Map<Definition, Tuples>();
+  readonly lookups = new Map<Rule, PendingLookup>();
+  #weight = 0;
+
+  get empty(): boolean {
+    return this.flushes.size === 0 && this.#weight === 0;
+  }
+
+  get full(): boolean {
+    return this.#weight >= MAX_KEYS;
+  }
+
+  flush(definition: Definition, reason: FlushReason, detail: string): void {
+    if (!this.flushes.has(definition)) this.flushes.set(definition, { reason, detail });
+  }
+
+  /** Whether there is nothing more to learn. A sweep takes time, so an app-owned cache still wants its exact keys. */
+  settled(definition: Definition): boolean {
+    return isServed(definition) && this.flushes.has(definition);
+  }
+
+  addKey(definition: Definition, values: readonly string[]): void {
+    const tuples = this.keys.get(definition) ?? new Tuples();
+    this.keys.set(definition, tuples);
+    if (tuples.add(values)) this.#weight++;
+  }
+
+  /** Returns the count of rows that concerned the cache. */
+  addRows(definition: Definition, rule: Rule, change: RowsChange): number {
+    if (rule.operations?.includes(change.operation) === false) return 0;
+    const rows = change.read(rule.table);
+    if (typeof rows !== "string")
+      return rows.filter((row) => this.addRow(definition, rule, change.operation, row)).length;
+    this.flush(definition, rows, displayName(rule.table));
+    return 0;
+  }
+
+  addRow(definition: Definition, rule: Rule, operation: Operation, row: Row): boolean {
+    if (operation === "update" && rule.columns && !rule.columns.some((column) => row.changed(column))) return false;
+    const { images } = row;
+    const { target, when } = rule;
+    if (!images.some((image) => when.every((condition) => mayHold(condition, image(condition.column))))) return false;
+    if (target.kind === "flush") {
+      this.flush(definition, target.reason, displayName(rule.table));
+      return true;
+    }
+    for (const image of images) {
+      const cells = (target.kind === "exact" ? target.columns : target.inputs).map(image);
+      // NULL equals nothing, so no key leads to this image.
+      if (cells.includes(null)) continue;
+      if (!cells.every((cell) => typeof cell === "string"))
+        this.flush(definition, "partial-row", displayName(rule.table));
+      else if (target.kind === "exact") this.addKey(definition, cells);
+      else this.#addLookup(definition, rule, target, cells);
+    }
+    return true;
+  }
+
+  #addLookup(definition: Definition, rule: Rule, lookup: Lookup, values: readonly string[]): void {
+    const pending = this.lookups.get(rule) ?? { definition, lookup, inputs: new Tuples() };
+    this.lookups.set(rule, pending);
+    if (pending.inputs.add(values)) this.#weight += KEYS_PER_LOOKUP;
+  }
+}
+
+/** Text is compared without regard to case, accents and trailing spaces, and a value that is not known may be any. */
+function mayHold({ column, values }: Condition, cell: Cell): boolean {
+  if (cell === undefined || values.includes(cell)) return true;
+  if (cell === null || column.type.kind !== "text") return false;
+  return values.some((value) => value !== null && looselyEqual.compare(value.trimEnd(), cell.trimEnd()) === 0);
+}

@@ -1,0 +1,79 @@
+import type { AppCache, CacheConfig, ServedCache } from "../config/config.ts";
+import type { Column, Table, TableName, ValueType } from "../schema/table.ts";
+import type { FlushReason, Operation } from "../source/change.ts";
+import type { Select } from "../sql/select.ts";
+
+export interface Param {
+  readonly name: string;
+  readonly type: ValueType;
+  /**
+   * Whether it is part of the entry's name. A parameter that no table binds, such as a page size, only picks a variant
+   * inside the entry, so one delete removes every page.
+   */
+  readonly selects: boolean;
+}
+
+/** The key is in the row. There is one column for each selecting parameter. */
+export interface Exact {
+  readonly kind: "exact";
+  readonly columns: readonly Column[];
+}
+
+/** The keys are the result of a query, whose columns are named after the selecting parameters. */
+export interface Lookup {
+  readonly kind: "lookup";
+  readonly sql: string;
+  /** The column of the changed row behind each `?`. */
+  readonly inputs: readonly Column[];
+  /** The tables that the query reads. */
+  readonly via: readonly TableName[];
+}
+
+export interface Flush {
+  readonly kind: "flush";
+  readonly reason: FlushReason;
+}
+
+export interface Condition {
+  readonly column: Column;
+  readonly values: readonly (string | null)[];
+}
+
+/** What a change to a row of one table does to one cache. */
+export interface Rule {
+  readonly table: Table;
+  readonly target: Exact | Lookup | Flush;
+  /** One sentence for an operator. */
+  readonly why: string;
+  /** Undefined for all. */
+  readonly operations?: readonly Operation[];
+  /** An update that changes none of these does nothing. Undefined for all. */
+  readonly columns?: readonly Column[];
+  readonly when: readonly Condition[];
+}
+
+interface DefinitionOf<Cache extends CacheConfig> {
+  /** A hash of all that decides the cache's values and keys. */
+  readonly id: string;
+  readonly cache: Cache;
+  /** In the key's order. */
+  readonly params: readonly Param[];
+  readonly rules: readonly Rule[];
+  /** The tables, views and patterns whose DDL concerns the cache. */
+  readonly names: readonly TableName[];
+}
+
+export interface ServedDefinition extends DefinitionOf<ServedCache> {
+  readonly select: Select;
+  /** Whether the query may call a stored function. */
+  readonly opaque: boolean;
+}
+
+export type AppDefinition = DefinitionOf<AppCache>;
+
+/** A cache, resolved against the schema. */
+export type Definition = ServedDefinition | AppDefinition;
+
+export function isServed(definition: Definition): definition is ServedDefinition {
+  return definition.cache.owner === "cachetail";
+}

@@ -1,0 +1,82 @@
+import { displayName } from "../schema/table.ts";
+import type { Change, FlushReason, RowsChange, StatementChange } from "../source/change.ts";
+import type { Batch } from "./batch.ts";
+import { type Definition, isServed } from "./definition.ts";
+import type { Plan } from "./plan.ts";
+import { classify } from "./statement.ts";
+
+/** Past this many rows of one transaction, one flush is cheaper than a delete for each. */
+const MAX_ROWS_PER_TRANSACTION = 10_000;
+
+/** Whether the schema may have changed, so that the plan must be derived again before the next change is mapped. */
+export type Outcome = "mapped" | "derive-again";
+
+/** Maps changes to a batch under one plan. */
+export class Mapper {
+  readonly plan: Plan;
+  /**
+   * The plan describes the schema as it was when it was read, which is ahead of the changes until the tailer catches up.
+   * Until then this holds the definitions whose tables may have had another layout.
+   */
+  ahead: ReadonlySet<string> | undefined;
+  #transaction = -1;
+  readonly #rowCounts = new Map<Definition, number>();
+
+  constructor(plan: Plan, ahead: ReadonlySet<string>) {
+    this.plan = plan;
+    this.ahead = ahead;
+  }
+
+  map(change: Change, batch: Batch): Outcome {
+    if (change.kind === "statement") return this.#mapStatement(change, batch);
+    if (change.kind === "unknown") return flushAll(this.plan.definitions, batch, change.reason, change.detail);
+    this.#mapRows(change, batch);
+    return "mapped";
+  }
+
+  #mapRows(change: RowsChange, batch: Batch): void {
+    if (change.transaction !== this.#transaction) this.#rowCounts.clear();
+    this.#transaction = change.transaction;
+    for (const { definition, rules } of this.plan.watchers(change.table)) {
+      let count = this.#rowCounts.get(definition) ?? 0;
+      if (batch.settled(definition)) continue;
+      if (rules.length === 0 || (this.ahead?.has(definition.id) && !change.selfDescribing)) {
+        batch.flush(definition, "schema-mismatch", displayName(change.table));
+      } else if (count > MAX_ROWS_PER_TRANSACTION && isServed(definition)) {
+        batch.flush(definition, "large-transaction", displayName(change.table));
+      } else {
+        for (const rule of rules) count += batch.addRows(definition, rule, change);
+        this.#rowCounts.set(definition, count);
+      }
+    }
+  }
+
+  #mapStatement(change: StatementChange, batch: Batch): Outcome {
+    const { plan } = this;
+    const statement = classify(change);
+    // The statement's text is never logged: it can hold passwords and personal data.
+    switch (statement.kind) {
+      case "harmless":
+      case "trigger":
+        return "mapped";
+      case "create":
+        return plan.dependingOn(statement.tables).length > 0 ? "derive-again" : "mapped";
+      case "alter":
+        return flushAll(plan.dependingOn(statement.tables), batch, "ddl", "a table or view that it depends on");
+      case "drop-database":
+        return flushAll(plan.dependingOnDatabase(statement.database), batch, "ddl", "its database was dropped");
+      case "function": {
+        const callers = plan.definitions.filter((definition) => isServed(definition) && definition.opaque);
+        return flushAll(callers, batch, "ddl", "a stored routine");
+      }
+      case "write":
+      case "unknown":
+        return flushAll(plan.definitions, batch, "statement", "a statement whose effects are not known");
+    }
+  }
+}
+
+function flushAll(definitions: readonly Definition[], batch: Batch, reason: FlushReason, detail: string): Outcome {
+  for (const definition of definitions) batch.flush(definition, reason, detail);
+  return definitions.length > 0 ? "derive-again" : "mapped";
+}

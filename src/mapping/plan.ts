@@ -1,0 +1,62 @@
+import type { CacheConfig } from "../config/config.ts";
+import type { Problem } from "../report/problem.ts";
+import { type Catalog, type TableName, tableId, tablePattern } from "../schema/table.ts";
+import type { Definition, Rule } from "./definition.ts";
+import { derive } from "./derive.ts";
+
+/** A cache that depends on a table. With no rules, the table was not there when the plan was made. */
+export interface Watcher {
+  readonly definition: Definition;
+  readonly rules: readonly Rule[];
+}
+
+/** All caches of a config, resolved against the schema at one moment. */
+export class Plan {
+  readonly definitions: readonly Definition[];
+  readonly problems: readonly Problem[];
+  readonly #patterns: ReadonlyMap<Definition, readonly RegExp[]>;
+  readonly #watchers = new WeakMap<TableName, readonly Watcher[]>();
+
+  constructor(definitions: readonly Definition[], problems: readonly Problem[]) {
+    this.definitions = definitions;
+    this.problems = problems;
+    this.#patterns = new Map(definitions.map((definition) => [definition, definition.names.map(tablePattern)]));
+  }
+
+  static async derive(caches: readonly CacheConfig[], catalog: Catalog): Promise<Plan> {
+    const definitions: Definition[] = [];
+    const problems: Problem[] = [];
+    for (const cache of caches) {
+      const derived = await derive(cache, catalog);
+      if (derived.definition) definitions.push(derived.definition);
+      problems.push(...derived.problems);
+    }
+    return new Plan(definitions, problems);
+  }
+
+  watchers(table: TableName): readonly Watcher[] {
+    let watchers = this.#watchers.get(table);
+    if (!watchers) {
+      const id = tableId(table);
+      watchers = this.#matching(id).map((definition) => ({
+        definition,
+        rules: definition.rules.filter((rule) => tableId(rule.table) === id),
+      }));
+      this.#watchers.set(table, watchers);
+    }
+    return watchers;
+  }
+
+  dependingOn(tables: readonly TableName[]): Definition[] {
+    return [...new Set([...new Set(tables.map(tableId))].flatMap((id) => this.#matching(id)))];
+  }
+
+  dependingOnDatabase(database: string): Definition[] {
+    const id = tableId({ database, name: "" });
+    return this.definitions.filter(({ names }) => names.some((name) => tablePattern({ ...name, name: "" }).test(id)));
+  }
+
+  #matching(id: string): Definition[] {
+    return this.definitions.filter((definition) => this.#patterns.get(definition)?.some((pattern) => pattern.test(id)));
+  }
+}

@@ -1,0 +1,59 @@
+import type { CacheConfig } from "../config/config.ts";
+import { type Column, comparesAlike, type ValueType } from "../schema/table.ts";
+import type { Param, Rule } from "./definition.ts";
+import type { Binding } from "./watch.ts";
+
+const UNTYPED: ValueType = { kind: "opaque", why: "is not known" };
+
+/**
+ * Settles the parameters' types, and which of them name an entry. `types` holds what the query itself says; the rest
+ * comes from the first column that holds the parameter.
+ */
+export function settleParams(
+  cache: CacheConfig,
+  bindings: readonly Binding[],
+  types: ReadonlyMap<string, ValueType>,
+): Param[] {
+  const params = cache.key.params.map((name): Param => {
+    const columns = bindings.flatMap((binding) => binding.params.get(name) ?? []);
+    const type = types.get(name) ?? columns[0]?.type ?? UNTYPED;
+    return { name, type, selects: cache.owner === "app" || columns.some((column) => comparesAlike(column.type, type)) };
+  });
+  // With nothing to select by, the whole cache would be variants of one entry.
+  return params.some((param) => param.selects) ? params : params.map((param) => ({ ...param, selects: true }));
+}
+
+export function toRule(cache: CacheConfig, params: readonly Param[], binding: Binding): Rule {
+  const { table, when } = binding;
+  const rule = (target: Rule["target"], why: string, keyColumns: readonly Column[]): Rule => {
+    const used = binding.columns && new Set([...binding.columns, ...keyColumns, ...when.map(({ column }) => column)]);
+    return { table, target, why, when, columns: used && [...used] };
+  };
+  const flush = (why: string): Rule => rule({ kind: "flush", reason: "inexact" }, why, []);
+  if (binding.flushes) return flush(binding.why ?? "");
+
+  const selecting = params.filter((param) => param.selects);
+  const obstacles = selecting.flatMap((param) => obstacle(cache, param, binding.params.get(param.name)) ?? []);
+  if (obstacles.length === 0) {
+    const columns = selecting.flatMap((param) => binding.params.get(param.name) ?? []);
+    const pairs = selecting.map((param, index) => `{${param.name}} is ${columns[index]?.name}`);
+    return rule(
+      { kind: "exact", columns },
+      pairs.length > 0 ? `${pairs.join(", ")}.` : "The cache has one key.",
+      columns,
+    );
+  }
+  const why = binding.why ?? obstacles.join(" ");
+  const lookup = binding.lookup?.(selecting.map((param) => param.name));
+  if (!lookup) return flush(why);
+  const untyped = cache.owner === "app" ? undefined : selecting.find((param) => param.type.kind === "opaque");
+  if (untyped) return flush(`No column gives {${untyped.name}} a type, so looked-up keys could not be matched.`);
+  return rule(lookup, why, lookup.inputs);
+}
+
+function obstacle(cache: CacheConfig, param: Param, column: Column | undefined): string | undefined {
+  if (!column) return `No column is known to equal {${param.name}}.`;
+  if (column.type.kind === "opaque") return `The column ${column.name} ${column.type.why}.`;
+  if (cache.owner === "app" || comparesAlike(column.type, param.type)) return undefined;
+  return `The column ${column.name} has another type or collation than {${param.name}}.`;
+}

@@ -1,0 +1,36 @@
+import type { EntryKey } from "../cache/entries.ts";
+
+/**
+ * Reads of one key share one trip to Redis and MySQL. An invalidation unregisters the flight: those already aboard still
+ * get its result, but a later read must not.
+ */
+export class Flights<T> {
+  readonly #byEntry = new Map<string, { definition: string; variants: Map<string, Promise<T>> }>();
+
+  join({ definition, entry, variant }: EntryKey, fly: () => Promise<T>): Promise<T> {
+    const group = this.#byEntry.get(entry) ?? { definition, variants: new Map<string, Promise<T>>() };
+    const registered = group.variants.get(variant);
+    if (registered) return registered;
+    const flight = fly();
+    group.variants.set(variant, flight);
+    this.#byEntry.set(entry, group);
+    const land = (): void => {
+      group.variants.delete(variant);
+      if (group.variants.size === 0 && this.#byEntry.get(entry) === group) this.#byEntry.delete(entry);
+    };
+    flight.then(land, land);
+    return flight;
+  }
+
+  dropEntry(entry: string): void {
+    this.#byEntry.delete(entry);
+  }
+
+  dropDefinition(id: string): void {
+    for (const [entry, { definition }] of this.#byEntry) if (definition === id) this.#byEntry.delete(entry);
+  }
+
+  clear(): void {
+    this.#byEntry.clear();
+  }
+}

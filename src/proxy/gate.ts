@@ -1,0 +1,146 @@
+import { type Position, parsePosition } from "../cache/position.ts";
+import type { Broadcast, Generations } from "../cache/state.ts";
+import type { Identity } from "../mysql/session.ts";
+import type { Log } from "../report/log.ts";
+import { messageOf } from "../report/problem.ts";
+import { type Checkpoint, contains } from "../source/checkpoint.ts";
+import type { Head } from "../source/head.ts";
+import { Bell, type Deferred, deferred, pause } from "../time/wait.ts";
+
+const STRONG_WAIT_MS = 1000;
+const PROBES_PER_BOUND = 5;
+const MAX_PROBE_INTERVAL_MS = 250;
+const MAX_UNANSWERED = 1024;
+
+/** What a proxy knows of the tailer, from an unbroken chain of broadcasts. */
+export interface View {
+  readonly position: Position;
+  readonly checkpoint: Checkpoint;
+  readonly generations: Generations;
+}
+
+interface Probe {
+  readonly sentAt: number;
+  readonly head: Head;
+  readonly waiters: Deferred<Head | undefined>[];
+}
+
+/** Decides whether the cache may be read: only when the tailer is known to have passed a recent head. */
+export class Gate {
+  view: View | undefined;
+  readonly #maxStalenessMs: number;
+  readonly #bell = new Bell();
+  #position = "";
+  /** Counts the breaks in the chain of broadcasts. */
+  #breaks = 0;
+  #verifiedAt = Number.NEGATIVE_INFINITY;
+  /** Probes whose head the checkpoint does not contain yet, oldest first. */
+  #unanswered: Probe[] = [];
+  /** The strong reads that wait for the next probe. */
+  #next: Deferred<Head | undefined> | undefined;
+
+  constructor(maxStalenessMs: number) {
+    this.#maxStalenessMs = maxStalenessMs;
+  }
+
+  /** No value in the cache was overwritten longer ago than this. */
+  get stalenessMs(): number {
+    return performance.now() - this.#verifiedAt;
+  }
+
+  get verified(): boolean {
+    return this.stalenessMs <= this.#maxStalenessMs;
+  }
+
+  /** A head taken after this call, once the tailer has passed it. Undefined if that takes too long. */
+  passedHead(): Promise<Head | undefined> {
+    if (!this.#next) {
+      const next = deferred<Head | undefined>();
+      const timer = setTimeout(() => {
+        next.resolve(undefined);
+        if (this.#next === next) this.#next = undefined;
+      }, STRONG_WAIT_MS);
+      void next.promise.then(() => clearTimeout(timer));
+      this.#next = next;
+      this.#bell.ring();
+    }
+    return this.#next.promise;
+  }
+
+  /** Says whether the broadcast continues the last one. */
+  adopt({ from, to, checkpoint, generations }: Broadcast): boolean {
+    const position = parsePosition(to);
+    const continues = from === this.#position && position.epoch === this.view?.position.epoch;
+    if (!continues) this.reset();
+    this.#position = to;
+    this.view = { position, checkpoint, generations };
+    if (continues) this.#answer();
+    else this.#bell.ring();
+    return continues;
+  }
+
+  reset(): void {
+    this.view = undefined;
+    this.#breaks++;
+    this.#unverify();
+  }
+
+  async probeUntil(
+    stop: AbortSignal,
+    probe: (expected: Identity | undefined) => Promise<Head>,
+    log: Log,
+  ): Promise<void> {
+    const intervalMs = Math.min(this.#maxStalenessMs / PROBES_PER_BOUND, MAX_PROBE_INTERVAL_MS);
+    while (!stop.aborted) {
+      const waiters = this.#next ? [this.#next] : [];
+      const known = this.view?.checkpoint;
+      const breaks = this.#breaks;
+      const sentAt = performance.now();
+      this.#next = undefined;
+      try {
+        const head = await probe(known?.server);
+        // A checkpoint is always behind its server. If not, the binlog was reset or the server replaced, and the
+        // checkpoint would seem to contain heads that it has never seen.
+        if (known && breaks === this.#breaks && head.writable && contains(head, known)) {
+          this.#enqueue({ sentAt, head, waiters: waiters.splice(0) });
+        } else {
+          this.#unverify();
+        }
+      } catch (error) {
+        if (!stop.aborted) log.warn("probe failed", { error: messageOf(error) });
+        for (const waiter of waiters) waiter.resolve(undefined);
+        await pause(intervalMs, stop);
+      }
+      for (const waiter of waiters) waiter.resolve(undefined);
+      await this.#bell.wait(intervalMs);
+    }
+  }
+
+  #enqueue(probe: Probe): void {
+    // A later head serves the waiters of an earlier one as well.
+    if (this.#unanswered.length >= MAX_UNANSWERED)
+      probe.waiters.push(...(this.#unanswered.pop()?.waiters.slice(-MAX_UNANSWERED) ?? []));
+    const oldest = probe.sentAt - Math.max(this.#maxStalenessMs, STRONG_WAIT_MS);
+    while ((this.#unanswered[0]?.sentAt ?? oldest) < oldest) this.#unanswered.shift();
+    this.#unanswered.push(probe);
+    this.#answer();
+  }
+
+  #answer(): void {
+    const checkpoint = this.view?.checkpoint;
+    for (
+      let probe = this.#unanswered[0];
+      probe && checkpoint && contains(checkpoint, probe.head);
+      probe = this.#unanswered[0]
+    ) {
+      this.#unanswered.shift();
+      this.#verifiedAt = probe.sentAt;
+      for (const waiter of probe.waiters) waiter.resolve(probe.head);
+    }
+  }
+
+  #unverify(): void {
+    this.#verifiedAt = Number.NEGATIVE_INFINITY;
+    for (const { waiters } of this.#unanswered.splice(0)) for (const waiter of waiters) waiter.resolve(undefined);
+  }
+}

@@ -1,0 +1,109 @@
+import type { ValueType } from "./table.ts";
+
+/**
+ * Every value has one canonical text, the same whether it comes from a request or from the binlog:
+ * numbers and fractions of a second without needless zeros, bytes in lower-case hex, and text as it is.
+ */
+
+/** Undefined when the text is not a value of the type. What MySQL would round, cut or guess at is refused. */
+export function canonical(type: ValueType, text: string): string | undefined {
+  switch (type.kind) {
+    case "integer":
+      return canonicalInteger(text, type.bits, type.unsigned);
+    case "year": {
+      const year = Number(canonicalInteger(text, 16, true));
+      return year === 0 || (year >= 1901 && year <= 2155) ? String(year) : undefined;
+    }
+    case "decimal": {
+      const [, sign = "", whole, fraction = ""] = /^([+-]?)(\d+)(?:\.(\d+))?$/.exec(text) ?? [];
+      if (whole === undefined) return undefined;
+      const fits = trimLeft(whole).length <= type.precision - type.scale && trimRight(fraction).length <= type.scale;
+      return fits ? decimalText(sign === "-", whole, fraction) : undefined;
+    }
+    case "date":
+      return isDate(text) ? text : undefined;
+    case "datetime": {
+      const [, date = "", time = "00:00:00", fraction = ""] =
+        /^(.{10})(?:[ T]((?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d)(?:\.(\d+))?)?$/.exec(text) ?? [];
+      return isDate(date) && trimRight(fraction).length <= type.fraction
+        ? withFraction(`${date} ${time}`, fraction)
+        : undefined;
+    }
+    case "time": {
+      const [, sign, hours, rest, fraction = ""] = /^(-?)(\d{1,3})(:[0-5]\d:[0-5]\d)(?:\.(\d+))?$/.exec(text) ?? [];
+      if (hours === undefined || Number(hours) > 838 || trimRight(fraction).length > type.fraction) return undefined;
+      const time = withFraction(`${String(Number(hours)).padStart(2, "0")}${rest}`, fraction);
+      return time === "00:00:00" ? time : `${sign}${time}`;
+    }
+    case "binary": {
+      const hex = text.replaceAll("-", "").toLowerCase();
+      const fits = type.fixedLength === undefined ? hex.length % 2 === 0 : hex.length === type.fixedLength * 2;
+      return fits && /^[0-9a-f]*$/.test(hex) ? hex : undefined;
+    }
+    case "text":
+      // An index lookup takes '2' as "the second label" of an ENUM, and a scan does not.
+      return type.labels && /^\s*[+-]?\d+\s*$/.test(text) && !type.labels.includes(text) ? undefined : text;
+    case "opaque":
+      return text;
+  }
+}
+
+/** Completes "must be ...". */
+export function expectation(type: ValueType): string {
+  switch (type.kind) {
+    case "integer":
+      return `an integer from ${integerRange(type.bits, type.unsigned).join(" to ")}`;
+    case "year":
+      return "a year from 1901 to 2155";
+    case "decimal":
+      return `a number with at most ${type.precision - type.scale} digits before the point and ${type.scale} after`;
+    case "date":
+      return "a date such as 2024-01-31";
+    case "datetime":
+      return `a time such as 2024-01-31 23:59:59, with no zone and at most ${type.fraction} decimals`;
+    case "time":
+      return `a time such as 23:59:59, with at most ${type.fraction} decimals`;
+    case "binary":
+      return `${type.fixedLength ?? "whole"} bytes in hex`;
+    case "text":
+    case "opaque":
+      return "one of the column's labels, not its number";
+  }
+}
+
+export function decimalText(negative: boolean, whole: string, fraction: string): string {
+  const digits = withFraction(trimLeft(whole) || "0", fraction);
+  return negative && digits !== "0" ? `-${digits}` : digits;
+}
+
+export function withFraction(whole: string, fraction: string): string {
+  const digits = trimRight(fraction);
+  return digits ? `${whole}.${digits}` : whole;
+}
+
+function canonicalInteger(text: string, bits: number, unsigned: boolean): string | undefined {
+  if (bits >= 32 && /^[1-9]\d{0,8}$/.test(text)) return text;
+  if (!/^[+-]?\d+$/.test(text)) return undefined;
+  const value = BigInt(text);
+  const [min, max] = integerRange(bits, unsigned);
+  return value >= min && value <= max ? String(value) : undefined;
+}
+
+function integerRange(bits: number, unsigned: boolean): [bigint, bigint] {
+  const count = 1n << BigInt(bits);
+  return unsigned ? [0n, count - 1n] : [-count / 2n, count / 2n - 1n];
+}
+
+function isDate(text: string): boolean {
+  if (!/^\d{4}-\d\d-\d\d$/.test(text)) return false;
+  const time = Date.parse(text);
+  return !Number.isNaN(time) && new Date(time).toISOString().startsWith(text);
+}
+
+function trimLeft(digits: string): string {
+  return digits.replace(/^0+/, "");
+}
+
+function trimRight(digits: string): string {
+  return digits.replace(/0+$/, "");
+}

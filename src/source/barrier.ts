@@ -1,0 +1,58 @@
+import { isRefusal, type Session } from "../mysql/session.ts";
+import { pause } from "../time/wait.ts";
+import { contains } from "./checkpoint.ts";
+import { readHead } from "./head.ts";
+
+export const MARKER_TABLE = "cachetail_marker";
+export const CREATE_MARKER = `CREATE TABLE IF NOT EXISTS ${MARKER_TABLE} (id TINYINT PRIMARY KEY, n BIGINT NOT NULL) ENGINE=InnoDB`;
+export const WRITE_MARKER = `INSERT INTO ${MARKER_TABLE} VALUES (1, 1) ON DUPLICATE KEY UPDATE n = n + 1`;
+
+const NO_SUCH_TABLE = 1146;
+const WAIT_SECONDS = 20;
+
+/**
+ * Waits until all that has been read from the binlog is visible to a new SELECT. MySQL sends a transaction to binlog
+ * readers before it commits it, so without this:
+ *   tailer  sees price 12, deletes the entry
+ *   proxy   reads price 10 and stores it
+ *   MySQL   commits price 12
+ */
+export async function barrier(session: Session, gtids: string | undefined): Promise<void> {
+  if (gtids !== undefined) return waitForGtids(session, gtids);
+  return session.mariadb ? waitForSnapshot(session) : commitMarker(session);
+}
+
+async function waitForGtids(session: Session, gtids: string): Promise<void> {
+  if (gtids === "") return;
+  const sql = `SELECT WAIT_FOR_EXECUTED_GTID_SET(?, ${WAIT_SECONDS}) AS timedOut`;
+  const { timedOut } = await session.one<{ timedOut: string | null }>(sql, [gtids]);
+  if (String(timedOut) !== "0") throw notCommitted();
+}
+
+/** Commits become visible in binlog order, so when this one returns, all before it are visible. */
+async function commitMarker(session: Session): Promise<void> {
+  try {
+    await session.query(WRITE_MARKER);
+  } catch (error) {
+    if (!isRefusal(error) || error.errno !== NO_SUCH_TABLE) throw error;
+    await session.query(CREATE_MARKER);
+    await session.query(WRITE_MARKER);
+  }
+}
+
+/** MariaDB tells which place in the binlog a new snapshot would see. */
+async function waitForSnapshot(session: Session): Promise<void> {
+  const head = await readHead(session);
+  const deadline = performance.now() + WAIT_SECONDS * 1000;
+  while (performance.now() < deadline) {
+    const rows = await session.query<{ Value: string }>("SHOW STATUS LIKE 'binlog_snapshot_%'");
+    const [file = "", offset] = rows.map((row) => row.Value);
+    if (contains({ server: head.server, file, offset: Number(offset) }, head)) return;
+    await pause(1);
+  }
+  throw notCommitted();
+}
+
+function notCommitted(): Error {
+  return new Error(`A transaction in the binlog was still not committed after ${WAIT_SECONDS} s`);
+}

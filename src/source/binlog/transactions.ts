@@ -1,0 +1,184 @@
+import { LRUCache } from "lru-cache";
+import { messageOf } from "../../report/problem.ts";
+import { WRITE_MARKER } from "../barrier.ts";
+import type { Change } from "../change.ts";
+import type { Checkpoint } from "../checkpoint.ts";
+import { Gtids } from "../gtids.ts";
+import { type Gtid, readGtid, readPayload, readQuery, readRotate, readTaggedGtid } from "./control-events.ts";
+import { EventType, HARMLESS_EVENTS, HEADER_BYTES, header } from "./event.ts";
+import { PreparedTransactions } from "./prepared.ts";
+import { ROWS_EVENTS, RowsEvent } from "./rows-event.ts";
+import { TableMap } from "./table-map.ts";
+
+/** `announced`: a GTID event has come, and a single statement such as DDL would be the whole transaction. */
+type Phase = "between" | "announced" | "open" | "xa";
+
+const MARIADB_STANDALONE = 1;
+const MARIADB_PREPARED_XA = 64;
+const MAX_TABLE_MAPS = 10_000;
+
+/** Turns events into changes, and keeps the checkpoint at the end of the last whole transaction. */
+export class Transactions {
+  /** Changes read and not yet taken. */
+  readonly changes: Change[] = [];
+  /** The count of transactions begun. */
+  count = 0;
+  readonly #start: Checkpoint;
+  readonly #gtids: Gtids | undefined;
+  readonly #prepared = new PreparedTransactions();
+  readonly #parsedMaps = new LRUCache<number, { body: Buffer; map: TableMap }>({ max: MAX_TABLE_MAPS });
+  #phase: Phase = "between";
+  #gtid: Gtid | undefined;
+  #xid = "";
+  #file: Pick<Checkpoint, "file" | "fileStamp">;
+  #offset: number;
+  #nextFile: { file: string; offset: number } | undefined;
+
+  constructor(start: Checkpoint) {
+    this.#start = start;
+    this.#gtids = start.gtids === undefined ? undefined : new Gtids(start.gtids);
+    this.#file = { file: start.file, fileStamp: start.fileStamp };
+    this.#offset = start.offset;
+  }
+
+  get checkpoint(): Checkpoint {
+    return { ...this.#start, ...this.#file, offset: this.#offset, gtids: this.#gtids?.toString() };
+  }
+
+  /** The GTIDs of all that was read, a transaction that is not yet read to its end included. */
+  get gtidsBegun(): string | undefined {
+    const whole = this.#gtids?.toString();
+    if (whole === undefined || !this.#gtid) return whole;
+    return `${whole}${whole && ","}${this.#gtid.source}:${this.#gtid.number}`;
+  }
+
+  read(event: Buffer): void {
+    const type = header.type(event);
+    if (type === EventType.rotate) {
+      this.#nextFile = readRotate(event);
+      return;
+    }
+    if (type === EventType.format && this.#nextFile) {
+      if (this.#nextFile.file === this.#file.file && header.timestamp(event) !== this.#file.fileStamp) {
+        throw new Error(`${this.#file.file} is not the file that the checkpoint was taken in`);
+      }
+      this.#end();
+      this.#file = { file: this.#nextFile.file, fileStamp: header.timestamp(event) };
+      this.#offset = this.#nextFile.offset;
+    } else {
+      this.#interpret(event);
+    }
+    if (this.#phase === "between") this.#offset = Math.max(this.#offset, header.next(event));
+  }
+
+  #interpret(event: Buffer): void {
+    const type = header.type(event);
+    switch (type) {
+      // A GTID that cannot be read throws: without it there is neither a barrier nor a checkpoint.
+      case EventType.gtid:
+        return this.#begin("announced", readGtid(event));
+      case EventType.taggedGtid:
+        return this.#begin("announced", readTaggedGtid(event));
+      case EventType.anonymousGtid:
+        if (this.#gtids) throw new Error("A transaction has no GTID, so gtid_mode was changed");
+        return this.#begin("announced");
+      case EventType.mariadbGtid: {
+        const flags = event.readUInt8(HEADER_BYTES + 12);
+        return this.#begin(flags & MARIADB_PREPARED_XA ? "xa" : flags & MARIADB_STANDALONE ? "announced" : "open");
+      }
+      case EventType.xid:
+        return this.#end();
+      case EventType.xaPrepare:
+        this.#prepared.prepare(this.#xid);
+        // A one-phase commit.
+        if (event.readUInt8(HEADER_BYTES) !== 0) this.#release(this.#xid);
+        return this.#end();
+      default:
+        try {
+          if (!HARMLESS_EVENTS.has(type)) this.#readContent(type, event);
+        } catch (error) {
+          this.#unknown(`an event of type ${type} could not be read: ${messageOf(error)}`);
+        }
+    }
+  }
+
+  #readContent(type: number, event: Buffer): void {
+    const operation = ROWS_EVENTS.get(type);
+    if (operation) {
+      const map = this.#parsedMaps.get(event.readUIntLE(HEADER_BYTES, 6))?.map;
+      if (!map) throw new Error("no table map came before it");
+      // A held event must not keep the whole network buffer around it alive.
+      const own = this.#phase === "xa" ? Buffer.from(event) : event;
+      this.#emit(new RowsEvent(own, operation, map, this.count), event.length);
+    } else if (type === EventType.tableMap) {
+      this.#readTableMap(event);
+    } else if (type === EventType.query || type === EventType.executeLoad) {
+      this.#readStatement(event);
+    } else if (type === EventType.payload) {
+      const events = readPayload(event);
+      if (events) for (const inner of events) this.#interpret(inner);
+      else this.#unknown("a compressed transaction was too large to unpack");
+    } else {
+      this.#unknown(`an event of type ${type}`);
+    }
+  }
+
+  /** Table ids are used again after a restart or DDL, so a map is known by all its bytes. */
+  #readTableMap(event: Buffer): void {
+    const id = event.readUIntLE(HEADER_BYTES, 6);
+    if (this.#parsedMaps.get(id)?.body.compare(event, HEADER_BYTES) === 0) return;
+    this.#parsedMaps.delete(id);
+    this.#parsedMaps.set(id, { body: Buffer.from(event.subarray(HEADER_BYTES)), map: new TableMap(event) });
+  }
+
+  #readStatement(event: Buffer): void {
+    const statement = readQuery(event);
+    const { sql } = statement;
+    if (sql === undefined) return this.#unknown("a statement that is neither ASCII nor UTF-8");
+    if (sql === "BEGIN") {
+      this.#phase = "open";
+      return;
+    }
+    // What a ROLLBACK could not undo, such as rows of MyISAM, is in the binlog before it.
+    if (sql === "COMMIT" || sql === "ROLLBACK") return this.#end();
+    const [, verb, xid = ""] = /^XA (START|END|COMMIT|ROLLBACK) (\S+)/.exec(sql) ?? [];
+    if (verb === "START" || verb === "END") {
+      this.#phase = "xa";
+      this.#xid = xid;
+      return;
+    }
+    if (verb === "COMMIT") this.#release(xid);
+    else if (verb === "ROLLBACK") this.#prepared.release(xid);
+    else if (sql !== WRITE_MARKER) this.#emit({ ...statement, sql }, event.length);
+    // The rows of CREATE TABLE ... SELECT follow such a statement.
+    if (this.#phase === "announced" && sql.endsWith(" START TRANSACTION")) this.#phase = "open";
+    if (this.#phase === "announced") this.#end();
+  }
+
+  #release(xid: string): void {
+    for (const change of this.#prepared.release(xid)) this.changes.push(change);
+  }
+
+  #emit(change: Change, bytes: number): void {
+    if (this.#phase === "xa") this.#prepared.hold(change, bytes);
+    else this.changes.push(change);
+  }
+
+  #unknown(detail: string): void {
+    this.#emit({ kind: "unknown", reason: "unknown-event", detail }, detail.length);
+    if (this.#phase === "announced") this.#end();
+  }
+
+  #begin(phase: Phase, gtid?: Gtid): void {
+    this.#end();
+    this.#phase = phase;
+    this.#gtid = gtid;
+    this.count++;
+  }
+
+  #end(): void {
+    if (this.#gtid) this.#gtids?.add(this.#gtid.source, this.#gtid.number);
+    this.#gtid = undefined;
+    this.#phase = "between";
+  }
+}

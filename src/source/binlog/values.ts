@@ -1,0 +1,94 @@
+import { decimalText, withFraction } from "../../schema/canonical.ts";
+import type { ValueType } from "../../schema/table.ts";
+import { decodeText } from "./charsets.ts";
+import { decimalBytes, Wire, type WireColumn } from "./table-map.ts";
+
+/** Longer values give no key. */
+const MAX_VALUE_BYTES = 16_384;
+
+/** The canonical text of a value in a row event, or undefined if it cannot be told exactly. */
+export function decodeValue(bytes: Buffer, wire: WireColumn, type: ValueType): string | undefined {
+  if (bytes.length > MAX_VALUE_BYTES) return undefined;
+  switch (type.kind) {
+    case "integer":
+      if (wire.code === Wire.bit) return String(BigInt(`0x${bytes.toString("hex")}`));
+      if (bytes.length === 8) return String(type.unsigned ? bytes.readBigUInt64LE() : bytes.readBigInt64LE());
+      return String(type.unsigned ? bytes.readUIntLE(0, bytes.length) : bytes.readIntLE(0, bytes.length));
+    case "year":
+      return String(bytes.readUInt8() && bytes.readUInt8() + 1900);
+    case "decimal":
+      return decodeDecimal(bytes, wire.meta >> 8, wire.meta & 0xff);
+    case "date": {
+      const packed = bytes.readUIntLE(0, 3);
+      return dateText(packed >> 9, (packed >> 5) & 15, packed & 31);
+    }
+    case "time":
+      return decodeTime(bytes);
+    case "datetime":
+      return wire.code === Wire.timestamp ? decodeTimestamp(bytes, type.utcOffsetSeconds ?? 0) : decodeDatetime(bytes);
+    case "binary":
+      // The binlog leaves out the zero bytes at the end of a BINARY.
+      return bytes.toString("hex").padEnd((type.fixedLength ?? 0) * 2, "0");
+    case "text":
+      if (!type.labels) return decodeText(bytes, type.charset);
+      return ["", ...type.labels][bytes.readUIntLE(0, bytes.length)];
+    case "opaque":
+      return undefined;
+  }
+}
+
+function padded(value: number, digits = 2): string {
+  return String(value).padStart(digits, "0");
+}
+
+function dateText(year: number, month: number, day: number): string {
+  return `${padded(year, 4)}-${padded(month)}-${padded(day)}`;
+}
+
+function clockText(packed: number): string {
+  return `${padded(packed >> 12)}:${padded((packed >> 6) & 63)}:${padded(packed & 63)}`;
+}
+
+/** Each byte from `start` on holds two more digits of a second. */
+function fractionText(bytes: Buffer, start: number): string {
+  const length = bytes.length - start;
+  return length === 0 ? "" : padded(bytes.readUIntBE(start, length), length * 2);
+}
+
+function decodeDatetime(bytes: Buffer): string {
+  const packed = bytes.readUIntBE(0, 5) - 2 ** 39;
+  const days = Math.floor(packed / 2 ** 17);
+  const date = dateText(Math.floor((days >> 5) / 13), (days >> 5) % 13, days & 31);
+  return withFraction(`${date} ${clockText(packed % 2 ** 17)}`, fractionText(bytes, 5));
+}
+
+function decodeTimestamp(bytes: Buffer, utcOffsetSeconds: number): string {
+  const seconds = bytes.readUInt32BE();
+  if (seconds === 0) return "0000-00-00 00:00:00";
+  const local = new Date((seconds + utcOffsetSeconds) * 1000).toISOString();
+  return withFraction(`${local.slice(0, 10)} ${local.slice(11, 19)}`, fractionText(bytes, 4));
+}
+
+/** The whole value, fraction included, is one signed number with an offset. */
+function decodeTime(bytes: Buffer): string {
+  const signed = bytes.readUIntBE(0, bytes.length) - 2 ** (bytes.length * 8 - 1);
+  const magnitude = Buffer.alloc(bytes.length);
+  magnitude.writeUIntBE(Math.abs(signed), 0, bytes.length);
+  return withFraction(`${signed < 0 ? "-" : ""}${clockText(magnitude.readUIntBE(0, 3))}`, fractionText(magnitude, 3));
+}
+
+/** The first bit is set for a positive number, and a negative one has all its bits inverted. */
+function decodeDecimal(stored: Buffer, precision: number, scale: number): string {
+  const negative = stored.readUInt8() < 0x80;
+  const bytes = Buffer.from(stored.map((byte, index) => byte ^ (negative ? 0xff : 0) ^ (index === 0 ? 0x80 : 0)));
+  let at = 0;
+  const group = (digits: number): string => {
+    const length = decimalBytes(digits);
+    at += length;
+    return digits === 0 ? "" : padded(bytes.readUIntBE(at - length, length), digits);
+  };
+  const fullGroups = (digits: number): string =>
+    Array.from({ length: Math.floor(digits / 9) }, () => group(9)).join("");
+  const whole = group((precision - scale) % 9) + fullGroups(precision - scale);
+  return decimalText(negative, whole, fullGroups(scale) + group(scale % 9));
+}

@@ -1,0 +1,64 @@
+import type { Column, Table, TableName } from "../schema/table.ts";
+
+/** A value's canonical text, `null` for SQL NULL, or `undefined` when the binlog does not tell. */
+export type Cell = string | null | undefined;
+
+export type Image = (column: Column) => Cell;
+
+export interface Row {
+  /** The row before and after an update, or the one image of an insert or a delete. */
+  readonly images: readonly Image[];
+  /** Whether an update may have changed the column. */
+  changed(column: Column): boolean;
+}
+
+export type Operation = "insert" | "update" | "delete";
+
+/** Why a cache was flushed. These are the values of the `reason` label. */
+export type FlushReason =
+  | "no-checkpoint"
+  | "checkpoint-lost"
+  | "new-definition"
+  | "ddl"
+  | "statement"
+  | "unknown-event"
+  | "unreadable-row"
+  | "partial-row"
+  | "schema-mismatch"
+  | "xa"
+  | "cascade"
+  | "inexact"
+  | "fan-out"
+  | "lookup"
+  | "large-transaction";
+
+export interface RowsChange {
+  readonly kind: "rows";
+  readonly table: TableName;
+  readonly operation: Operation;
+  /** The same for all changes of one transaction. */
+  readonly transaction: number;
+  /** Whether the event names its columns, and so does not depend on `table` being the schema of its time. */
+  readonly selfDescribing: boolean;
+  /** The rows, or why they cannot be read as rows of this table. */
+  read(table: Table): Row[] | FlushReason;
+}
+
+export interface StatementChange {
+  readonly kind: "statement";
+  readonly sql: string;
+  /** The connection's default database. */
+  readonly database: string;
+  readonly backslashEscapes: boolean;
+  /** Every database that the statement used, through triggers too, if the server said. */
+  readonly databases: readonly string[] | undefined;
+}
+
+/** Anything may have changed, the schema included. */
+export interface UnknownChange {
+  readonly kind: "unknown";
+  readonly reason: FlushReason;
+  readonly detail: string;
+}
+
+export type Change = RowsChange | StatementChange | UnknownChange;

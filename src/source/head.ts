@@ -1,0 +1,45 @@
+import type { Session } from "../mysql/session.ts";
+import type { Place } from "./checkpoint.ts";
+
+/** The end of the binlog. It covers every commit that was acknowledged before it was asked for. */
+export interface Head extends Place {
+  readonly writable: boolean;
+  readonly durable: boolean;
+}
+
+export interface BinlogStatus {
+  readonly File: string;
+  readonly Position: string | number;
+  readonly Binlog_Do_DB: string;
+  readonly Binlog_Ignore_DB: string;
+}
+
+export async function readBinlogStatus(session: Session): Promise<BinlogStatus> {
+  const [major = 0, minor = 0] = session.version.split(".").map(Number);
+  const renamed = !session.mariadb && major * 100 + minor >= 802;
+  const [status] = await session.query<BinlogStatus>(renamed ? "SHOW BINARY LOG STATUS" : "SHOW MASTER STATUS");
+  if (!status) throw new Error("MySQL's binlog is turned off");
+  return status;
+}
+
+/** With GTIDs, `file` is left empty unless `withFile` asks for it, which saves a round trip. */
+export async function readHead(session: Session, withFile = false): Promise<Head> {
+  const gtids = session.mariadb ? "NULL" : "IF(@@global.gtid_mode = 'ON', @@global.gtid_executed, NULL)";
+  const row = await session.one<{ gtids: string | null; readOnly: string; durable: string }>(
+    `SELECT ${gtids} AS gtids, @@global.read_only AS readOnly,
+            @@global.sync_binlog = 1 AND @@global.innodb_flush_log_at_trx_commit = 1 AS durable`,
+  );
+  const status = row.gtids === null || withFile ? await readBinlogStatus(session) : undefined;
+  return {
+    server: session.identity,
+    gtids: row.gtids?.replaceAll("\n", ""),
+    file: status?.File ?? "",
+    offset: Number(status?.Position ?? 0),
+    writable: Number(row.readOnly) === 0,
+    durable: Number(row.durable) === 1,
+  };
+}
+
+export async function isWritable(session: Session): Promise<boolean> {
+  return Number((await session.one<{ readOnly: string }>("SELECT @@global.read_only AS readOnly")).readOnly) === 0;
+}

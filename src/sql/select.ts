@@ -1,0 +1,38 @@
+import { keyword, tokenize } from "./tokens.ts";
+
+/** A SELECT ready to be prepared. */
+export interface Select {
+  /** With `?` in place of each `:name`. */
+  readonly sql: string;
+  /** The name behind each `?`. */
+  readonly slots: readonly string[];
+}
+
+/** Accepts one SELECT that neither locks nor writes. Returns what is wrong as a string. */
+export function parseSelect(text: string): Select | string {
+  const tokens = [...tokenize(text)];
+  let end = text.length;
+  while (keyword(tokens.at(-1)) === ";") end = tokens.pop()?.start ?? end;
+
+  const words = tokens.map((token, index) => (keyword(tokens[index - 1]) === "." ? "" : keyword(token)));
+  const has = (first: string, second: string): boolean =>
+    words.some((word, index) => word === first && words[index + 1] === second);
+  if (words.includes(";")) return "It holds more than one statement.";
+  if (has("FOR", "UPDATE") || has("FOR", "SHARE") || has("LOCK", "IN")) return "It locks rows.";
+  const verb = words.find((word) => word !== "(");
+  if ((verb !== "SELECT" && verb !== "WITH") || words.includes("UPDATE") || words.includes("DELETE")) {
+    return "It is not a SELECT.";
+  }
+  if (words.includes("INTO")) return "It has an INTO clause.";
+  if (words.includes("@")) return "It uses a variable, whose value differs between connections.";
+  if (words.includes("?")) return 'It has a "?". Parameters are named, as in ":id".';
+
+  const params = tokens.filter((token) => token.kind === "param");
+  let sql = "";
+  let copied = 0;
+  for (const param of params) {
+    sql += `${text.slice(copied, param.start)}?`;
+    copied = param.end;
+  }
+  return { sql: sql + text.slice(copied, end), slots: params.map((param) => param.text) };
+}
