@@ -30,7 +30,7 @@ async function inspect(
   const where = `${config.host}:${config.port}`;
   const redis = createClient(config);
   // The first error names the cause. What `connect` throws says only that the connection closed.
-  let cause: unknown;
+  let cause = undefined as Error | undefined;
   redis.on("error", (error) => (cause ??= error));
   try {
     await redis.connect();

@@ -69,7 +69,7 @@ async function prepare(cache: ServedCache, catalog: Catalog, problems: Problem[]
 
 /** Shards with one layout count once, so a new shard changes nothing. */
 function identify(cache: CacheConfig, params: readonly Param[], rules: readonly Rule[], catalog: Catalog): string {
-  const layouts = new Set(rules.map(({ table, why: _, ...rule }) => JSON.stringify([table.columns, rule])));
+  const layouts = new Set(rules.map((rule) => JSON.stringify({ ...rule, table: rule.table.columns, why: undefined })));
   const watch = cache.watch.map(watchedName);
   const values = cache.owner === "cachetail" && [cache.query, cache.result, catalog.database, catalog.timeZone];
   const all = JSON.stringify([cache.name, cache.key.text, values, watch, params, [...layouts].sort()]);

@@ -45,13 +45,13 @@ export class Dump {
   #paused = false;
   #bytesAtLastLook = -1;
   #checksumBytes = 0;
-  #failure: unknown;
+  #failure: Error | undefined;
 
   /** `onNews` is called when `shift` has something new to give or to throw. */
   constructor(config: MysqlConfig, from: Omit<Place, "server">, onNews: () => void) {
     this.#onNews = onNews;
     this.#zongji = new ZongJi(connectOptions(config, (socket) => this.#sockets.push(socket)));
-    this.#zongji.on("error", (error: unknown) => this.close(error));
+    this.#zongji.on("error", (error: Error) => this.close(error));
     this.#zongji.on("ready", () => this.#takeOver());
     this.#watchdog = setInterval(() => this.#checkSilence(), SILENCE_LIMIT_MS / 2);
     // A second reader with the same id would evict this one.
@@ -77,7 +77,7 @@ export class Dump {
   }
 
   /** Not zongji's `stop`, which sends KILL with an id that may by now be another client's. */
-  close(reason: unknown = new Error("The binlog connection was closed")): void {
+  close(reason = new Error("The binlog connection was closed")): void {
     if (this.#failure !== undefined) return;
     this.#failure = reason;
     clearInterval(this.#watchdog);
