@@ -4,7 +4,6 @@ import { Names } from "./cache/names.ts";
 import { StateStore } from "./cache/state.ts";
 import type { Config } from "./config/config.ts";
 import { campaign } from "./invalidation/election.ts";
-import { SecondDeletes } from "./invalidation/second-delete.ts";
 import { tail } from "./invalidation/tailer.ts";
 import type { Plan } from "./mapping/plan.ts";
 import { Pool } from "./mysql/pool.ts";
@@ -24,6 +23,10 @@ export interface Daemon {
 
 /** The wiring: one proxy, and one candidate for tailer. */
 export async function startDaemon(config: Config, plan: Plan, log: Log): Promise<Daemon> {
+  // BullMQ takes longer to load than all the rest.
+  const queue = config.caches.some((cache) => cache.owner === "app")
+    ? await import("./invalidation/second-delete.ts")
+    : undefined;
   const names = new Names(config);
   const metrics = new Metrics();
   // The tailer has its own connection, so that a flood of reads cannot hold up a commit or a vote.
@@ -44,9 +47,7 @@ export async function startDaemon(config: Config, plan: Plan, log: Log): Promise
 
   listenToBroadcasts(subscriber, names, reader);
   const disconnects = [forReads, subscriber, redis].map((client) => keepConnected(client, log));
-  const secondDeletes = config.caches.some((cache) => cache.owner === "app")
-    ? new SecondDeletes(config.queue, config.redis, redis, names, log)
-    : undefined;
+  const secondDeletes = queue && new queue.SecondDeletes(config.queue, config.redis, redis, names, log);
   const tailer = { config, redis, names, state: new StateStore(redis, names), secondDeletes, log, metrics };
   const stopping = new AbortController();
   const probing = gate.probeUntil(stopping.signal, (expected) => prober.probe(expected), log);

@@ -17,7 +17,7 @@ export interface CommitterParts {
   readonly redis: Redis;
   readonly names: Names;
   readonly state: StateStore;
-  /** Undefined when no cache has a second delete. */
+  /** Undefined when no cache is app-owned. */
   readonly secondDeletes: SecondDeletes | undefined;
   readonly log: Log;
   readonly metrics: Metrics;
