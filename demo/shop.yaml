@@ -1,0 +1,29 @@
+# The demo's servers listen on free ports, which it passes in as variables.
+mysql:
+  url: mysql://cachetail:demo@127.0.0.1:${DEMO_MYSQL_PORT}/shop
+redis:
+  url: redis://127.0.0.1:${DEMO_REDIS_PORT}
+http:
+  listen: 127.0.0.1:0
+log:
+  format: json
+
+caches:
+  - name: shop
+    key: "cache:shop:{id}"
+    query: SELECT id, name, score FROM tb_shop WHERE id = :id
+    watch:
+      - table: tb_shop
+
+  - name: shops-by-type
+    key: "cache:shops:{type}"
+    query: SELECT id, name FROM tb_shop WHERE type_id = :type ORDER BY id
+    result: rows
+    watch:
+      - table: tb_shop
+        params: { type: type_id }
+
+  - name: profile
+    key: "user:{id}:profile"
+    watch:
+      - table: tb_user
