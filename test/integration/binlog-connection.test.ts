@@ -1,4 +1,5 @@
 import { expect } from "vitest";
+import { eventually } from "../support/eventually.ts";
 import { SHOP } from "../support/shop.ts";
 import type { Stack } from "../support/stack.ts";
 import { stackTest } from "../support/stack-test.ts";
@@ -21,11 +22,14 @@ async function expectResumeAfter(stack: Stack, fault: () => unknown): Promise<vo
 
 test("a binlog connection that MySQL kills resumes from the checkpoint", ({ stack }) =>
   expectResumeAfter(stack, async () => {
+    const [link] = stack.relay.binlogLinks();
     const [dump] = await stack.sql<{ id: number }>(
       "SELECT id AS id FROM information_schema.processlist WHERE user = ? AND command LIKE 'Binlog Dump%'",
       [stack.name],
     );
     await stack.sql(`KILL ${dump?.id}`);
+    // KILL only sets a flag, and the thread may send one more transaction before it sees that.
+    await eventually(() => expect(stack.relay.binlogLinks()).not.toContain(link));
   }));
 
 test("a binlog connection that the network cuts resumes from the checkpoint", ({ stack }) =>

@@ -62,6 +62,7 @@ export async function startMysql(options: MysqlOptions = {}): Promise<MysqlServe
       host: server.host,
       port: server.port,
       user: "root",
+      allowPublicKeyRetrieval: true,
       multipleStatements: true,
       supportBigNumbers: true,
       dateStrings: true,
