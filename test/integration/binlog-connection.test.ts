@@ -23,8 +23,9 @@ async function expectResumeAfter(stack: Stack, fault: () => unknown): Promise<vo
 test("a binlog connection that MySQL kills resumes from the checkpoint", ({ stack }) =>
   expectResumeAfter(stack, async () => {
     const [link] = stack.relay.binlogLinks();
+    // The newest: the threads of connections that the start-up checks closed linger for a while.
     const [dump] = await stack.sql<{ id: number }>(
-      "SELECT id AS id FROM information_schema.processlist WHERE user = ? AND command LIKE 'Binlog Dump%'",
+      "SELECT MAX(id) AS id FROM information_schema.processlist WHERE user = ? AND command LIKE 'Binlog Dump%'",
       [stack.name],
     );
     await stack.sql(`KILL ${dump?.id}`);
