@@ -17,7 +17,7 @@ const ADVICE = `Install micromamba, mamba or conda, and MySQL and Redis are fetc
   Debian  sudo apt install redis-server, and mysql-community-server from MySQL's APT repository
           (Debian's default-mysql-server is MariaDB)
   macOS   brew install micromamba, or brew install mysql redis
-  Docker  docker compose up, in docker/, runs cachetail with both servers`;
+  Docker  docker run -it -v "$PWD":/app -w /app condaforge/miniforge3, and in it: conda install -y nodejs`;
 
 /** The message says what to install, and is meant to be shown without a stack. */
 export class MissingProgramError extends Error {
