@@ -56,6 +56,15 @@ export class LiveCatalog implements Catalog {
     return tables;
   }
 
+  async isFunction({ database, name }: TableName): Promise<boolean> {
+    const found = await this.#session.query(
+      `SELECT 1 FROM information_schema.ROUTINES
+       WHERE ROUTINE_TYPE = 'FUNCTION' AND ROUTINE_SCHEMA = ? AND LOWER(ROUTINE_NAME) = ?`,
+      [database, name.toLowerCase()],
+    );
+    return found.length > 0;
+  }
+
   async #read({ database, name }: TableName): Promise<Relation | undefined> {
     const session = this.#session;
     const [about] = await session.query<{ type: string; engine: string | null }>(

@@ -66,6 +66,8 @@ export interface Catalog {
   relation(name: TableName): Promise<Relation | undefined>;
   /** The base tables whose name matches a pattern with `*`. */
   matching(pattern: TableName): Promise<Table[]>;
+  /** Whether this user may call a stored function of that name. */
+  isFunction(name: TableName): Promise<boolean>;
 }
 
 /** Column names never depend on case. */

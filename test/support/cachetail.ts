@@ -13,7 +13,7 @@ const MAIN = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
 export type Settings = Readonly<Record<string, unknown>>;
 export type LogLine = Readonly<Record<string, unknown>>;
 
-export interface Cachetail extends Child, ProxyClient {
+export interface Running extends ProxyClient {
   readonly url: string;
   /** The lines so far that have this message. */
   readonly logs: (message: string) => LogLine[];
@@ -21,33 +21,44 @@ export interface Cachetail extends Child, ProxyClient {
   readonly logged: (message: string) => Promise<LogLine>;
 }
 
-/** Starts the built program, as `cachetail ARGS -c FILE`. */
-export function spawnCachetail(args: readonly string[], settings: Settings): Child {
+export type Cachetail = Child & Running;
+
+export function writeConfig(settings: Settings): { path: string; remove: () => void } {
   const dir = tempDir("config");
-  const file = join(dir.path, "cachetail.yaml");
-  writeFileSync(file, stringify(settings, { aliasDuplicateObjects: false }));
-  const child = startChild(process.execPath, [MAIN, ...args, "-c", file]);
-  return { ...child, exited: child.exited.finally(dir.remove) };
+  const path = join(dir.path, "cachetail.yaml");
+  writeFileSync(path, stringify(settings, { aliasDuplicateObjects: false }));
+  return { path, remove: dir.remove };
+}
+
+/** Starts the built program, as `cachetail ARGS -c FILE`. */
+export function spawnCachetail(args: readonly string[], settings: Settings, env?: NodeJS.ProcessEnv): Child {
+  const file = writeConfig(settings);
+  const child = startChild(process.execPath, [MAIN, ...args, "-c", file.path], env);
+  return { ...child, exited: child.exited.finally(file.remove) };
 }
 
 /** Waits until a `cachetail run` with JSON logs is listening. It may not be ready yet. */
 export async function listening(child: Child): Promise<Cachetail> {
-  const logs = (message: string): LogLine[] =>
+  await child.printed(/"message":"listening"/);
+  const lines = (): LogLine[] =>
     child
       .stderr()
       .split("\n")
       .slice(0, -1)
       .filter((line) => line.startsWith("{"))
-      .map((line) => JSON.parse(line) as LogLine)
-      .filter((line) => line.message === message);
+      .map((line) => JSON.parse(line) as LogLine);
+  return { ...child, ...(await running(lines)) };
+}
+
+/** A client of the cachetail that writes this log. */
+export async function running(lines: () => readonly LogLine[]): Promise<Running> {
+  const logs = (message: string): LogLine[] => lines().filter((line) => line.message === message);
   const logged = (message: string): Promise<LogLine> =>
     eventually(() => {
       const [line] = logs(message);
       if (line === undefined) throw new Error(`cachetail did not log "${message}".`);
       return line;
     });
-
-  await child.printed(/"message":"listening"/);
   const url = String((await logged("listening")).url);
-  return { ...child, ...proxyClient(url), url, logs, logged };
+  return { ...proxyClient(url), url, logs, logged };
 }

@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
-import { type Cachetail, listening, type Settings, spawnCachetail } from "./cachetail.ts";
+import { type Cachetail, type LogLine, listening, type Running, type Settings, spawnCachetail } from "./cachetail.ts";
+import type { Embedded } from "./embedded.ts";
 import { eventually } from "./eventually.ts";
 import { type MysqlRelay, startMysqlRelay } from "./mysql-relay.ts";
 import type { Answer, Param } from "./proxy-client.ts";
@@ -13,12 +14,14 @@ export interface Application {
   readonly caches: readonly Settings[];
 }
 
-export interface Instance extends Cachetail {
+export interface Waits {
   /** Resolves once the tailer has handled, and this process has heard of, every commit made before the call. */
   readonly caughtUp: () => Promise<void>;
   /** Reads until the answer is a hit. */
   readonly warm: (cache: string, ...params: Param[]) => Promise<Answer>;
 }
+
+export type Instance = Cachetail & Waits;
 
 export interface Finished {
   readonly code: number | null;
@@ -38,8 +41,10 @@ export interface Stack {
   readonly mysqlUrl: (port?: number) => string;
   /** Runs statements as root, in the database, on one connection that skips the relay. */
   readonly sql: <Row = Record<string, unknown>>(statements: string, values?: unknown[]) => Promise<Row[]>;
-  /** Starts `cachetail run` and waits until it has caught up. Each override replaces a top-level setting. */
-  readonly start: (overrides?: Settings) => Promise<Instance>;
+  /** Starts `cachetail run` and waits until it has caught up. Overrides are laid over each top-level setting. */
+  readonly start: (overrides?: Settings, env?: NodeJS.ProcessEnv) => Promise<Instance>;
+  /** The same inside the test's process. */
+  readonly embed: (overrides?: Settings) => Promise<Embedded & Waits>;
   /** Runs a command to its end. */
   readonly command: (args: readonly string[], overrides?: Settings) => Promise<Finished>;
   /** What every process wrote to stderr. */
@@ -67,17 +72,20 @@ export async function startStack(mysql: MysqlServer, application: Application): 
   const redis = await startRedis();
   const relay = await startMysqlRelay(mysql.port);
   const children: Child[] = [];
+  const embedded: Embedded[] = [];
+  const embeddedLog: LogLine[] = [];
 
   const mysqlUrl = (port = relay.port): string => `mysql://${name}:${password}@${mysql.host}:${port}/${name}`;
-  const spawn = (args: readonly string[], overrides: Settings = {}): Child => {
-    const child = spawnCachetail(args, {
-      mysql: { url: mysqlUrl() },
-      redis: { url: redis.url },
-      http: { listen: "127.0.0.1:0" },
-      log: { format: "json" },
-      ...overrides,
-      caches: [...((overrides.caches as Settings[] | undefined) ?? application.caches), BEACON],
-    });
+  const settings = (overrides: Settings = {}): Settings => ({
+    ...overrides,
+    mysql: { url: mysqlUrl(), ...(overrides.mysql as Settings) },
+    redis: { url: redis.url, ...(overrides.redis as Settings) },
+    http: { listen: "127.0.0.1:0", ...(overrides.http as Settings) },
+    log: { format: "json", ...(overrides.log as Settings) },
+    caches: [...((overrides.caches as Settings[] | undefined) ?? application.caches), BEACON],
+  });
+  const spawn = (args: readonly string[], overrides?: Settings, env?: NodeJS.ProcessEnv): Child => {
+    const child = spawnCachetail(args, settings(overrides), env);
     children.push(child);
     return child;
   };
@@ -89,8 +97,15 @@ export async function startStack(mysql: MysqlServer, application: Application): 
     relay,
     mysqlUrl,
     sql: async <Row>(statements: string, values?: unknown[]) => (await root.query(statements, values))[0] as Row[],
-    async start(overrides) {
-      const instance = withWaits(await listening(spawn(["run"], overrides)));
+    async embed(overrides) {
+      const { embed } = await import("./embedded.ts");
+      const instance = withWaits(await embed(settings(overrides), embeddedLog));
+      embedded.push(instance);
+      await instance.caughtUp();
+      return instance;
+    },
+    async start(overrides, env) {
+      const instance = withWaits(await listening(spawn(["run"], overrides, env)));
       await instance.caughtUp();
       return instance;
     },
@@ -98,9 +113,13 @@ export async function startStack(mysql: MysqlServer, application: Application): 
       const child = spawn(args, overrides);
       return { code: (await child.exited).code, stdout: child.stdout(), stderr: child.stderr() };
     },
-    diagnostics: () => children.map((child, index) => `cachetail ${index + 1}:\n${child.stderr()}`).join("\n"),
+    diagnostics: () =>
+      [
+        ...children.map((child, index) => `cachetail ${index + 1}:\n${child.stderr()}`),
+        ...embeddedLog.map((line) => JSON.stringify(line)),
+      ].join("\n"),
     async stop() {
-      await Promise.all(children.map((child) => child.kill()));
+      await Promise.all([...children.map((child) => child.kill()), ...embedded.map((daemon) => daemon.stop())]);
       relay.stop();
       root.destroy();
       await redis.stop();
@@ -116,7 +135,7 @@ function leastPrivilege(name: string, password: string, needsMarker: boolean): s
     GRANT SELECT ON ${name}.* TO ${name}`;
 }
 
-function withWaits(cachetail: Cachetail): Instance {
+function withWaits<T extends Running>(cachetail: T): T & Waits {
   const until = (outcomes: readonly string[], read: () => Promise<Answer>): Promise<Answer> =>
     eventually(async () => {
       const answer = await read();

@@ -1,0 +1,46 @@
+import { jsonOf } from "../../src/cache/body.ts";
+import { check } from "../../src/check/check.ts";
+import { loadConfig } from "../../src/config/load.ts";
+import { startDaemon } from "../../src/daemon.ts";
+import { isServed } from "../../src/mapping/definition.ts";
+import { Pool } from "../../src/mysql/pool.ts";
+import { load, toReadError } from "../../src/proxy/loader.ts";
+import { checkParams } from "../../src/proxy/params.ts";
+import { formatProblems, hasErrors } from "../../src/report/problem.ts";
+import { type LogLine, type Running, running, type Settings, writeConfig } from "./cachetail.ts";
+
+export interface Embedded extends Running {
+  /** What a read should answer now, from MySQL alone: the JSON, or the status if that is not 200. */
+  readonly fromMysql: (cache: string, params: readonly string[]) => Promise<string | number>;
+  readonly stop: () => Promise<void>;
+}
+
+/** Runs cachetail inside the test's own process, which starts several times faster. Its log goes to `lines`. */
+export async function embed(settings: Settings, lines: LogLine[]): Promise<Embedded> {
+  const file = writeConfig(settings);
+  const { config, problems: inFile } = loadConfig(file.path, {});
+  file.remove();
+  if (!config) throw new Error(formatProblems(inFile));
+  const { plan, problems } = await check(config);
+  if (!plan || hasErrors(problems)) throw new Error(formatProblems(problems));
+
+  const first = lines.length;
+  const write = (level: string) => (message: string, fields?: object) => void lines.push({ level, message, ...fields });
+  const daemon = await startDaemon(config, plan, { error: write("error"), warn: write("warn"), info: write("info") });
+  const pool = new Pool(config.mysql);
+  let stopping: Promise<void> | undefined;
+  return {
+    ...(await running(() => lines.slice(first))),
+    async fromMysql(cache, params) {
+      const definition = plan.definitions.filter(isServed).find((served) => served.cache.name === cache);
+      if (!definition) throw new Error(`There is no served cache "${cache}".`);
+      try {
+        const { body } = await load(pool, definition, checkParams(definition, params));
+        return body.length > 0 ? jsonOf(body).toString() : 404;
+      } catch (error) {
+        return toReadError(error).status;
+      }
+    },
+    stop: () => (stopping ??= daemon.stop().finally(() => pool.close())),
+  };
+}
