@@ -8,6 +8,8 @@ import { type Checkpoint, contains, type Place } from "../source/checkpoint.ts";
 import { readHead } from "../source/head.ts";
 
 const MAX_KEYS_PER_BATCH = 20_000;
+/** For one lookup, and for starting those of one batch. All other caches wait meanwhile. */
+const BUDGET_MS = 1000;
 
 interface Hold {
   /** The checkpoint before the batch that made the lookups. */
@@ -33,7 +35,8 @@ export class Lookups {
     this.#flushChains(batch, [...lookups, ...this.#holds.flatMap((hold) => hold.lookups)]);
     const open = lookups.filter(({ definition }) => !batch.settled(definition));
     if (open.length === 0) return;
-    for (const pending of open) await lookUp(pending, batch, session);
+    const deadline = performance.now() + BUDGET_MS;
+    for (const pending of open) await lookUp(pending, batch, session, deadline);
     const until = await readHead(session);
     this.#holds.push({ before, until, lookups: open.map(({ definition, lookup }) => ({ definition, lookup })) });
   }
@@ -57,27 +60,32 @@ export class Lookups {
   }
 }
 
-async function lookUp({ definition, lookup, inputs }: PendingLookup, batch: Batch, session: Session): Promise<void> {
+async function lookUp(pending: PendingLookup, batch: Batch, session: Session, deadline: number): Promise<void> {
+  const { definition, lookup, inputs } = pending;
   const { fanOut } = definition.cache;
+  const select = `DISTINCT * FROM (${lookup.sql}\n) AS found LIMIT ${fanOut + 1}`;
+  const sql = session.mariadb
+    ? `SET STATEMENT max_statement_time = ${BUDGET_MS / 1000} FOR SELECT ${select}`
+    : `SELECT /*+ MAX_EXECUTION_TIME(${BUDGET_MS}) */ ${select}`;
+  const slots = lookup.inputs.slice(0, lookup.inputs.length - lookup.carried.length);
   for (const texts of inputs.list()) {
-    const values = lookup.inputs.map(({ type }, index) => ({ type, text: texts[index] ?? "" }));
+    if (performance.now() > deadline) return batch.flush(definition, "lookup", "the lookups took too long");
+    const values = slots.map(({ type }, index) => ({ type, text: texts[index] ?? "" }));
     let rows: Awaited<ReturnType<typeof selectTexts>>;
     try {
-      rows = await selectTexts(
-        session,
-        `SELECT DISTINCT * FROM (${lookup.sql}\n) AS found LIMIT ${fanOut + 1}`,
-        values,
-        fanOut,
-      );
+      rows = await selectTexts(session, sql, values, fanOut);
     } catch (error) {
       // A lookup that MySQL refuses or gives up on would do so again after a restart.
-      if (session.closed && !isRefusal(error)) throw error;
-      return batch.flush(definition, "lookup", `a lookup failed: ${(error as Error).message}`);
+      if (!isRefusal(error)) throw error;
+      return batch.flush(definition, "lookup", `a lookup failed: ${error.message}`);
     }
     if (!rows || (batch.keys.get(definition)?.size ?? 0) > MAX_KEYS_PER_BATCH) {
       return batch.flush(definition, "fan-out", "a lookup found too many keys");
     }
-    for (const row of rows) addKey(definition, row, batch);
+    for (const row of rows) {
+      lookup.carried.forEach((name, index) => row.set(name.toLowerCase(), texts[slots.length + index] ?? null));
+      addKey(definition, row, batch);
+    }
   }
 }
 

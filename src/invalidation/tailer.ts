@@ -141,7 +141,8 @@ class Run {
 
   /** A cache that lost a table or a grant is not told when it comes back. */
   #needsMending(): boolean {
-    return hasErrors(this.#mapper.plan.problems) && performance.now() - this.#derivedAt > MEND_EVERY_MS;
+    const { plan, outdated } = this.#mapper;
+    return (outdated || hasErrors(plan.problems)) && performance.now() - this.#derivedAt > MEND_EVERY_MS;
   }
 
   /** Reads the schema, and flushes the definitions that were not `covered`. */

@@ -23,9 +23,11 @@ export interface Exact {
 export interface Lookup {
   readonly kind: "lookup";
   readonly sql: string;
-  /** The column of the changed row behind each `?`. */
+  /** The column of the changed row behind each `?`, and then behind each of `carried`. */
   readonly inputs: readonly Column[];
-  /** The tables that the query reads. */
+  /** The parameters that the row holds itself, and that the query therefore does not give. */
+  readonly carried: readonly string[];
+  /** The tables that the query reads, without those whose rows are known to hold the whole key. */
   readonly via: readonly TableName[];
 }
 
@@ -65,7 +67,7 @@ interface DefinitionOf<Cache extends CacheConfig> {
 
 export interface ServedDefinition extends DefinitionOf<ServedCache> {
   readonly select: Select;
-  /** Whether the query may call a stored function. */
+  /** Whether the query may read more than it names, as through a stored function. */
   readonly opaque: boolean;
 }
 

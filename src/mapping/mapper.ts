@@ -19,6 +19,8 @@ export class Mapper {
    * Until then this holds the definitions whose tables may have had another layout.
    */
   ahead: ReadonlySet<string> | undefined;
+  /** Set once DDL may have changed the triggers and views that the plan knows. */
+  outdated = false;
   #transaction = -1;
   readonly #rowCounts = new Map<Definition, number>();
 
@@ -54,6 +56,7 @@ export class Mapper {
   #mapStatement(change: StatementChange, batch: Batch): Outcome {
     const { plan } = this;
     const statement = classify(change);
+    if (statement.kind !== "harmless" && statement.kind !== "write") this.outdated = plan.writes.informed;
     // The statement's text is never logged: it can hold passwords and personal data.
     switch (statement.kind) {
       case "harmless":
@@ -70,9 +73,18 @@ export class Mapper {
         return flushAll(callers, batch, "ddl", "a stored routine");
       }
       case "write":
+        for (const definition of this.#writtenBy(change)) batch.flush(definition, "statement", "a write without rows");
+        return "mapped";
       case "unknown":
         return flushAll(plan.definitions, batch, "statement", "a statement whose effects are not known");
     }
+  }
+
+  #writtenBy(change: StatementChange): readonly Definition[] {
+    const { plan } = this;
+    const tables = this.ahead || this.outdated ? undefined : plan.writes.tablesOf(change);
+    if (tables) return plan.dependingOn(tables);
+    return change.databases?.flatMap((database) => plan.dependingOnDatabase(database)) ?? plan.definitions;
   }
 }
 

@@ -3,6 +3,7 @@ import type { Problem } from "../report/problem.ts";
 import { type Catalog, type TableName, tableId, tablePattern } from "../schema/table.ts";
 import type { Definition, Rule } from "./definition.ts";
 import { derive } from "./derive.ts";
+import { Writes } from "./writes.ts";
 
 /** A cache that depends on a table. With no rules, the table was not there when the plan was made. */
 export interface Watcher {
@@ -14,10 +15,12 @@ export interface Watcher {
 export class Plan {
   readonly definitions: readonly Definition[];
   readonly problems: readonly Problem[];
+  readonly writes: Writes;
   readonly #patterns: ReadonlyMap<Definition, readonly RegExp[]>;
   readonly #watchers = new WeakMap<TableName, readonly Watcher[]>();
 
-  constructor(definitions: readonly Definition[], problems: readonly Problem[]) {
+  constructor(definitions: readonly Definition[], problems: readonly Problem[], writes = new Writes()) {
+    this.writes = writes;
     this.definitions = definitions;
     this.problems = problems;
     this.#patterns = new Map(definitions.map((definition) => [definition, definition.names.map(tablePattern)]));
@@ -31,7 +34,8 @@ export class Plan {
       if (derived.definition) definitions.push(derived.definition);
       problems.push(...derived.problems);
     }
-    return new Plan(definitions, problems);
+    const databases = [catalog.database, ...definitions.flatMap(({ names }) => names.map(({ database }) => database))];
+    return new Plan(definitions, problems, await Writes.read(databases, catalog));
   }
 
   watchers(table: TableName): readonly Watcher[] {

@@ -14,13 +14,22 @@ export function settleParams(
   bindings: readonly Binding[],
   types: ReadonlyMap<string, ValueType>,
 ): Param[] {
-  const params = cache.key.params.map((name): Param => {
-    const columns = bindings.flatMap((binding) => binding.params.get(name) ?? []);
-    const type = types.get(name) ?? columns[0]?.type ?? UNTYPED;
-    return { name, type, selects: cache.owner === "app" || columns.some((column) => comparesAlike(column.type, type)) };
+  const typed = cache.key.params.map((name) => {
+    const [column] = bindings.flatMap((binding) => binding.params.get(name) ?? []);
+    return { name, type: types.get(name) ?? column?.type ?? UNTYPED };
   });
-  // With nothing to select by, the whole cache would be variants of one entry.
-  return params.some((param) => param.selects) ? params : params.map((param) => ({ ...param, selects: true }));
+  const reached = bindings
+    .map((binding) =>
+      typed.filter(({ name, type }) => {
+        const column = binding.params.get(name);
+        return column ? comparesAlike(column.type, type) : type.kind !== "opaque" && binding.lookup?.([name]);
+      }),
+    )
+    .filter((some) => some.length > 0);
+  // A parameter that one table cannot lead to is better a variant, for otherwise that table would flush.
+  const byAll = typed.filter((param) => reached.every((some) => some.includes(param)));
+  const selecting = cache.owner === "app" ? typed : byAll.length > 0 ? byAll : reached.flat();
+  return typed.map((param) => ({ ...param, selects: selecting.includes(param) }));
 }
 
 export function toRule(cache: CacheConfig, params: readonly Param[], binding: Binding): Rule {
@@ -43,16 +52,15 @@ export function toRule(cache: CacheConfig, params: readonly Param[], binding: Bi
       columns,
     );
   }
-  const why = binding.why ?? obstacles.join(" ");
   const lookup = binding.lookup?.(selecting.map((param) => param.name));
-  if (!lookup) return flush(why);
+  if (!lookup) return flush(binding.why ?? obstacles.join(" "));
   const untyped = cache.owner === "app" ? undefined : selecting.find((param) => param.type.kind === "opaque");
   if (untyped) return flush(`No column gives {${untyped.name}} a type, so looked-up keys could not be matched.`);
-  return rule(lookup, why, lookup.inputs);
+  return rule(lookup, `The keys are found with: ${lookup.sql}`, lookup.inputs);
 }
 
 function obstacle(cache: CacheConfig, param: Param, column: Column | undefined): string | undefined {
-  if (!column) return `No column is known to equal {${param.name}}.`;
+  if (!column) return `No column is certain to equal {${param.name}}.`;
   if (column.type.kind === "opaque") return `The column ${column.name} ${column.type.why}.`;
   if (cache.owner === "app" || comparesAlike(column.type, param.type)) return undefined;
   return `The column ${column.name} has another type or collation than {${param.name}}.`;

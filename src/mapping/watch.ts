@@ -36,22 +36,52 @@ export function missingTable(where: string, name: TableName): Problem {
 
 /**
  * Resolves a `watch` entry to one binding for each table that it names. An entry that does not fit its table still gives
- * a binding, one that flushes: a column dropped under a running tailer must not end invalidation.
+ * a binding, one that flushes: a column dropped under a running tailer must not end invalidation. A `loose` parameter
+ * is never taken from the column of its name: in `score > :score` that would name the wrong key.
  */
 export async function bindWatch(
   cache: CacheConfig,
   watch: WatchConfig,
-  optional: ReadonlySet<string>,
+  loose: ReadonlySet<string>,
   catalog: Catalog,
   problems: Problem[],
 ): Promise<Binding[]> {
   const tables = await findTables(watch, catalog, problems);
+  const ofLookup = await checkLookup(cache, watch, loose, catalog);
   return tables.map((table) => {
-    const found: Problem[] = [];
-    const binding = bindTable(cache, watch, table, optional, found);
+    const found = [...ofLookup];
+    const binding = bindTable(cache, watch, table, loose, found);
     problems.push(...found);
     return found.length === 0 ? binding : { table, params: new Map(), flushes: true, why: found[0]?.message, when: [] };
   });
+}
+
+async function checkLookup(
+  { key }: CacheConfig,
+  { lookup, where }: WatchConfig,
+  loose: ReadonlySet<string>,
+  catalog: Catalog,
+): Promise<Problem[]> {
+  if (lookup === undefined) return [];
+  const select = parseSelect(lookup);
+  if (typeof select === "string")
+    return [failure("watch-lookup", where, `The lookup must be one read-only SELECT. ${select}`)];
+  const columns = await catalog.describe(select.sql);
+  if (typeof columns === "string") {
+    return [
+      failure(
+        "watch-lookup",
+        where,
+        `MySQL refuses the lookup: ${columns}`,
+        "Correct it, or GRANT SELECT on what it reads.",
+      ),
+    ];
+  }
+  return key.params
+    .filter((param) => !loose.has(param) && !columns.some((name) => name.toLowerCase() === param.toLowerCase()))
+    .map((param) =>
+      failure("watch-lookup", where, `The lookup gives no column "${param}".`, `Name one with AS ${param}.`),
+    );
 }
 
 async function findTables(watch: WatchConfig, catalog: Catalog, problems: Problem[]): Promise<Table[]> {
@@ -79,7 +109,7 @@ function bindTable(
   cache: CacheConfig,
   watch: WatchConfig,
   table: Table,
-  optional: ReadonlySet<string>,
+  loose: ReadonlySet<string>,
   problems: Problem[],
 ): Binding {
   const columnsOf = (names: readonly string[], hint = ""): Column[] =>
@@ -101,17 +131,14 @@ function bindTable(
   if (watch.flush) return { ...common, params, flushes: true, why: "Its watch entry says flush: true." };
   if (watch.lookup !== undefined) {
     const select = parseSelect(watch.lookup);
-    if (typeof select === "string") {
-      problems.push(failure("watch-lookup", watch.where, `The lookup must be one read-only SELECT. ${select}`));
-      return { ...common, params };
-    }
+    if (typeof select === "string") return { ...common, params };
     const via = namesIn(select.sql, watch.database);
-    const lookup: Lookup = { kind: "lookup", sql: select.sql, inputs: columnsOf(select.slots), via };
-    return { ...common, params, lookup: () => lookup, why: "Its watch entry has a lookup." };
+    const lookup: Lookup = { kind: "lookup", sql: select.sql, inputs: columnsOf(select.slots), carried: [], via };
+    return { ...common, params, lookup: (wanted) => (wanted.some((param) => loose.has(param)) ? undefined : lookup) };
   }
   for (const param of cache.key.params) {
     const name = Object.hasOwn(watch.params, param) ? watch.params[param] : undefined;
-    if (name === undefined && optional.has(param)) continue;
+    if (name === undefined && loose.has(param)) continue;
     const [column] = columnsOf(
       [name ?? param],
       `Name the column with params: { ${param}: COLUMN }, or say flush: true. `,

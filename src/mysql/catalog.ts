@@ -1,5 +1,14 @@
 import { parseForeignKeys } from "../schema/foreign-keys.ts";
-import { type Catalog, type Relation, type Table, type TableName, tableId, tablePattern } from "../schema/table.ts";
+import { grantsAll } from "../schema/grants.ts";
+import {
+  type Catalog,
+  type Relation,
+  type SideEffects,
+  type Table,
+  type TableName,
+  tableId,
+  tablePattern,
+} from "../schema/table.ts";
 import { type ColumnDescription, valueTypeOf } from "../schema/value-type.ts";
 import { quoteName } from "../sql/tokens.ts";
 import { isRefusal, type Session } from "./session.ts";
@@ -12,6 +21,7 @@ export class LiveCatalog implements Catalog {
   readonly timeZone: string;
   readonly #session: Session;
   readonly #relations = new Map<string, Promise<Relation | undefined>>();
+  #functions: TableName[] | undefined;
 
   private constructor(session: Session, database: string, timeZone: string) {
     this.#session = session;
@@ -56,13 +66,29 @@ export class LiveCatalog implements Catalog {
     return tables;
   }
 
-  async isFunction({ database, name }: TableName): Promise<boolean> {
-    const found = await this.#session.query(
-      `SELECT 1 FROM information_schema.ROUTINES
-       WHERE ROUTINE_TYPE = 'FUNCTION' AND ROUTINE_SCHEMA = ? AND LOWER(ROUTINE_NAME) = ?`,
-      [database, name.toLowerCase()],
+  async isFunction(name: TableName): Promise<boolean> {
+    this.#functions ??= await this.#session.query<TableName>(
+      `SELECT ROUTINE_SCHEMA AS \`database\`, ROUTINE_NAME AS name FROM information_schema.ROUTINES
+       WHERE ROUTINE_TYPE = 'FUNCTION' AND ROUTINE_SCHEMA <> 'sys'`,
     );
-    return found.length > 0;
+    return this.#functions.some((known) => tableId(known) === tableId(name));
+  }
+
+  async sideEffects(database: string): Promise<SideEffects | undefined> {
+    const grants = await this.#session.query<Record<string, string>>("SHOW GRANTS");
+    if (!grantsAll(grants.flatMap(Object.values), database, ["SELECT", "TRIGGER"])) return undefined;
+    const triggers = await this.#session.query<{ name: string; body: string }>(
+      "SELECT EVENT_OBJECT_TABLE AS name, ACTION_STATEMENT AS body FROM information_schema.TRIGGERS WHERE TRIGGER_SCHEMA = ?",
+      [database],
+    );
+    const views = await this.#session.query<{ name: string }>(
+      "SELECT TABLE_NAME AS name FROM information_schema.VIEWS WHERE TABLE_SCHEMA = ?",
+      [database],
+    );
+    return {
+      triggers: triggers.map(({ name, body }) => ({ table: { database, name }, body })),
+      views: views.map(({ name }) => ({ database, name })),
+    };
   }
 
   async #read({ database, name }: TableName): Promise<Relation | undefined> {

@@ -24,12 +24,15 @@ export interface Bound {
 /** Whether MySQL understood the statement and refused it, as opposed to a connection that failed. */
 export function isRefusal(error: unknown): error is Error & { errno: number } {
   const { sqlState, errno = 0 } = error as { sqlState?: string; errno?: number };
-  // Shutdown, interrupted, connection killed, timed out twice over, idle too long, lock wait.
-  const transient = [1053, 1317, 1927, 3024, 1969, 4031, 1205];
+  // Shutdown, interrupted, connection killed, idle too long, lock wait.
+  const transient = [1053, 1317, 1927, 4031, 1205];
   return Boolean(sqlState) && !sqlState?.startsWith("08") && !transient.includes(errno);
 }
 
 export class QueryTimeout extends Error {}
+
+/** Lets the server's own timeout come first, which leaves the connection usable. */
+const GRACE_MS = 250;
 
 type Settle<T> = (error: unknown, value?: T) => void;
 
@@ -148,7 +151,7 @@ export class Session {
     this.#socket?.destroy();
   }
 
-  #call<T>(start: (settle: Settle<T>) => void, timeoutMs = this.#timeoutMs): Promise<T> {
+  #call<T>(start: (settle: Settle<T>) => void, timeoutMs = this.#timeoutMs + GRACE_MS): Promise<T> {
     return new Promise((resolve, reject) => {
       if (this.closed) return reject(this.#failure);
       const timer = setTimeout(

@@ -55,6 +55,12 @@ export interface View extends TableName {
 
 export type Relation = Table | View;
 
+/** How a write that names one table of a database can reach others. */
+export interface SideEffects {
+  readonly triggers: readonly { readonly table: TableName; readonly body: string }[];
+  readonly views: readonly TableName[];
+}
+
 /** What mapping may ask of the database's schema. */
 export interface Catalog {
   /** The database and the zone in which queries run. */
@@ -68,6 +74,8 @@ export interface Catalog {
   matching(pattern: TableName): Promise<Table[]>;
   /** Whether this user may call a stored function of that name. */
   isFunction(name: TableName): Promise<boolean>;
+  /** Undefined unless this user can see all triggers and views of the database. */
+  sideEffects(database: string): Promise<SideEffects | undefined>;
 }
 
 /** Column names never depend on case. */

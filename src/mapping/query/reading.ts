@@ -1,0 +1,45 @@
+import type { Column, Relation, Table, TableName } from "../../schema/table.ts";
+
+/** One appearance of a table in a query. */
+export interface Source {
+  readonly table: Table;
+  readonly nest: Nest;
+  /** The columns that can affect the result. */
+  readonly used: Set<Column>;
+}
+
+export interface SourceColumn {
+  readonly source: Source;
+  readonly column: Column;
+}
+
+/** A column of a source, or a parameter's name. */
+export type Term = SourceColumn | string;
+
+export type Equality = readonly [Term, Term];
+
+/**
+ * Sources that are joined as equals. A row matters to the result only if the equalities of its nest, and of all nests
+ * around it, hold. The optional side of an outer join is a nest of its own, since its ON says nothing of the other side.
+ */
+export interface Nest {
+  readonly around: Nest | undefined;
+  readonly equalities: Equality[];
+}
+
+/** What a query reads, with its views expanded. */
+export class Reading {
+  readonly sources: Source[] = [];
+  /** Every table and view that is named. */
+  readonly relations = new Set<Relation>();
+  readonly missing: TableName[] = [];
+  /** The columns that each parameter is compared with. */
+  readonly compared: { readonly param: string; readonly column: Column; readonly equates: boolean }[] = [];
+  /** The parameters of LIMIT and OFFSET. */
+  readonly counts = new Set<string>();
+  readonly volatile = new Set<string>();
+  /** Why there may be tables that are not among the sources. Each continues the sentence "The query ...". */
+  readonly obscurities = new Set<string>();
+  /** Whether it has a MATCH, whose score for one row depends on all other rows. */
+  ranks = false;
+}
