@@ -13,16 +13,11 @@ caches:
     key: "cache:shop:{id}"
     query: SELECT id, name, score FROM tb_shop WHERE id = :id
     ttl: 30m
-    watch:
-      - table: tb_shop
 
   - name: shops-by-type
     key: "cache:shops:{type}"
     query: SELECT id, name FROM tb_shop WHERE type_id = :type ORDER BY id
     result: rows
-    watch:
-      - table: tb_shop
-        params: { type: type_id }
 
   # Filled by the application. cachetail deletes the key after each commit, and again a second later.
   - name: profile

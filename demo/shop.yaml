@@ -12,16 +12,11 @@ caches:
   - name: shop
     key: "cache:shop:{id}"
     query: SELECT id, name, score FROM tb_shop WHERE id = :id
-    watch:
-      - table: tb_shop
 
   - name: shops-by-type
     key: "cache:shops:{type}"
     query: SELECT id, name FROM tb_shop WHERE type_id = :type ORDER BY id
     result: rows
-    watch:
-      - table: tb_shop
-        params: { type: type_id }
 
   - name: profile
     key: "user:{id}:profile"

@@ -1,3 +1,20 @@
-export const Exit = { fine: 0, failure: 1, usage: 2 } as const;
+import { failure, type Problem } from "../report/problem.ts";
 
+export const Exit = { fine: 0, failure: 1, usage: 2 } as const;
 export type Exit = (typeof Exit)[keyof typeof Exit];
+
+/** Ends a command, with its problems on stderr. */
+export class Refusal extends Error {
+  readonly exit: Exit;
+  readonly problems: readonly Problem[];
+
+  constructor(exit: Exit, problems: readonly Problem[]) {
+    super(problems[0]?.message);
+    this.exit = exit;
+    this.problems = problems;
+  }
+
+  static usage(where: string, message: string, fix?: string): Refusal {
+    return new Refusal(Exit.usage, [failure("bad-usage", where, message, fix)]);
+  }
+}

@@ -1,8 +1,8 @@
 #!/usr/bin/env node
 import { createRequire } from "node:module";
 import { Command, CommanderError } from "commander";
-import { messageOf } from "../report/problem.ts";
-import { Exit } from "./exit.ts";
+import { formatProblems, messageOf } from "../report/problem.ts";
+import { Exit, Refusal } from "./exit.ts";
 
 const { version, description } = createRequire(import.meta.url)("../../package.json") as {
   version: string;
@@ -42,11 +42,24 @@ command(
   async () => (await import("./check.ts")).checkCommand,
 ).option("--json", "print the report as JSON");
 
+command(
+  "explain",
+  "show how changes to each table lead to keys, or the keys of one row",
+  "-c shop.yaml --table tb_shop --row id=1 type_id=7",
+  async () => (await import("./explain.ts")).explainCommand,
+)
+  .option("--table <name>", "the table of a changed row")
+  .option("--row <column=value...>", "the row's columns; NULL is SQL NULL")
+  .option("--json", "print the report as JSON");
+
 try {
   await program.parseAsync();
 } catch (error) {
   if (error instanceof CommanderError) {
     exit = error.exitCode === 0 ? Exit.fine : Exit.usage;
+  } else if (error instanceof Refusal) {
+    process.stderr.write(formatProblems(error.problems));
+    exit = error.exit;
   } else {
     process.stderr.write(`error: ${messageOf(error)}\n`);
     exit = Exit.failure;

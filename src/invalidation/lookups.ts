@@ -29,14 +29,21 @@ interface Hold {
 export class Lookups {
   #holds: Hold[] = [];
 
+  /** Makes the batch's lookups, and holds nothing back. */
+  static async run(batch: Batch, session: Session): Promise<void> {
+    const deadline = performance.now() + BUDGET_MS;
+    for (const pending of batch.lookups.values()) {
+      if (!batch.settled(pending.definition)) await lookUp(pending, batch, session, deadline);
+    }
+  }
+
   /** Adds the looked-up keys to the batch. Call it after the barrier, for every batch. */
   async resolve(batch: Batch, session: Session, before: Checkpoint): Promise<void> {
     const lookups = [...batch.lookups.values()];
     this.#flushChains(batch, [...lookups, ...this.#holds.flatMap((hold) => hold.lookups)]);
     const open = lookups.filter(({ definition }) => !batch.settled(definition));
     if (open.length === 0) return;
-    const deadline = performance.now() + BUDGET_MS;
-    for (const pending of open) await lookUp(pending, batch, session, deadline);
+    await Lookups.run(batch, session);
     const until = await readHead(session);
     this.#holds.push({ before, until, lookups: open.map(({ definition, lookup }) => ({ definition, lookup })) });
   }

@@ -9,7 +9,9 @@ type Proxy = Awaited<ReturnType<Stack["embed"]>>;
 export async function play(mysql: MysqlServer, scenario: Scenario): Promise<void> {
   const stack = await startStack(mysql, { schema: "", caches: [] });
   onTestFailed(() => console.error(stack.diagnostics()));
-  const expand = (text: string): string => text.replaceAll("$DB", stack.name).replaceAll("$DIR", mysql.dir);
+  const reset = ["8.4", "9"].includes(mysql.flavor) ? "RESET BINARY LOGS AND GTIDS" : "RESET MASTER";
+  const expand = (text: string): string =>
+    text.replaceAll("$DB", stack.name).replaceAll("$DIR", mysql.dir).replaceAll("$RESET", reset);
   onTestFinished(async () => {
     await stack.stop();
     if (scenario.restore) await mysql.sql(expand(scenario.restore));
@@ -24,6 +26,7 @@ export async function play(mysql: MysqlServer, scenario: Scenario): Promise<void
     let flushesBefore = proxy.logs("flush").length;
     if (step.down) await proxy.stop();
     await stack.sql(expand(step.sql));
+    if (step.purge) await purge(stack);
     if (step.down) [proxy, flushesBefore] = [await stack.embed(settings), 0];
     await proxy.caughtUp();
     await verifyEntries(proxy, step, before);
@@ -81,5 +84,14 @@ function sweepsEnd(stack: Stack): Promise<void> {
   return eventually(async () => {
     const fields = await stack.redis.client.hkeys("cachetail:{0}:state");
     expect(fields.filter((field) => field.startsWith("sweep:"))).toEqual([]);
+  });
+}
+
+/** MySQL keeps a file for as long as a binlog thread or a pending commit still has it open. */
+function purge(stack: Stack): Promise<void> {
+  return eventually(async () => {
+    const files = await stack.sql<{ Log_name: string }>("SHOW BINARY LOGS");
+    await stack.sql("PURGE BINARY LOGS TO ?", [files.at(-1)?.Log_name]);
+    expect(files).toHaveLength(1);
   });
 }

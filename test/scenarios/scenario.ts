@@ -6,10 +6,15 @@ import { z } from "zod";
 const entry = z.union([z.string().transform((path) => path.split("/")), z.array(z.coerce.string())]);
 
 const step = z.strictObject({
-  /** Run as root on one connection. `$DB` is the scenario's database, and `$DIR` a folder that MySQL may write to. */
+  /**
+   * Run as root on one connection. `$DB` is the scenario's database, `$DIR` a folder that MySQL may write to, and
+   * `$RESET` the statement that resets the binlog.
+   */
   sql: z.string(),
   /** cachetail is stopped while the SQL runs. */
   down: z.boolean().default(false),
+  /** All binlog files but the newest are purged after it. */
+  purge: z.boolean().default(false),
   /** Entries whose value the SQL changes. They must be invalidated. */
   go: z.array(entry).default([]),
   /** Entries that must still be cached, and right. */

@@ -6,7 +6,6 @@ export const SHOP_CACHE = {
   query: "SELECT id, name FROM tb_shop WHERE id = :id",
   ttl: "30m",
   emptyTtl: "2m",
-  watch: [{ table: "tb_shop" }],
 };
 
 /** Matches the statement that fills the `shop` cache. */
@@ -17,7 +16,6 @@ export const SHOPS_BY_TYPE_CACHE = {
   key: "cache:shops:{type}",
   query: "SELECT id FROM tb_shop WHERE type_id = :type ORDER BY id",
   result: "rows",
-  watch: [{ table: "tb_shop", params: { type: "type_id" } }],
 };
 
 /** App-owned. A first start sweeps its keys twice, so a test waits for "swept" before it sets any. */

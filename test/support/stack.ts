@@ -58,7 +58,6 @@ const BEACON = {
   name: "beacon",
   key: "beacon:{id}",
   query: "SELECT id FROM beacon WHERE id = :id",
-  watch: [{ table: "beacon" }],
 };
 
 export async function startStack(mysql: MysqlServer, application: Application): Promise<Stack> {

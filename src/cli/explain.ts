@@ -1,0 +1,100 @@
+import type { Config } from "../config/config.ts";
+import { Lookups } from "../invalidation/lookups.ts";
+import { Batch } from "../mapping/batch.ts";
+import { type CacheMapping, describeMapping, readableKeys, rowOf } from "../mapping/explain.ts";
+import { Plan } from "../mapping/plan.ts";
+import { LiveCatalog } from "../mysql/catalog.ts";
+import type { Session } from "../mysql/session.ts";
+import { hasErrors } from "../report/problem.ts";
+import { displayName } from "../schema/table.ts";
+import { Exit, Refusal } from "./exit.ts";
+import { type CommonOptions, openMysql, printable, readConfig, report } from "./shell.ts";
+
+interface ExplainOptions extends CommonOptions {
+  readonly table?: string;
+  readonly row?: readonly string[];
+}
+
+interface Effect {
+  readonly cache: string;
+  readonly keys: readonly string[];
+  /** Why the whole cache would be flushed. */
+  readonly flush: string | null;
+}
+
+export async function explainCommand(options: ExplainOptions): Promise<Exit> {
+  if (options.row && options.table === undefined)
+    throw Refusal.usage("--row", "A row needs its table.", "Add --table.");
+  const config = readConfig(options.config);
+  const session = await openMysql(config);
+  try {
+    const plan = await Plan.derive(config.caches, await LiveCatalog.open(session));
+    if (hasErrors(plan.problems)) throw new Refusal(Exit.failure, plan.problems);
+    if (options.table === undefined) {
+      const caches = plan.definitions.map(describeMapping);
+      report(options, { caches }, caches.flatMap(mappingLines));
+    } else {
+      const effects = await effectsOf(options.table, options.row ?? [], plan, config, session);
+      report(
+        options,
+        { effects },
+        effects.length > 0 ? effects.flatMap(effectLines) : ["No cache depends on this table."],
+      );
+    }
+    return Exit.fine;
+  } finally {
+    session.close();
+  }
+}
+
+async function effectsOf(
+  name: string,
+  pairs: readonly string[],
+  plan: Plan,
+  config: Config,
+  session: Session,
+): Promise<Effect[]> {
+  const [tableName = "", database = config.mysql.database] = name.split(".").reverse();
+  const table = await (await LiveCatalog.open(session)).relation({ database, name: tableName });
+  if (table?.kind !== "table") {
+    throw Refusal.usage("--table", `This user sees no table ${displayName({ database, name: tableName })}.`);
+  }
+  const row = rowOf(table, new Map(pairs.map(splitPair)));
+  if (typeof row === "string") throw Refusal.usage("--row", row);
+
+  const batch = new Batch();
+  const watchers = plan.watchers(table);
+  for (const { definition, rules } of watchers) for (const rule of rules) batch.addRow(definition, rule, "update", row);
+  await Lookups.run(batch, session);
+
+  return watchers.map(({ definition, rules }) => {
+    const cause = batch.flushes.get(definition);
+    const flush =
+      cause?.reason === "partial-row"
+        ? "The row lacks a column that the key needs."
+        : (rules.find(({ target }) => target.kind === "flush")?.why ?? cause?.detail);
+    const keys = batch.keys.get(definition)?.list() ?? [];
+    return {
+      cache: definition.cache.name,
+      keys: keys.flatMap((values) => readableKeys(definition, values)),
+      flush: cause ? (flush ?? cause.reason) : null,
+    };
+  });
+}
+
+function splitPair(pair: string): [string, string] {
+  const at = pair.indexOf("=");
+  if (at < 1) throw Refusal.usage("--row", `"${pair}" is not column=value.`, "Write it as in --row id=1 type_id=7.");
+  return [pair.slice(0, at), pair.slice(at + 1)];
+}
+
+function mappingLines({ cache, key, tables }: CacheMapping): string[] {
+  const width = Math.max(0, ...tables.map(({ table }) => table.length));
+  const lines = tables.map(({ table, how, why }) => `  ${table.padEnd(width)}  ${how.padEnd(6)}  ${why}`);
+  return [`${cache}  ${key}`, ...lines].map(printable);
+}
+
+function effectLines({ cache, keys, flush }: Effect): string[] {
+  const lines = [...(flush === null ? [] : [`flush. ${flush}`]), ...keys];
+  return (lines.length > 0 ? lines : ["nothing"]).map((line) => printable(`${cache}  ${line}`));
+}

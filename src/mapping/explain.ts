@@ -1,0 +1,54 @@
+import { fillTemplate } from "../config/template.ts";
+import { canonical, expectation } from "../schema/canonical.ts";
+import { displayName, findColumn, type Table } from "../schema/table.ts";
+import type { Cell, Row } from "../source/change.ts";
+import { type Definition, isServed, type Rule } from "./definition.ts";
+import { appKeys } from "./keys.ts";
+
+export interface TableMapping {
+  readonly table: string;
+  readonly how: Rule["target"]["kind"];
+  readonly why: string;
+  /** The columns whose update counts, or null for all. */
+  readonly columns: readonly string[] | null;
+}
+
+export interface CacheMapping {
+  readonly cache: string;
+  readonly key: string;
+  readonly tables: readonly TableMapping[];
+}
+
+/** A definition in an operator's terms. */
+export function describeMapping({ cache, rules }: Definition): CacheMapping {
+  const tables = rules.map(({ table, target, why, columns }) => ({
+    table: displayName(table),
+    how: target.kind,
+    why,
+    columns: columns?.map(({ name }) => name) ?? null,
+  }));
+  return { cache: cache.name, key: cache.key.text, tables };
+}
+
+/** The keys for these values of the selecting parameters. A `*` stands for any value of one that only pages or filters. */
+export function readableKeys(definition: Definition, selectors: readonly string[]): string[] {
+  if (!isServed(definition)) return appKeys(definition, selectors);
+  const selecting = definition.params.filter((param) => param.selects);
+  const values = definition.params.map((param) => selectors[selecting.indexOf(param)] ?? "*");
+  return [fillTemplate(definition.cache.key, values)];
+}
+
+/** A row with the given columns, the others unknown. Returns what is wrong as a string. */
+export function rowOf(table: Table, given: ReadonlyMap<string, string>): Row | string {
+  const cells = new Map<string, Cell>();
+  for (const [name, text] of given) {
+    const column = findColumn(table, name);
+    if (!column) {
+      return `${displayName(table)} has no column "${name}". It has ${table.columns.map((known) => known.name).join(", ")}.`;
+    }
+    const value = text === "NULL" ? null : canonical(column.type, text);
+    if (value === undefined) return `${name} must be ${expectation(column.type)}.`;
+    cells.set(column.name, value);
+  }
+  return { images: [(column) => cells.get(column.name)], changed: () => true };
+}

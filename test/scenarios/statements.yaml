@@ -1,0 +1,59 @@
+# Writes that one connection logs as statements, with no rows.
+base: &base
+  schema: |
+    CREATE TABLE shop (id INT PRIMARY KEY, name VARCHAR(20));
+    CREATE TABLE review (id INT PRIMARY KEY, shop_id INT);
+    CREATE TABLE total (id INT PRIMARY KEY, n INT);
+    CREATE TRIGGER counted AFTER INSERT ON review FOR EACH ROW UPDATE total SET n = n + 1 WHERE id = NEW.shop_id;
+    CREATE VIEW front AS SELECT id, name FROM shop;
+    CREATE FUNCTION bump() RETURNS INT DETERMINISTIC BEGIN UPDATE total SET n = n + 1; RETURN 1; END;
+    INSERT INTO shop VALUES (1, 'Noodles');
+    INSERT INTO total VALUES (1, 0)
+  caches:
+    - { name: shop, key: "shop:{id}", query: "SELECT name FROM shop WHERE id = :id" }
+    - { name: total, key: "total:{id}", query: "SELECT n FROM total WHERE id = :id" }
+all: &all { shop: statement, total: statement }
+
+scenarios:
+  - name: with the TRIGGER grant, a write flushes the tables that it and its triggers name
+    <<: *base
+    grants: GRANT TRIGGER ON $DB.* TO $DB
+    steps:
+      - sql: SET binlog_format = STATEMENT; UPDATE shop SET name = 'Soup'
+        go: [shop/1]
+        stay: [total/1]
+        flush: { shop: statement }
+      - { sql: "INSERT INTO review VALUES (1, 1)", go: [total/1], stay: [shop/1], flush: { total: statement } }
+      - sql: SELECT 2, 1 INTO OUTFILE '$DIR/$DB.tsv'; LOAD DATA INFILE '$DIR/$DB.tsv' INTO TABLE review
+        go: [total/1]
+        stay: [shop/1]
+        flush: { total: statement }
+      - { sql: "UPDATE front SET name = 'Tea'", go: [shop/1], flush: *all }
+      - { sql: "DELETE FROM shop WHERE id = bump()", go: [shop/1, total/1], flush: *all }
+      - { sql: "SELECT bump()", go: [total/1], flush: *all }
+
+  - name: a trigger that is created later is not missed
+    <<: *base
+    grants: GRANT TRIGGER ON $DB.* TO $DB
+    steps:
+      - sql: |
+          CREATE TRIGGER renamed AFTER UPDATE ON shop FOR EACH ROW UPDATE total SET n = 9;
+          SET binlog_format = STATEMENT; UPDATE shop SET name = 'Soup'
+        go: [shop/1, total/1]
+        flush: *all
+
+  - name: without the grant, a write flushes every cache of its database
+    <<: *base
+    steps:
+      - { sql: "SET binlog_format = STATEMENT; INSERT INTO review VALUES (1, 1)", go: [total/1], flush: *all }
+      - sql: SELECT 2, 'Tea' INTO OUTFILE '$DIR/$DB.tsv'; LOAD DATA INFILE '$DIR/$DB.tsv' INTO TABLE shop
+        go: [shop/2]
+        flush: *all
+      - { sql: "USE mysql; REPLACE $DB.shop VALUES (1, 'Soup'); USE $DB", go: [shop/1], flush: *all }
+
+  - name: with rows, triggers and LOAD DATA are exact
+    <<: *base
+    steps:
+      - sql: SELECT 2, 1 INTO OUTFILE '$DIR/$DB.tsv'; LOAD DATA INFILE '$DIR/$DB.tsv' INTO TABLE review
+        go: [total/1]
+        stay: [total/2, shop/1]
