@@ -29,10 +29,12 @@ export class Weights {
     this.#use = use;
   }
 
-  /** Equal texts fold alike. Unequal ones may too: trailing spaces never count. */
+  /** Equal texts fold alike. Unequal ones may too. */
   async fold(type: Collation, texts: readonly string[]): Promise<string[]> {
     const contextFree = CONTEXT_FREE.test(type.collation);
-    const split = texts.map((text) => (contextFree ? Array.from(text) : [text.replace(/(?<! ) +$/, "")]));
+    // Where a trailing space counts, it may equal another kind of space, which would not be cut off with it.
+    const trim = (text: string): string => (type.collation.includes("_0900_") ? text : text.replace(/(?<! ) +$/, ""));
+    const split = texts.map((text) => (contextFree ? Array.from(text) : [trim(text)]));
     const weights = await this.#weigh(type, new Set([" ", ...split.flat()]), contextFree);
     const space = weights.get(" ");
     return split.map((units) => {

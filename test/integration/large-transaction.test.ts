@@ -1,0 +1,35 @@
+import { expect } from "vitest";
+import { eventually } from "../support/eventually.ts";
+import { stackTest } from "../support/stack-test.ts";
+
+const ROWS = 1_000_000;
+const test = stackTest({
+  schema: `
+    CREATE TABLE item (id INT PRIMARY KEY, note CHAR(40));
+    CREATE TABLE digit (d INT); INSERT INTO digit VALUES (0), (1), (2), (3), (4), (5), (6), (7), (8), (9)`,
+  caches: [
+    { name: "served", key: "served:{id}", query: "SELECT note FROM item WHERE id = :id" },
+    { name: "app", key: "item:{id}", watch: [{ table: "item" }] },
+  ],
+});
+
+test("one transaction of 1,000,000 rows passes through a 256 MB heap", { timeout: 240_000 }, async ({ stack }) => {
+  const redis = stack.redis.client;
+  const proxy = await stack.start({}, { NODE_OPTIONS: "--max-old-space-size=256" });
+  await proxy.logged("swept");
+  await proxy.warm("served", 7);
+  // The last key has no row, so only a sweep would delete it.
+  await redis.eval(`for id = 0, ${ROWS} do redis.call("SET", "item:" .. id, "cached") end`, 0);
+
+  await stack.sql(`
+    INSERT INTO item SELECT a.d * 100000 + b.d * 10000 + c.d * 1000 + d.d * 100 + e.d * 10 + f.d AS id, REPEAT('x', 40)
+    FROM digit a, digit b, digit c, digit d, digit e, digit f ORDER BY id`);
+  await eventually(() => proxy.caughtUp(), 120_000);
+
+  expect(await redis.keys("item:*")).toEqual([`item:${ROWS}`]);
+  expect((await proxy.warm("served", 7)).body).toEqual({ note: "x".repeat(40) });
+  expect(
+    await proxy.metric("cachetail_flushes_total", { cache: "served", reason: "large-transaction" }),
+  ).toBeGreaterThan(0);
+  expect(proxy.logs("tailer restarts")).toEqual([]);
+});
