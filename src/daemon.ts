@@ -1,4 +1,5 @@
 import { listenToBroadcasts } from "./cache/broadcasts.ts";
+import { Definitions } from "./cache/definitions.ts";
 import { EntryStore } from "./cache/entries.ts";
 import { Names } from "./cache/names.ts";
 import { StateStore } from "./cache/state.ts";
@@ -7,7 +8,6 @@ import { campaign } from "./invalidation/election.ts";
 import { tail } from "./invalidation/tailer.ts";
 import type { Plan } from "./mapping/plan.ts";
 import { Pool } from "./mysql/pool.ts";
-import { Definitions } from "./proxy/definitions.ts";
 import { Gate } from "./proxy/gate.ts";
 import { HttpProxy } from "./proxy/http.ts";
 import { Prober } from "./proxy/prober.ts";
@@ -48,7 +48,16 @@ export async function startDaemon(config: Config, plan: Plan, log: Log): Promise
   listenToBroadcasts(subscriber, names, reader);
   const disconnects = [forReads, subscriber, redis].map((client) => keepConnected(client, log));
   const secondDeletes = queue && new queue.SecondDeletes(config.queue, config.redis, redis, names, log);
-  const tailer = { config, redis, names, state: new StateStore(redis, names), secondDeletes, log, metrics };
+  const tailer = {
+    config,
+    definitions,
+    redis,
+    names,
+    state: new StateStore(redis, names),
+    secondDeletes,
+    log,
+    metrics,
+  };
   const stopping = new AbortController();
   const probing = gate.probeUntil(stopping.signal, (expected) => prober.probe(expected), log);
   const campaigning = campaign(redis, names.seat, (signal) => tail(tailer, signal), log, stopping.signal);

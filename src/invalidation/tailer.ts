@@ -1,8 +1,8 @@
+import type { Definitions } from "../cache/definitions.ts";
 import type { Config } from "../config/config.ts";
 import { Batch } from "../mapping/batch.ts";
 import { Mapper } from "../mapping/mapper.ts";
 import { Plan } from "../mapping/plan.ts";
-import { LiveCatalog } from "../mysql/catalog.ts";
 import { Session } from "../mysql/session.ts";
 import { Weights } from "../mysql/weights.ts";
 import { hasErrors, messageOf } from "../report/problem.ts";
@@ -25,6 +25,7 @@ const LAST_RETRY_MS = 1000;
 
 export interface TailerParts extends CommitterParts {
   readonly config: Config;
+  readonly definitions: Definitions;
 }
 
 /** Follows the binlog until the signal aborts. After any error it starts again from the state in Redis. */
@@ -147,8 +148,8 @@ class Run {
 
   /** Reads the schema, and flushes the definitions that were not `covered`. */
   async #derive(batch: Batch, covered: ReadonlySet<string>, resumes: boolean): Promise<Plan> {
-    const { config, log } = this.#parts;
-    const plan = await Plan.derive(config.caches, await LiveCatalog.open(this.#session));
+    const { definitions, log } = this.#parts;
+    const plan = await definitions.derive(this.#session);
     this.#schemaHead = await readHead(this.#session);
     this.#derivedAt = performance.now();
     const ahead = new Set(this.#mapper.ahead);

@@ -16,14 +16,14 @@ export interface Derived {
   readonly problems: readonly Problem[];
 }
 
-export async function derive(cache: CacheConfig, catalog: Catalog): Promise<Derived> {
+export async function derive(cache: CacheConfig, catalog: Catalog, earlier: readonly Param[] = []): Promise<Derived> {
   const problems: Problem[] = [];
   const query = cache.owner === "cachetail" ? cache.query : undefined;
   const select = query === undefined ? undefined : await prepareQuery(query, cache, catalog, problems);
   const analysis = query !== undefined && select ? await analyse(query, cache.key.params, catalog) : undefined;
   const bindings = await findBindings(cache, analysis, catalog, problems);
 
-  const params = settleParams(cache, bindings, analysis?.types ?? new Map());
+  const params = settleParams(cache, bindings, analysis?.types ?? new Map(), hasErrors(problems) ? earlier : []);
   const direct = bindings.map((binding) => toRule(cache, params, binding));
   const cascades = await findCascades(direct, catalog);
   problems.push(...cascades.unreadable.map((name) => missingTable(cache.where, name)));

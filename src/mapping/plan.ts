@@ -26,11 +26,16 @@ export class Plan {
     this.#patterns = new Map(definitions.map((definition) => [definition, definition.names.map(tablePattern)]));
   }
 
-  static async derive(caches: readonly CacheConfig[], catalog: Catalog): Promise<Plan> {
+  /** `earlier` are the definitions that the caches had before the schema changed. */
+  static async derive(
+    caches: readonly CacheConfig[],
+    catalog: Catalog,
+    earlier: readonly Definition[] = [],
+  ): Promise<Plan> {
     const definitions: Definition[] = [];
     const problems: Problem[] = [];
     for (const cache of caches) {
-      const derived = await derive(cache, catalog);
+      const derived = await derive(cache, catalog, earlier.find((known) => known.cache.name === cache.name)?.params);
       if (derived.definition) definitions.push(derived.definition);
       problems.push(...derived.problems);
     }

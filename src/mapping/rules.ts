@@ -7,16 +7,21 @@ const UNTYPED: ValueType = { kind: "opaque", why: "is not known" };
 
 /**
  * Settles the parameters' types, and which of them name an entry. `types` holds what the query itself says; the rest
- * comes from the first column that holds the parameter.
+ * comes from the first column that holds the parameter. While that column is missing, the `earlier` type keeps a sweep
+ * of `user:{id}` from taking `user:1:cart` too.
  */
 export function settleParams(
   cache: CacheConfig,
   bindings: readonly Binding[],
   types: ReadonlyMap<string, ValueType>,
+  earlier: readonly Param[],
 ): Param[] {
   const typed = cache.key.params.map((name) => {
     const [column] = bindings.flatMap((binding) => binding.params.get(name) ?? []);
-    return { name, type: types.get(name) ?? column?.type ?? UNTYPED };
+    return {
+      name,
+      type: types.get(name) ?? column?.type ?? earlier.find((param) => param.name === name)?.type ?? UNTYPED,
+    };
   });
   const reached = bindings
     .map((binding) =>

@@ -1,5 +1,6 @@
 import type { Body } from "../cache/body.ts";
 import type { BroadcastListener } from "../cache/broadcasts.ts";
+import type { Definitions } from "../cache/definitions.ts";
 import { type EntryKey, type EntryStore, LEASE_MS, type Lease } from "../cache/entries.ts";
 import { foldSelectors, type Names } from "../cache/names.ts";
 import type { Broadcast } from "../cache/state.ts";
@@ -13,7 +14,6 @@ import { messageOf } from "../report/problem.ts";
 import { contains } from "../source/checkpoint.ts";
 import { pause } from "../time/wait.ts";
 import { Bypasses } from "./bypass.ts";
-import type { Definitions } from "./definitions.ts";
 import { Flights } from "./flights.ts";
 import type { Gate, View } from "./gate.ts";
 import { load, toReadError } from "./loader.ts";
@@ -53,7 +53,7 @@ export class Reader implements BroadcastListener {
   }
 
   async read(cache: string, texts: readonly string[], strong: boolean): Promise<Answer> {
-    const definition = this.#parts.definitions.get(cache);
+    const definition = this.#parts.definitions.served(cache);
     if (!definition) throw new ReadError("no-such-cache", "No served cache has this name.");
     const answer = await this.#read(definition, checkParams(definition, texts), strong);
     this.#parts.metrics.reads.inc({ cache, outcome: answer.outcome });

@@ -65,7 +65,8 @@ test("check names what cannot be derived, what a watch leaves out, and what will
     [{ query: "SELECT NOW() AS at, RAND() AS r FROM shop WHERE id = :id" }, "warning query-volatile", /NOW.*RAND/],
     [{ query: "SELECT name FROM shop WHERE id = :id OR kind_id = 1" }, "warning cache-flushes"],
     [{ watch: [{ table: "order_*" }] }, "warning watch-pattern-empty"],
-    [{ query: "SELECT name FROM shop ORDER BY id LIMIT :id" }, undefined],
+    [{ query: "SELECT name FROM shop ORDER BY id LIMIT :id" }, "warning cache-flushes"],
+    [{ key: "paged:{kind}:{n}", query: "SELECT name FROM shop WHERE kind_id = :kind LIMIT :n" }, undefined],
   ];
   const { problems } = await check(stack, {
     caches: cases.map(([cache], n) => ({ name: `c${n}`, key: `k${n}:{id}`, ...cache })),

@@ -45,6 +45,13 @@ scenarios:
         go: [shop/1, shop/2]
       - *exact
 
+  - name: while a table or its key column is gone, a sweep keeps to the keys that it had
+    <<: *base
+    caches: [{ name: app, key: "app:{id}", secondDelete: false, watch: [{ table: shop }] }]
+    steps:
+      - { <<: *flushed, sql: ALTER TABLE shop DROP id, stay: [], flush: { app: [ddl, new-definition] } }
+      - { <<: *flushed, sql: DROP TABLE shop, stay: [], flush: { app: [ddl, new-definition] } }
+
   - name: ALTER that adds, moves and retypes columns
     <<: *base
     steps:
