@@ -1,45 +1,59 @@
 #!lua flags=allow-oom
--- Reads entries, and leases those that are missing.
+-- Reads entries of one definition, and leases those that are missing or expired.
 -- An entry is a hash: "generation", and for each variant V "body:V", "expiry:V", "lease:V" and "deadline:V".
--- KEYS     state, then the entries
--- ARGV     token, lease in ms, most fields in an entry, then for each entry: definition, variant, epoch and count of min
--- Replies  for each entry: { hit, body, ms left } | { leased } | { wait } | { behind }
-local state = redis.call("HMGET", KEYS[1], "position", "generations")
-local token, leaseMs, maxFields = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3])
-local epoch, count = string.match(state[1] or "", "^(.*):(%d+)$")
-local generations = cjson.decode(state[2] or "{}")
+-- KEYS     state, the Bloom filter if there is one, then the entries
+-- ARGV     token, lease in ms, most fields in an entry, definition, epoch and count of min,
+--          how long past its expiry a body may be given, in ms, then a variant for each entry
+-- Replies  behind | { what a replica must have to fill, then two items for each entry }:
+--          ms left, body | stale, body | stale-leased, body | leased, 0 | wait, 0 | absent, 0
+-- include bloom/layout
+local token, leaseMs, maxFields, definition = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3]), ARGV[4]
+local minEpoch, minCount, graceMs = ARGV[5], tonumber(ARGV[6]), tonumber(ARGV[7])
+local entries = #ARGV - 7
+local filter = #KEYS > entries + 1 and KEYS[2]
+
+local position, generations = unpack(redis.call("HMGET", KEYS[1], "position", "generations"))
+local epoch, count = string.match(position or "", "^(.*):(%d+)$")
+local generation = cjson.decode(generations or "{}")[definition]
+if not generation or epoch ~= minEpoch or tonumber(count) < minCount then return "behind" end
+
 local time = redis.call("TIME")
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
+local replies, filterBits = { "" }, nil
 
-local function read(entry, definition, variant, minEpoch, minCount)
-  local generation = generations[definition]
-  if not generation or epoch ~= minEpoch or tonumber(count) < tonumber(minCount) then
-    return { "behind" }
-  end
+local function isAbsent(entry)
+  filterBits = filterBits or (filter and isComplete(filter, generation) and bloomBits(filter)) or 0
+  return filterBits > 0 and not bloomProbe(filter, filterBits, entry)
+end
 
-  local stamp, body, expiry, deadline =
-    unpack(redis.call("HMGET", entry, "generation", "body:" .. variant, "expiry:" .. variant, "deadline:" .. variant))
+local function lease(entry, variant)
+  redis.call("HSET", entry, "generation", generation, "lease:" .. variant, token, "deadline:" .. variant, now + leaseMs)
+  if redis.call("PTTL", entry) < leaseMs then redis.call("PEXPIRE", entry, leaseMs) end
+  replies[1] = redis.call("HGET", KEYS[1], "visible")
+end
+
+local function read(entry, variant)
+  local stamp, body, expiry = unpack(redis.call("HMGET", entry, "generation", "body:" .. variant, "expiry:" .. variant))
   if stamp == generation then
-    if body and tonumber(expiry) > now then
-      return { "hit", body, expiry - now }
+    if body and tonumber(expiry) > now then return expiry - now, body end
+    local leased = (tonumber(redis.call("HGET", entry, "deadline:" .. variant)) or 0) > now
+    if body and expiry + graceMs > now then
+      if not leased then lease(entry, variant) end
+      return leased and "stale" or "stale-leased", body
     end
-    if deadline and tonumber(deadline) > now then
-      return { "wait" }
-    end
+    if leased then return "wait" end
   end
+  if isAbsent(entry) then return "absent" end
 
   if stamp and (stamp ~= generation or (not body and redis.call("HLEN", entry) >= maxFields)) then
     redis.call("UNLINK", entry)
   end
-  redis.call("HSET", entry, "generation", generation, "lease:" .. variant, token, "deadline:" .. variant, now + leaseMs)
-  if redis.call("PTTL", entry) < leaseMs then
-    redis.call("PEXPIRE", entry, leaseMs)
-  end
-  return { "leased" }
+  lease(entry, variant)
+  return "leased"
 end
 
-local replies = {}
-for index = 2, #KEYS do
-  replies[index - 1] = read(KEYS[index], unpack(ARGV, index * 4 - 4, index * 4 - 1))
+for index = 1, entries do
+  local outcome, body = read(KEYS[#KEYS - entries + index], ARGV[7 + index])
+  replies[index * 2], replies[index * 2 + 1] = outcome, body or 0
 end
 return replies

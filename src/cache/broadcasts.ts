@@ -1,9 +1,9 @@
-import type { Redis } from "../redis/client.ts";
+import { isCluster, type Redis } from "../redis/client.ts";
 import type { Names } from "./names.ts";
-import type { Broadcast } from "./state.ts";
+import type { Broadcast, Notice } from "./state.ts";
 
 export interface BroadcastListener {
-  onBroadcast(broadcast: Broadcast): void;
+  onBroadcast(message: Broadcast | Notice): void;
   /** Broadcasts may be missed from now until the next one arrives. */
   onInterruption(): void;
 }
@@ -11,13 +11,13 @@ export interface BroadcastListener {
 /** `subscriber` is a connection for this alone. */
 export function listenToBroadcasts(subscriber: Redis, names: Names, listener: BroadcastListener): void {
   subscriber.on("ready", () => {
-    const { stream } = subscriber;
-    subscriber.subscribe(names.broadcasts).catch(() => stream.destroy());
+    const stream = isCluster(subscriber) ? undefined : subscriber.stream;
+    subscriber.subscribe(names.broadcasts).catch(() => (stream ? stream.destroy() : subscriber.disconnect(true)));
   });
   subscriber.on("close", () => listener.onInterruption());
-  subscriber.on("message", (_, message: string) => {
+  subscriber.on("message", (_: string, message: string) => {
     try {
-      listener.onBroadcast(JSON.parse(message) as Broadcast);
+      listener.onBroadcast(JSON.parse(message) as Broadcast | Notice);
     } catch {
       // Somebody else wrote to the channel.
       listener.onInterruption();

@@ -2,7 +2,7 @@ import type { Config } from "../config/config.ts";
 import { type Definition, isServed, type ServedDefinition } from "../mapping/definition.ts";
 import { Plan } from "../mapping/plan.ts";
 import { LiveCatalog } from "../mysql/catalog.ts";
-import { Session } from "../mysql/session.ts";
+import { type Session, withSession } from "../mysql/session.ts";
 import type { Log } from "../report/log.ts";
 import { messageOf } from "../report/problem.ts";
 import type { Generations } from "./state.ts";
@@ -67,8 +67,7 @@ export class Definitions {
       this.#log.warn("the tailer does not cover these caches, so their reads bypass", { caches });
     }
     this.#deriving = true;
-    Session.open(this.#config.mysql, CATALOG_TIMEOUT_MS)
-      .then((session) => this.derive(session).finally(() => session.close()))
+    withSession(this.#config.mysql, CATALOG_TIMEOUT_MS, (session) => this.derive(session))
       .catch((error: unknown) => this.#log.warn("could not read the schema", { error: messageOf(error) }))
       .finally(() => {
         this.#tried = { covered, at: performance.now() };

@@ -1,6 +1,7 @@
+import type { ServedDefinition } from "../mapping/definition.ts";
 import type { Redis } from "../redis/client.ts";
 import { Script } from "../redis/script.ts";
-import { type Deferred, deferred } from "../time/wait.ts";
+import { type Body, BYTES } from "./body.ts";
 import type { Names } from "./names.ts";
 import type { Position } from "./position.ts";
 import { randomToken } from "./state.ts";
@@ -8,14 +9,17 @@ import { randomToken } from "./state.ts";
 export const LEASE_MS = 2000;
 /** Past this many variants an entry starts again, empty. */
 const MAX_VARIANTS = 1000;
-const MAX_READS_PER_CALL = 128;
+const MAX_READS_PER_CALL = 1000;
+const LEAST_GRACE_MS = 600_000;
 
 const readScript = new Script("read");
+const peekScript = new Script("peek");
 const saveScript = new Script("save");
 const renewScript = new Script("renew-lease");
 
 export interface EntryKey {
-  readonly definition: string;
+  readonly definition: ServedDefinition;
+  readonly bucket: number;
   readonly entry: string;
   /** The parameters' exact values, where the entry's name does not tell them. */
   readonly variant: string;
@@ -24,76 +28,132 @@ export interface EntryKey {
 export interface Lease {
   readonly key: EntryKey;
   readonly token: string;
+  /** The GTIDs of every change that had been invalidated when it was granted. "" without GTIDs. */
+  readonly visible: string;
 }
 
 export type Found =
-  | { readonly outcome: "hit"; readonly body: Buffer; readonly leftMs: number }
+  /** `until` is when it expires, on this process's clock. */
+  | { readonly outcome: "hit"; readonly body: Body; readonly until: number }
+  /** Logically expired, but never invalidated. One caller gets the lease too. */
+  | { readonly outcome: "stale"; readonly body: Body; readonly lease: Lease | undefined }
   | { readonly outcome: "leased"; readonly lease: Lease }
-  | { readonly outcome: "wait" | "behind" };
+  | { readonly outcome: "wait" | "behind" | "absent" };
 
-interface Asked {
-  readonly key: EntryKey;
+export interface Stored {
+  readonly variant: string;
+  readonly body: Body;
+  /** On Redis's clock. It tells one fill from the next. */
+  readonly expiry: number;
+  readonly leftMs: number;
+}
+
+interface Call {
   readonly min: Position;
-  readonly reply: Deferred<Found>;
+  readonly keys: EntryKey[];
+  readonly replies: ((found: Found) => void)[];
+}
+
+/** How long past its ttl an entry may be served while it is refreshed. One that is idle for so long leaves Redis. */
+export function graceMs({ cache }: ServedDefinition): number {
+  return cache.logicalExpiry ? Math.max(cache.ttlMs, LEAST_GRACE_MS) : 0;
 }
 
 /** The served entries in Redis. */
 export class EntryStore {
   readonly #redis: Redis;
   readonly #names: Names;
-  #asked: Asked[] = [];
+  readonly #onError: (error: unknown) => void;
+  #calls: Call[] = [];
 
-  constructor(redis: Redis, names: Names) {
+  constructor(redis: Redis, names: Names, onError: (error: unknown) => void) {
     this.#redis = redis;
     this.#names = names;
+    this.#onError = onError;
   }
 
-  /** All reads of one turn of the event loop share one call. */
+  /** The reads of one definition in one turn of the event loop share a call. A Redis that fails is `behind`. */
   read(key: EntryKey, min: Position): Promise<Found> {
-    const reply = deferred<Found>();
-    if (this.#asked.push({ key, min, reply }) === 1) setImmediate(() => this.#sendReads());
-    return reply.promise;
-  }
-
-  save({ key, token }: Lease, body: Buffer, ttlMs: number): Promise<"stored" | "revoked"> {
-    return saveScript.run(this.#redis, [key.entry], [key.variant, token, body, ttlMs]);
-  }
-
-  renew({ key, token }: Lease, leaseMs = LEASE_MS): Promise<"renewed" | "revoked"> {
-    return renewScript.run(this.#redis, [key.entry], [key.variant, token, leaseMs]);
-  }
-
-  async release(lease: Lease): Promise<void> {
-    await this.renew(lease, 0);
-  }
-
-  #sendReads(): void {
-    const all = this.#asked;
-    this.#asked = [];
-    for (let start = 0; start < all.length; start += MAX_READS_PER_CALL) {
-      const asked = all.slice(start, start + MAX_READS_PER_CALL);
-      this.#send(asked).catch((error: unknown) => asked.forEach(({ reply }) => reply.reject(error)));
+    let call = this.#calls.findLast((open) => open.min === min && open.keys[0]?.definition === key.definition);
+    if (!call || call.keys.length === MAX_READS_PER_CALL) {
+      call = { min, keys: [], replies: [] };
+      if (this.#calls.push(call) === 1)
+        setImmediate(() => this.#calls.splice(0).forEach((due) => void this.#send(due)));
     }
+    const { keys, replies } = call;
+    keys.push(key);
+    return new Promise((resolve) => replies.push(resolve));
   }
 
-  async #send(asked: readonly Asked[]): Promise<void> {
+  /** What an entry holds, with no promise of how old it is. Without a variant, all of them. */
+  async peek(definition: ServedDefinition, entry: string, variant?: string): Promise<Stored[]> {
+    const found = await peekScript.runRaw<[Buffer, Buffer, number, number][]>(
+      this.#redis,
+      [this.#names.state(this.#names.bucketOf(entry)), entry],
+      variant === undefined ? [definition.id] : [definition.id, variant],
+    );
+    return found.map(([name, body, expiry, leftMs]) => ({
+      variant: name.toString(),
+      body: body.toString(BYTES),
+      expiry,
+      leftMs,
+    }));
+  }
+
+  /** Undefined, here and below, when Redis fails. */
+  save({ key, token }: Lease, body: Body, ttlMs: number, keepMs: number): Promise<"stored" | "revoked" | undefined> {
+    return this.#try(
+      saveScript.run(this.#redis, [key.entry], [key.variant, token, Buffer.from(body, BYTES), ttlMs, keepMs]),
+    );
+  }
+
+  renew({ key, token }: Lease, leaseMs = LEASE_MS): Promise<"renewed" | "revoked" | undefined> {
+    return this.#try(renewScript.run(this.#redis, [key.entry], [key.variant, token, leaseMs]));
+  }
+
+  release(lease: Lease): void {
+    void this.renew(lease, 0);
+  }
+
+  #try<T>(command: Promise<T>): Promise<T | undefined> {
+    return command.catch((error: unknown) => {
+      this.#onError(error);
+      return undefined;
+    });
+  }
+
+  async #send({ min, keys, replies }: Call): Promise<void> {
+    const { definition, bucket } = keys[0] as EntryKey;
     // A call can lease a variant only once, so one token serves all its leases.
     const token = randomToken();
-    const replies = await readScript.runRaw<[Buffer, Buffer, number][]>(
-      this.#redis,
-      [this.#names.state, ...asked.map(({ key }) => key.entry)],
-      [
-        token,
-        LEASE_MS,
-        MAX_VARIANTS * 2,
-        ...asked.flatMap(({ key, min }) => [key.definition, key.variant, min.epoch, min.count]),
-      ],
+    const filter = definition.cache.bloom ? [this.#names.filter(bucket, definition.id)] : [];
+    const sentAt = performance.now();
+    const reply = await this.#try(
+      readScript.runRaw<Buffer | (Buffer | number)[]>(
+        this.#redis,
+        [this.#names.state(bucket), ...filter, ...keys.map((key) => key.entry)],
+        [
+          token,
+          LEASE_MS,
+          MAX_VARIANTS * 2,
+          definition.id,
+          min.epoch,
+          min.count,
+          graceMs(definition),
+          ...keys.map((key) => key.variant),
+        ],
+      ),
     );
-    replies.forEach(([word, body, leftMs], index) => {
-      const { key, reply } = asked[index] as Asked;
-      const outcome = word.toString() as Found["outcome"];
-      if (outcome === "hit") reply.resolve({ outcome, body, leftMs });
-      else reply.resolve(outcome === "leased" ? { outcome, lease: { key, token } } : { outcome });
-    });
+    const found = (key: EntryKey, index: number): Found => {
+      if (!Array.isArray(reply)) return { outcome: "behind" };
+      const [word, bytes] = [reply[index * 2 + 1], reply[index * 2 + 2] as Buffer];
+      if (typeof word === "number") return { outcome: "hit", body: bytes.toString(BYTES), until: sentAt + word };
+      const outcome = String(word) as "stale" | "stale-leased" | "leased" | "wait" | "absent";
+      if (outcome === "wait" || outcome === "absent") return { outcome };
+      const lease = { key, token, visible: String(reply[0]) };
+      if (outcome === "leased") return { outcome, lease };
+      return { outcome: "stale", body: bytes.toString(BYTES), lease: outcome === "stale" ? undefined : lease };
+    };
+    keys.forEach((key, index) => replies[index]?.(found(key, index)));
   }
 }

@@ -7,7 +7,7 @@ import { failure, messageOf, type Problem, warning } from "../report/problem.ts"
 const OLDEST_VERSION = 7;
 
 export async function checkRedis(config: Config): Promise<Problem[]> {
-  const queues = config.caches.some((cache) => cache.owner === "app" && cache.secondDeleteMs !== undefined);
+  const queues = config.caches.some((cache) => cache.secondDeleteMs !== undefined);
   const shared = config.queue === config.redis;
   const main = await inspect(config.redis, "redis", async (redis, info, where) => {
     await new StateStore(redis, new Names(config)).read();
@@ -31,7 +31,7 @@ async function inspect(
   const redis = createClient(config);
   // The first error names the cause. What `connect` throws says only that the connection closed.
   let cause = undefined as Error | undefined;
-  redis.on("error", (error) => (cause ??= error));
+  redis.on("error", (error: Error) => (cause ??= error));
   try {
     await redis.connect();
     const text = await redis.info();

@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 import { createRequire } from "node:module";
-import { Command, CommanderError } from "commander";
+import { Command, CommanderError, InvalidArgumentError, Option } from "commander";
 import { formatProblems, messageOf } from "../report/problem.ts";
 import { Exit, Refusal } from "./exit.ts";
 
@@ -29,6 +29,11 @@ function command<Options>(
     });
 }
 
+function count(text: string): number {
+  if (!/^[1-9]\d{0,8}$/.test(text)) throw new InvalidArgumentError("Give a whole number from 1 to 999999999.");
+  return Number(text);
+}
+
 command(
   "run",
   "check the config, then tail the binlog and serve reads",
@@ -50,6 +55,18 @@ command(
 )
   .option("--table <name>", "the table of a changed row")
   .option("--row <column=value...>", "the row's columns; NULL is SQL NULL")
+  .option("--json", "print the report as JSON");
+
+command(
+  "warm",
+  "fill a cache ahead of its readers; by default with every key of its table",
+  '-c shop.yaml --cache shop --query "SELECT id FROM tb_shop ORDER BY score DESC LIMIT 1000"',
+  async () => (await import("./warm.ts")).warmCommand,
+)
+  .requiredOption("--cache <name>", "the cache to fill")
+  .addOption(new Option("--query <select>", "a SELECT whose columns are the key's parameters").conflicts("keys"))
+  .option("--keys <file>", "a file with one key on each line, or - for standard input")
+  .option("--rate <n>", "the most keys in a second", count, 500)
   .option("--json", "print the report as JSON");
 
 try {

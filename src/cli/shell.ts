@@ -1,10 +1,20 @@
+import { once } from "node:events";
+import { Definitions } from "../cache/definitions.ts";
+import { check } from "../check/check.ts";
 import { cannotConnect } from "../check/mysql.ts";
 import type { Config } from "../config/config.ts";
 import { loadConfig } from "../config/load.ts";
+import type { Definition } from "../mapping/definition.ts";
 import { Session } from "../mysql/session.ts";
+import type { Proxy } from "../proxy/proxy.ts";
+import { createLog } from "../report/log.ts";
+import { Metrics } from "../report/metrics.ts";
+import { failure, hasErrors } from "../report/problem.ts";
+import { pause, within } from "../time/wait.ts";
 import { Exit, Refusal } from "./exit.ts";
 
 const STATEMENT_TIMEOUT_MS = 30_000;
+const TAILER_WAIT_MS = 3000;
 
 export interface CommonOptions {
   readonly config: string;
@@ -21,6 +31,46 @@ export function openMysql({ mysql }: Pick<Config, "mysql">): Promise<Session> {
   return Session.open(mysql, STATEMENT_TIMEOUT_MS).catch((error: unknown) => {
     throw new Refusal(Exit.failure, [cannotConnect(mysql, error)]);
   });
+}
+
+/** Runs `work` with a proxy of its own, which takes no part in the election. */
+export async function withProxy<T>(config: Config, work: (proxy: Proxy) => Promise<T>): Promise<T> {
+  const [{ plan, problems }, { startProxy }] = await Promise.all([check(config), import("../proxy/proxy.ts")]);
+  if (!plan || hasErrors(problems)) throw new Refusal(Exit.failure, problems);
+  const log = createLog({ level: "error", format: config.log.format });
+  const proxy = startProxy(new Definitions(config, plan, log), log, new Metrics());
+  try {
+    if (proxy.redis.status !== "ready")
+      await within(STATEMENT_TIMEOUT_MS, "Connecting to Redis", once(proxy.redis, "ready"));
+    return await work(proxy);
+  } finally {
+    await proxy.stop();
+  }
+}
+
+/** Says whether a tailer was seen to be up to date. */
+export async function tailerIsUp({ gate }: Proxy): Promise<boolean> {
+  const deadline = performance.now() + TAILER_WAIT_MS;
+  while (!gate.verified && performance.now() < deadline) await pause(10);
+  return gate.verified;
+}
+
+export async function requireTailer(proxy: Proxy, definition: Definition): Promise<void> {
+  if ((await tailerIsUp(proxy)) && proxy.gate.views[0]?.generations[definition.id]) return;
+  const message = "No tailer that is up to date covers this cache, so its entries are neither stored nor served.";
+  throw new Refusal(Exit.failure, [
+    failure("no-tailer", definition.cache.where, message, "Start cachetail run with this config."),
+  ]);
+}
+
+export function findCache({ definitions }: Proxy, name: string): Definition {
+  const definition = definitions.get(name);
+  if (definition) return definition;
+  throw Refusal.usage(
+    printable(name),
+    "No cache has this name.",
+    `Use one of ${definitions.all.map(({ cache }) => cache.name).join(", ")}.`,
+  );
 }
 
 /** Prints a command's result, as data or as lines. */

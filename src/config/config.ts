@@ -11,6 +11,12 @@ export interface Config {
   readonly http: HttpConfig;
   readonly log: LogConfig;
   readonly maxStalenessMs: number;
+  /** 0 turns the near cache off. */
+  readonly nearCacheBytes: number;
+  /** Tests for the keys that nothing may touch. */
+  readonly protects: (key: string) => boolean;
+  /** Keys that sweeps look at in a second. */
+  readonly sweepRate: number;
   readonly caches: readonly CacheConfig[];
 }
 
@@ -43,6 +49,9 @@ export interface RedisConfig extends Address {
   readonly password?: string;
   readonly db: number;
   readonly tls?: TlsConfig;
+  /** With this, the address is a Sentinel's. */
+  readonly sentinel?: { readonly name: string; readonly nodes: readonly Address[]; readonly password?: string };
+  readonly cluster?: boolean;
 }
 
 export interface HttpConfig {
@@ -85,18 +94,61 @@ interface CacheBase {
   readonly fanOut: number;
 }
 
-export interface ServedCache extends CacheBase {
-  readonly owner: "cachetail";
-  readonly query: string;
-  readonly result: "row" | "rows";
-  readonly ttlMs: number;
-  readonly emptyTtlMs: number;
+/** How rows are written as JSON. */
+export interface RowStyle {
+  readonly names: "column" | "camelCase";
+  readonly dates: "text" | "epochMs";
+  readonly bigint: "number" | "string";
 }
 
-export interface AppCache extends CacheBase {
-  readonly owner: "app";
+export interface OriginConfig {
+  /** Its parameters are the key's, in the key's order. */
+  readonly url: Template;
+  readonly headers: Readonly<Record<string, string>>;
+  readonly emptyStatuses: readonly number[];
+  /** Dotted paths into the body, and the values, as typed, that together mean "no such row". */
+  readonly emptyBody: Readonly<Record<string, string | boolean | null>> | undefined;
+}
+
+interface FilledCache extends CacheBase {
+  readonly query: string | undefined;
+  readonly result: "row" | "rows";
+  readonly style: RowStyle;
   /** Undefined when turned off. */
   readonly secondDeleteMs: number | undefined;
+}
+
+/** It has either a query or an origin. */
+export interface ServedCache extends FilledCache {
+  readonly owner: "cachetail";
+  readonly origin: OriginConfig | undefined;
+  readonly ttlMs: number;
+  readonly emptyTtlMs: number;
+  readonly logicalExpiry: boolean;
+  readonly lock: Template | undefined;
+  readonly lockWaitMs: number;
+  readonly bloom: boolean;
+  readonly whenBehind: "bypass" | "stale";
+  /** 0 for never. */
+  readonly staleIfErrorMs: number;
+}
+
+/** The names of the two fields of an object in which an application wraps its values. */
+export interface Envelope {
+  readonly data: string;
+  readonly expiry: string;
+}
+
+export interface AppCache extends FilledCache {
+  readonly owner: "app";
+  /** Set when values are fields of a hash. It has the same `params` as `key`: those of both. */
+  readonly field: Template | undefined;
+  /** Whether `key` stands for all keys that begin with it. */
+  readonly prefix: boolean;
+  readonly action: "delete" | "expire" | "rebuild";
+  readonly envelope: Envelope | undefined;
+  readonly ttlMs: number;
+  readonly sweep: boolean;
 }
 
 export type CacheConfig = ServedCache | AppCache;

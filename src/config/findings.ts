@@ -1,4 +1,4 @@
-import { failure, type Problem } from "../report/problem.ts";
+import { failure, type Problem, warning } from "../report/problem.ts";
 
 export type Path = readonly (string | number)[];
 
@@ -33,6 +33,10 @@ export class Findings {
   add(code: string, path: Path, message: string, fix?: string, position = this.#positionOf(path)): void {
     if (this.#settled.has(JSON.stringify(path))) return;
     this.#found.push({ position, problem: failure(code, this.where(path, position), message, fix) });
+  }
+
+  warn(code: string, path: Path, message: string, fix: string): void {
+    this.#found.push({ position: this.#positionOf(path), problem: warning(code, this.where(path), message, fix) });
   }
 
   /** For a key whose own text must not be printed. */

@@ -1,3 +1,4 @@
+import bytes from "bytes";
 import { z } from "zod";
 import { parseDuration } from "./duration.ts";
 import { nearest } from "./suggest.ts";
@@ -68,3 +69,29 @@ export function asBoolean(value: unknown): unknown {
 }
 
 export const flag = z.preprocess(asBoolean, z.boolean("It must be true or false."));
+
+/** A format that also takes `false`, for which it gives `off`. */
+export function orFalse<T, Off>(what: string, parse: (text: string) => T | string, off: Off): z.ZodType<T | Off> {
+  return z.preprocess(
+    (value) => (value === false ? "false" : value),
+    parsed<T | Off>(`${what}, or false`, (given) => (given === "false" ? off : parse(given))),
+  );
+}
+
+/** A list, in place of which a single item may stand. */
+export function oneOrMore<T>(item: z.ZodType<T>, whenEmpty = "The list is empty."): z.ZodType<T[]> {
+  return z.preprocess(
+    (value) => (Array.isArray(value) ? value : [value]),
+    z.array(item).min(1, `${whenEmpty} Add an item, or remove the key.`),
+  );
+}
+
+/** Returns bytes. A megabyte is 2^20, however it is spelt. */
+export function sizeUpTo(max: string): (text: string) => number | string {
+  return (given) => {
+    const size = /^\d+(\.\d+)? ?[kmg]i?b$/i.test(given) ? bytes.parse(given.replace(/i/i, "")) : null;
+    return size && size <= (bytes.parse(max) ?? 0)
+      ? size
+      : `It must be a size with a unit, such as 64MB, up to ${max}.`;
+  };
+}

@@ -7,6 +7,7 @@ import { readDocument } from "./document.ts";
 import { checkKeys, isMap } from "./fields.ts";
 import { readText } from "./file.ts";
 import { Findings } from "./findings.ts";
+import { matcherOf } from "./protect.ts";
 import { readSettings, type Settings } from "./read-settings.ts";
 import { settings } from "./settings.ts";
 import { readTls } from "./tls.ts";
@@ -52,7 +53,25 @@ function assemble(data: Readonly<Record<string, unknown>>, folder: string, findi
       'Add the URL, or remove "queue" to share the first Redis.',
     );
   }
-  const redis = redisOf("redis", values.redis, folder, findings);
+  const { protect = [] } = values;
+  const { name, nodes = [], password } = values.redis.sentinel;
+  if ((nodes.length > 0 || password) && !given.has("redis.sentinel.name")) {
+    findings.add(
+      "config-missing-key",
+      ["redis", "sentinel", "name"],
+      '"name" is required.',
+      "Give the primary's name, as in sentinel.conf.",
+    );
+  }
+  if (prefix !== undefined && matcherOf(protect)(`${prefix}:\0`)) {
+    findings.add(
+      "config-protected",
+      ["protect"],
+      "A pattern covers cachetail's own keys.",
+      "Narrow it, or change redis.prefix.",
+    );
+  }
+  const redis = { ...redisOf("redis", values.redis, folder, findings), sentinel: name && { name, nodes, password } };
   const cachesMisspelt = data.caches === undefined && given.has("caches");
   return {
     mysql: { ...url, ...mysql, tls: readTls(tls, folder, ["mysql", "tls"], findings), queryTimeoutMs: queryTimeout },
@@ -62,7 +81,10 @@ function assemble(data: Readonly<Record<string, unknown>>, folder: string, findi
     http,
     log: values.log,
     maxStalenessMs: values.maxStaleness,
-    caches: cachesMisspelt ? [] : readCaches(data.caches, { database: url?.database ?? "", prefix }, findings),
+    nearCacheBytes: values.nearCache,
+    protects: matcherOf(protect),
+    sweepRate: values.sweepRate,
+    caches: cachesMisspelt ? [] : readCaches(data.caches, { database: url?.database ?? "", prefix, protect }, findings),
   } as Config;
 }
 

@@ -1,6 +1,17 @@
 import { z } from "zod";
 import { parseListen, parseMysqlUrl, parseRedisUrl } from "./address.ts";
-import { asBoolean, duration, expected, integer, oneOf, parsed, text } from "./formats.ts";
+import {
+  asBoolean,
+  duration,
+  expected,
+  integer,
+  oneOf,
+  oneOrMore,
+  orFalse,
+  parsed,
+  sizeUpTo,
+  text,
+} from "./formats.ts";
 
 /** `default` is written as the file would write it, and passes through the same format. */
 export interface Setting {
@@ -26,6 +37,7 @@ const tls = {
     .optional(),
 };
 
+const address = parsed('a host and a port, such as 127.0.0.1:7480 or "[::1]:7480"', parseListen);
 const redisUrl = parsed("a Redis URL", parseRedisUrl);
 
 /** Every key of the file but `caches`. */
@@ -74,6 +86,11 @@ export const settings = {
       format: text("a prefix").regex(/^[^{}*?[\]\\]+$/, "It may not hold any of { } * ? [ ] \\."),
       default: "cachetail",
     },
+    sentinel: {
+      name: { doc: "The primary's name. With it, redis.url leads to a Sentinel.", format: text("a name").optional() },
+      nodes: { doc: "More Sentinels, each as host:port.", format: oneOrMore(address).optional() },
+      password: { doc: "The Sentinels' own password.", format: text("a password").optional() },
+    },
   },
   queue: {
     url: {
@@ -85,7 +102,7 @@ export const settings = {
   http: {
     listen: {
       doc: "The host and port of the proxy. Port 0 picks a free one.",
-      format: parsed('a host and a port, such as 127.0.0.1:7480 or "[::1]:7480"', parseListen),
+      format: address,
       default: "127.0.0.1:7480",
     },
     token: {
@@ -115,6 +132,20 @@ export const settings = {
     doc: "No read returns a value that was overwritten longer ago than this.",
     format: duration("500ms", "1h"),
     default: "5s",
+  },
+  nearCache: {
+    doc: "The memory in which each process keeps values, or false for none.",
+    format: orFalse("a size such as 64MB", sizeUpTo("1GB"), 0),
+    default: "64MB",
+  },
+  protect: {
+    doc: "Patterns of keys that nothing may touch. A * is any text.",
+    format: oneOrMore(text("a pattern such as stock:*")).optional(),
+  },
+  sweepRate: {
+    doc: "The most keys that sweeps look at in a second.",
+    format: integer(100, 10_000_000),
+    default: "100000",
   },
 } satisfies Section;
 

@@ -34,3 +34,37 @@ export function fillTemplate(template: Template, values: readonly string[]): str
   });
   return key;
 }
+
+const MAX_SPLITS = 1000;
+
+/**
+ * Each way in which the text fills the template, as values in the order of `template.params`. A parameter that the
+ * template does not use is undefined. Gives undefined if there are too many ways to try.
+ */
+export function splitByTemplate(
+  { literals, slots, params }: Template,
+  text: string,
+): (string | undefined)[][] | undefined {
+  const [first = "", ...rest] = literals;
+  const last = rest.at(-1) ?? "";
+  if (slots.length === 0) return text === first ? [params.map(() => undefined)] : [];
+  if (!text.startsWith(first) || !text.endsWith(last) || text.length < first.length + last.length) return [];
+
+  const ways: (string | undefined)[][] = [];
+  let tries = 0;
+  const split = (left: string, parts: string[]): void => {
+    if (parts.length === slots.length - 1) {
+      const all = [...parts, left];
+      const agree = slots.every((slot, index) => all[index] === all[slots.indexOf(slot)]);
+      if (agree) ways.push(params.map((param) => all[slots.indexOf(param)]));
+      return;
+    }
+    const separator = rest[parts.length] ?? "";
+    for (let at = left.indexOf(separator); at >= 0 && ++tries <= MAX_SPLITS; at = left.indexOf(separator, at + 1)) {
+      split(left.slice(at + separator.length), [...parts, left.slice(0, at)]);
+      if (at === left.length) break;
+    }
+  };
+  split(text.slice(first.length, text.length - last.length), []);
+  return tries > MAX_SPLITS ? undefined : ways;
+}

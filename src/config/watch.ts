@@ -2,7 +2,7 @@ import { z } from "zod";
 import type { WatchConfig } from "./config.ts";
 import { readFields } from "./fields.ts";
 import type { Findings, Path } from "./findings.ts";
-import { expected, flag, parsed, text } from "./formats.ts";
+import { expected, flag, oneOrMore, parsed, text } from "./formats.ts";
 import { nearest } from "./suggest.ts";
 import type { Template } from "./template.ts";
 
@@ -13,12 +13,7 @@ const cell = z
   .union([z.string(), z.boolean(), z.null()], "It must be a value or null.")
   .transform((value) => (typeof value === "boolean" ? String(Number(value)) : value));
 
-function oneOrMore<T>(item: z.ZodType<T>): z.ZodType<T[]> {
-  return z.preprocess(
-    (value) => (Array.isArray(value) ? value : [value]),
-    z.array(item).min(1, "The list is empty, so no change would ever match. Add an item, or remove the key."),
-  );
-}
+const NEVER_MATCHES = "The list is empty, so no change would ever match.";
 
 export const watchFields = {
   table: parsed("a table's name", parseTable).describe(
@@ -31,9 +26,9 @@ export const watchFields = {
   flush: flag
     .default(false)
     .describe("A change flushes the whole cache. For a table that cannot supply every parameter."),
-  columns: oneOrMore(column).optional().describe("The columns whose change matters."),
+  columns: oneOrMore(column, NEVER_MATCHES).optional().describe("The columns whose change matters."),
   when: z
-    .record(z.string(), oneOrMore(cell), expected("a map such as { status: [1, 2] }"))
+    .record(z.string(), oneOrMore(cell, NEVER_MATCHES), expected("a map such as { status: [1, 2] }"))
     .default({})
     .describe("Only rows in which every named column has one of the given values count."),
   lookup: text("a SELECT")

@@ -1,26 +1,34 @@
-import { foldSelectors, type Names } from "../cache/names.ts";
+import { type Actions, type Step, stepFor } from "../app-keys/actions.ts";
+import type { Names } from "../cache/names.ts";
 import { formatPosition } from "../cache/position.ts";
 import { randomToken, type StateStore } from "../cache/state.ts";
 import type { Batch } from "../mapping/batch.ts";
-import { type AppDefinition, isServed } from "../mapping/definition.ts";
-import { appKeys } from "../mapping/keys.ts";
+import { type AppDefinition, type Definition, isServed, type ServedDefinition } from "../mapping/definition.ts";
+import { spotsOf } from "../mapping/keys.ts";
 import type { Plan } from "../mapping/plan.ts";
 import type { Weights } from "../mysql/weights.ts";
-import type { Redis } from "../redis/client.ts";
 import type { Log } from "../report/log.ts";
 import type { Metrics } from "../report/metrics.ts";
 import type { Checkpoint } from "../source/checkpoint.ts";
-import type { SecondDeletes } from "./second-delete.ts";
+import type { SecondDeletes, SecondPass } from "./second-delete.ts";
 import type { Sweeper } from "./sweeper.ts";
 
 export interface CommitterParts {
-  readonly redis: Redis;
   readonly names: Names;
   readonly state: StateStore;
-  /** Undefined when no cache is app-owned. */
-  readonly secondDeletes: SecondDeletes | undefined;
+  readonly actions: Actions;
+  readonly secondDeletes: () => Promise<SecondDeletes>;
   readonly log: Log;
   readonly metrics: Metrics;
+}
+
+/** A batch's keys, in the form in which each cache takes them. */
+interface Work {
+  /** None stand for a flush. */
+  readonly entries: Map<ServedDefinition, string[]>;
+  readonly steps: Map<AppDefinition, Step>;
+  /** By cache. Undefined stands for all its keys. */
+  readonly sweeps: Map<string, string[] | undefined>;
 }
 
 /** Writes batches to Redis, under one epoch. */
@@ -30,10 +38,10 @@ export class Committer {
   readonly #sweeper: Sweeper;
   readonly #epoch = randomToken();
   #count = 0;
-  #from: string;
+  #from: readonly string[];
 
-  /** `from` is the position that was read together with the checkpoint. */
-  constructor(parts: CommitterParts, weights: Weights, sweeper: Sweeper, from: string) {
+  /** `from` has the position of each bucket, as read together with the checkpoint. */
+  constructor(parts: CommitterParts, weights: Weights, sweeper: Sweeper, from: readonly string[]) {
     this.#parts = parts;
     this.#weights = weights;
     this.#sweeper = sweeper;
@@ -41,67 +49,95 @@ export class Committer {
   }
 
   /** `plan` may be newer than the one under which the batch was mapped. */
-  async commit(batch: Batch, plan: Plan, checkpoint: Checkpoint): Promise<void> {
-    const { names, state, log, metrics } = this.#parts;
-    const entries: string[][] = [];
-    const owned = new Map<AppDefinition, string[]>();
-    for (const [definition, tuples] of batch.keys) {
-      if (batch.settled(definition)) continue;
-      if (isServed(definition)) {
-        const selectors = await foldSelectors(definition, tuples.list(), this.#weights);
-        entries.push(selectors.map((values) => names.entry(definition, values)));
-      } else {
-        const keys = tuples.list().flatMap((values) => appKeys(definition, values));
-        owned.set(
-          definition,
-          keys.filter((key) => !key.startsWith(names.own)),
-        );
-      }
-    }
-    await this.#queueSecondDeletes(owned);
+  async commit(batch: Batch, plan: Plan, checkpoint: Checkpoint, visible: string | undefined): Promise<void> {
+    const { names, state, actions } = this.#parts;
+    const work = await this.#sort(batch);
+    const steps = [...work.steps.values()];
+    // Before the commit, or a crash between the two would lose the second delete for good.
+    await this.#queueSecondDeletes(work).catch(async (error: unknown) => {
+      // The checkpoint must wait for the queue, but the first delete need not.
+      for (const step of steps) await actions.perform(step);
+      throw error;
+    });
 
-    const flushed = [...batch.flushes.keys()];
-    const swept = flushed.filter((definition) => !isServed(definition)).map(({ cache }) => cache.name);
+    const inScript = steps.map((step) =>
+      names.buckets.length === 1 && step.action === "delete" && step.spots[0]?.length === 1 ? step.spots : undefined,
+    );
+    await Promise.all(steps.filter((_, index) => !inScript[index]).map((step) => actions.perform(step)));
+
+    const swept = plan.definitions.filter(
+      (known): known is AppDefinition => !isServed(known) && work.sweeps.has(known.cache.name),
+    );
     const to = formatPosition({ epoch: this.#epoch, count: ++this.#count });
-    const reply = await state.commit({
+    const fresh = randomToken();
+    const committed = await state.commit({
       from: this.#from,
       to,
       checkpoint,
-      entries: entries.flat(),
-      appKeys: [...owned.values()].flat(),
+      visible,
+      fresh,
+      entries: work.entries,
+      appKeys: actions.store.allowed(inScript.flatMap((spots) => spots ?? [])).map(([key]) => key),
       covered: plan.definitions.map(({ id }) => id),
-      flushed: flushed.map(({ id }) => id),
-      swept,
+      flushed: [...batch.flushes.keys()].map(({ id }) => id),
+      swept: swept.map(({ cache }) => cache.name),
     });
-    if (reply === "refused")
-      throw new Error("The state in Redis has moved: another tailer wrote it, or Redis lost writes");
-    this.#from = to;
+    if (!committed) throw new Error("The state in Redis has moved: another tailer wrote it, or Redis lost writes");
+    this.#from = this.#from.map(() => to);
+    for (const definition of swept) {
+      this.#sweeper.start({ definition, token: fresh, prefixes: work.sweeps.get(definition.cache.name) });
+    }
+    this.#report(batch);
+  }
 
-    this.#sweeper.start(plan, swept);
+  async #sort(batch: Batch): Promise<Work> {
+    const work: Work = { entries: new Map(), steps: new Map(), sweeps: new Map() };
+    for (const [definition, tuples] of batch.keys) {
+      if (batch.settled(definition)) continue;
+      if (isServed(definition)) {
+        work.entries.set(definition, await this.#parts.names.entries(definition, tuples.list(), this.#weights));
+      } else if (definition.cache.prefix) {
+        const spots = tuples.list().flatMap((values) => spotsOf(definition, values));
+        work.sweeps.set(
+          definition.cache.name,
+          spots.map(([key]) => key),
+        );
+      } else {
+        work.steps.set(definition, stepFor(definition, tuples.list()));
+      }
+    }
+    for (const { cache } of batch.flushes.keys())
+      if (cache.owner === "app" && cache.sweep) work.sweeps.set(cache.name, undefined);
+    for (const definition of batch.flushes.keys()) if (isServed(definition)) work.entries.set(definition, []);
+    return work;
+  }
+
+  /** One job for each delay. */
+  async #queueSecondDeletes({ entries, steps }: Work): Promise<void> {
+    const byDelay = new Map<number, SecondPass>();
+    const passOf = ({ cache: { secondDeleteMs } }: Definition): SecondPass | undefined => {
+      if (secondDeleteMs === undefined) return undefined;
+      if (!byDelay.has(secondDeleteMs)) byDelay.set(secondDeleteMs, { steps: [], entries: [], flushed: [] });
+      return byDelay.get(secondDeleteMs);
+    };
+    for (const [definition, step] of steps) passOf(definition)?.steps.push(step);
+    for (const [definition, names] of entries) {
+      const pass = passOf(definition);
+      if (names.length === 0) pass?.flushed.push(definition.id);
+      for (const name of names) pass?.entries.push(name);
+    }
+    for (const [delayMs, pass] of byDelay) await (await this.#parts.secondDeletes()).add(pass, delayMs);
+  }
+
+  #report(batch: Batch): void {
+    const { log, metrics } = this.#parts;
     for (const [{ cache }, { size }] of batch.keys) metrics.invalidatedKeys.inc({ cache: cache.name }, size);
-    for (const [cache, { reason, detail }] of new Map(
-      [...batch.flushes].reverse().map(([{ cache }, cause]) => [cache.name, cause]),
-    )) {
+    // After DDL a cache is flushed under its old definition and its new one. The first says why.
+    const causes = new Map([...batch.flushes].reverse().map(([{ cache }, cause]) => [cache.name, cause]));
+    for (const [cache, { reason, detail }] of causes) {
       metrics.flushes.inc({ cache, reason });
       // A table that is configured to flush does so on every write, and warnings that repeat are collapsed.
       log[reason === "inexact" || reason === "cascade" ? "warn" : "info"]("flush", { cache, reason, detail });
-    }
-  }
-
-  /** Before the commit, or a crash between the two would lose the second delete for good. */
-  async #queueSecondDeletes(owned: ReadonlyMap<AppDefinition, string[]>): Promise<void> {
-    const { secondDeletes, redis } = this.#parts;
-    const byDelay = new Map<number, string[]>();
-    for (const [{ cache }, keys] of owned) {
-      const delayMs = cache.secondDeleteMs;
-      if (delayMs !== undefined && keys.length > 0) byDelay.set(delayMs, keys.concat(byDelay.get(delayMs) ?? []));
-    }
-    try {
-      for (const [delayMs, keys] of byDelay) await secondDeletes?.add(keys, delayMs);
-    } catch (error) {
-      // The checkpoint must wait for the queue, but the first delete need not.
-      await redis.unlink([...owned.values()].flat());
-      throw error;
     }
   }
 }

@@ -1,7 +1,9 @@
 import { type Job, Queue, Worker } from "bullmq";
+import type { Actions, Step } from "../app-keys/actions.ts";
 import type { Names } from "../cache/names.ts";
-import type { RedisConfig } from "../config/config.ts";
-import { type Redis, redisOptions } from "../redis/client.ts";
+import type { StateStore } from "../cache/state.ts";
+import type { Config } from "../config/config.ts";
+import { createClient, type Redis } from "../redis/client.ts";
 import type { Log } from "../report/log.ts";
 import { messageOf } from "../report/problem.ts";
 import { within } from "../time/wait.ts";
@@ -10,24 +12,44 @@ const JOB_FORMAT = 1;
 const ADD_TIMEOUT_MS = 5000;
 const CLOSE_TIMEOUT_MS = 2000;
 
-interface JobData {
-  readonly format: number;
-  readonly keys: readonly string[];
+/** What is done once more: steps on app-owned keys, and deletes of served entries. */
+export interface SecondPass {
+  readonly steps: Step[];
+  readonly entries: string[];
+  /** Served definitions. */
+  readonly flushed: string[];
 }
 
-/** Deletes app-owned keys once more after a delay. The jobs lie in Redis, and any process may run them. */
+interface JobData extends SecondPass {
+  readonly format: number;
+}
+
+export interface SecondDeleteParts {
+  readonly config: Config;
+  readonly names: Names;
+  readonly actions: Actions;
+  readonly state: StateStore;
+  readonly log: Log;
+}
+
+/** Repeats invalidations after a delay. The jobs lie in Redis, and any process may run them. */
 export class SecondDeletes {
+  readonly #parts: SecondDeleteParts;
+  readonly #clients: readonly [Redis, Redis];
   readonly #queue: Queue<JobData>;
   readonly #worker: Worker<JobData>;
 
-  constructor(config: RedisConfig, target: RedisConfig, redis: Redis, names: Names, log: Log) {
+  constructor(parts: SecondDeleteParts) {
+    const { config, names, log } = parts;
+    const report = (error: unknown): void => log.warn("second delete failed", { error: messageOf(error) });
+    this.#parts = parts;
+    this.#clients = [createClient(config.queue), createClient(config.queue, true)];
     // Deployments that share a queue server must not run each other's jobs.
-    const name = `second-delete-${target.db}`;
-    const connection = redisOptions(config);
+    const name = `second-delete-${config.redis.db}`;
+    const common = { prefix: names.queue, skipVersionCheck: true };
     this.#queue = new Queue(name, {
-      prefix: names.queue,
-      connection: { ...connection, enableOfflineQueue: false },
-      skipVersionCheck: true,
+      ...common,
+      connection: this.#clients[0],
       streams: { events: { maxLen: 100 } },
       // Tried again every second for a day.
       defaultJobOptions: {
@@ -38,14 +60,9 @@ export class SecondDeletes {
         stackTraceLimit: 1,
       },
     });
-    const run = async ({ data }: Job<JobData>): Promise<void> => {
-      if (data.format !== JOB_FORMAT) throw new Error(`The job has format ${data.format}, from a newer cachetail`);
-      await redis.unlink([...data.keys]);
-    };
-    this.#worker = new Worker(name, run, {
-      prefix: names.queue,
-      connection: { ...connection, maxRetriesPerRequest: null },
-      skipVersionCheck: true,
+    this.#worker = new Worker(name, (job) => this.#run(job), {
+      ...common,
+      connection: this.#clients[1],
       concurrency: 8,
       // A job that a killed process had in hand is taken up again within seconds, however often that happens.
       lockDuration: 3000,
@@ -53,18 +70,34 @@ export class SecondDeletes {
       maxStalledCount: Number.MAX_SAFE_INTEGER,
       runRetryDelay: 500,
     });
-    const report = (error: unknown): void => log.warn("second delete failed", { error: messageOf(error) });
     this.#queue.on("error", report);
     this.#worker.on("error", report).on("failed", (_, error) => report(error));
   }
 
-  async add(keys: readonly string[], delayMs: number): Promise<void> {
-    const adding = this.#queue.add("delete", { format: JOB_FORMAT, keys }, { delay: delayMs });
+  async add(pass: SecondPass, delayMs: number): Promise<void> {
+    const adding = this.#queue.add("second-pass", { format: JOB_FORMAT, ...pass }, { delay: delayMs });
     await within(ADD_TIMEOUT_MS, "Queueing a second delete", adding);
+  }
+
+  /** The count of jobs that are not done. */
+  depth(): Promise<number> {
+    return within(
+      ADD_TIMEOUT_MS,
+      "Counting second deletes",
+      this.#queue.getJobCountByTypes("delayed", "waiting", "active"),
+    );
   }
 
   async close(): Promise<void> {
     const closing = Promise.all([this.#worker.close(), this.#queue.close()]);
     await within(CLOSE_TIMEOUT_MS, "Closing the queue", closing).catch(() => {});
+    for (const client of this.#clients) client.on("error", () => {}).disconnect();
+  }
+
+  async #run({ data }: Job<JobData>): Promise<void> {
+    if (data.format !== JOB_FORMAT) throw new Error(`The job has format ${data.format}, from a newer cachetail`);
+    await this.#parts.state.purge(data.entries);
+    for (const definition of data.flushed) await this.#parts.state.purge([], definition);
+    for (const step of data.steps) await this.#parts.actions.perform(step);
   }
 }

@@ -1,6 +1,7 @@
+import type { SweepParts } from "../app-keys/sweep.ts";
 import type { Definitions } from "../cache/definitions.ts";
-import type { Config } from "../config/config.ts";
 import { Batch } from "../mapping/batch.ts";
+import { isServed } from "../mapping/definition.ts";
 import { Mapper } from "../mapping/mapper.ts";
 import { Plan } from "../mapping/plan.ts";
 import { Session } from "../mysql/session.ts";
@@ -8,7 +9,7 @@ import { Weights } from "../mysql/weights.ts";
 import { hasErrors, messageOf } from "../report/problem.ts";
 import { barrier } from "../source/barrier.ts";
 import { isHistoryGone } from "../source/binlog/dump.ts";
-import { type Checkpoint, contains, describePlace, type Place } from "../source/checkpoint.ts";
+import { type Checkpoint, contains, describePlace, earliest, type Place } from "../source/checkpoint.ts";
 import { Feed, HistoryGap } from "../source/feed.ts";
 import { readHead } from "../source/head.ts";
 import { findStart } from "../source/resume.ts";
@@ -23,8 +24,7 @@ const MEND_EVERY_MS = 1000;
 const FIRST_RETRY_MS = 50;
 const LAST_RETRY_MS = 1000;
 
-export interface TailerParts extends CommitterParts {
-  readonly config: Config;
+export interface TailerParts extends CommitterParts, SweepParts {
   readonly definitions: Definitions;
 }
 
@@ -85,26 +85,34 @@ class Run {
       return resource;
     };
     const session = closeAtEnd(await Session.open(config.mysql, STATEMENT_TIMEOUT_MS));
-    const state = await parts.state.read();
-    const { checkpoint, lost } = await findStart(
-      config.mysql,
-      session,
-      gap ?? state.checkpoint ?? "Redis has no state",
-    );
+    const states = await parts.state.read();
+    const stored = earliest(states.map((state) => state.checkpoint));
+    const { checkpoint, lost } = await findStart(config.mysql, session, gap ?? stored ?? "Redis has no state");
     // Whatever lies before the checkpoint must be visible before a definition gets its first generation.
     await barrier(session, checkpoint.gtids);
 
-    const committer = new Committer(parts, new Weights((work) => work(session)), sweeper, state.position);
+    const committer = new Committer(
+      parts,
+      new Weights((work) => work(session)),
+      sweeper,
+      states.map((state) => state.position),
+    );
     const run = new Run(parts, session, closeAtEnd(new Feed(config.mysql, session, checkpoint)), committer, checkpoint);
     const batch = new Batch();
-    const plan = await run.#derive(batch, new Set(Object.keys(state.generations)), lost === undefined);
+    const covered = Object.keys(states[0]?.generations ?? {}).filter((id) =>
+      states.every((state) => state.generations[id]),
+    );
+    const plan = await run.#derive(batch, new Set(covered), lost === undefined);
     if (lost !== undefined) {
       batch.flushes.clear();
       for (const definition of plan.definitions)
-        batch.flush(definition, state.checkpoint ? "checkpoint-lost" : "no-checkpoint", lost);
+        batch.flush(definition, stored ? "checkpoint-lost" : "no-checkpoint", lost);
     }
-    await committer.commit(batch, plan, checkpoint);
-    sweeper.start(plan, [...state.sweeps.keys()]);
+    for (const definition of plan.definitions) {
+      const token = states[0]?.sweeps.get(definition.cache.name);
+      if (token && !isServed(definition)) sweeper.start({ definition, token, prefixes: undefined });
+    }
+    await committer.commit(batch, plan, checkpoint, checkpoint.gtids);
     log.info("tailing", { from: describePlace(checkpoint) });
     return run;
   }
@@ -123,7 +131,7 @@ class Run {
     await feed.barrier(!batch.empty || deriveAgain);
     await this.#lookups.resolve(batch, this.#session, before);
     if (deriveAgain) await this.#derive(batch, new Set(this.#mapper.plan.definitions.map(({ id }) => id)), true);
-    await this.#committer.commit(batch, this.#mapper.plan, this.#lookups.release(reached));
+    await this.#committer.commit(batch, this.#mapper.plan, this.#lookups.release(reached), feed.visible);
     this.#reached = reached;
     this.#committedAt = performance.now();
     if (contains(reached, this.#schemaHead)) this.#mapper.ahead = undefined;

@@ -54,6 +54,12 @@ export interface Rule {
   readonly when: readonly Condition[];
 }
 
+/** A table that has a row for every key whose result is not empty. There is one column for each selecting parameter. */
+export interface KeySource {
+  readonly table: Table;
+  readonly columns: readonly Column[];
+}
+
 interface DefinitionOf<Cache extends CacheConfig> {
   /** A hash of all that decides the cache's values and keys. */
   readonly id: string;
@@ -63,14 +69,16 @@ interface DefinitionOf<Cache extends CacheConfig> {
   readonly rules: readonly Rule[];
   /** The tables, views and patterns whose DDL concerns the cache. */
   readonly names: readonly TableName[];
-}
-
-export interface ServedDefinition extends DefinitionOf<ServedCache> {
-  readonly select: Select;
+  /** Undefined for a cache without a query. */
+  readonly select: Select | undefined;
   /** Whether the query may read more than it names, as through a stored function. */
   readonly opaque: boolean;
+  /** The offset of the zone in which queries run, if it is fixed. */
+  readonly utcOffsetSeconds: number | undefined;
+  readonly keySource: KeySource | undefined;
 }
 
+export type ServedDefinition = DefinitionOf<ServedCache>;
 export type AppDefinition = DefinitionOf<AppCache>;
 
 /** A cache, resolved against the schema. */

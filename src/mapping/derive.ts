@@ -1,14 +1,16 @@
 import { createHash } from "node:crypto";
 import type { CacheConfig } from "../config/config.ts";
-import { hasErrors, type Problem, warning } from "../report/problem.ts";
+import { failure, hasErrors, type Problem, warning } from "../report/problem.ts";
 import { type Catalog, displayName, type TableName } from "../schema/table.ts";
+import { utcOffsetSeconds } from "../schema/value-type.ts";
 import { findBindings } from "./bindings.ts";
 import { findCascades } from "./cascades.ts";
 import type { Definition, Param, Rule } from "./definition.ts";
+import { findKeySource } from "./key-source.ts";
 import { prepareQuery } from "./prepare.ts";
 import { type Analysis, analyse } from "./query/analyse.ts";
 import { settleParams, toRule } from "./rules.ts";
-import { missingTable, watchedName } from "./watch.ts";
+import { missingTable, namesIn, watchedName } from "./watch.ts";
 
 export interface Derived {
   /** An app-owned cache always has one. A served cache with an error has none, and is read from MySQL. */
@@ -18,15 +20,25 @@ export interface Derived {
 
 export async function derive(cache: CacheConfig, catalog: Catalog, earlier: readonly Param[] = []): Promise<Derived> {
   const problems: Problem[] = [];
-  const query = cache.owner === "cachetail" ? cache.query : undefined;
+  const { query } = cache;
   const select = query === undefined ? undefined : await prepareQuery(query, cache, catalog, problems);
   const analysis = query !== undefined && select ? await analyse(query, cache.key.params, catalog) : undefined;
+  const offset = utcOffsetSeconds(catalog.timeZone);
   const bindings = await findBindings(cache, analysis, catalog, problems);
 
   const params = settleParams(cache, bindings, analysis?.types ?? new Map(), hasErrors(problems) ? earlier : []);
   const direct = bindings.map((binding) => toRule(cache, params, binding));
   const cascades = await findCascades(direct, catalog);
   problems.push(...cascades.unreadable.map((name) => missingTable(cache.where, name)));
+  const keySource = query !== undefined && analysis ? findKeySource(query, params, analysis) : undefined;
+  if (cache.owner === "cachetail" && cache.bloom && typeof keySource === "string") {
+    const message = `A Bloom filter could reject a key that has a result. ${keySource}`;
+    problems.push(failure("bloom-unfit", cache.where, message, 'Remove "bloom".'));
+  }
+  if (cache.style.dates === "epochMs" && offset === undefined) {
+    const message = '"dates: epochMs" needs to know the offset in which dates are stored.';
+    problems.push(failure("time-zone-needed", cache.where, message, 'Set mysql.timeZone, such as "+08:00".'));
+  }
   if (!hasErrors(problems)) problems.push(...advise(cache, direct, analysis));
   const rules = [...direct, ...cascades.rules];
   const names: TableName[] = [
@@ -34,11 +46,21 @@ export async function derive(cache: CacheConfig, catalog: Catalog, earlier: read
     ...(analysis?.relations ?? []),
     ...cascades.rules.map((rule) => rule.table),
     ...cascades.unreadable,
+    // With no analysis, the query's tables are missing, and it is their return that must be noticed.
+    ...(query !== undefined && !analysis ? namesIn(query, catalog.database) : []),
   ];
-  const common = { id: identify(cache, params, rules, analysis, catalog), params, rules, names };
+  const common = {
+    id: identify(cache, params, rules, analysis, catalog),
+    params,
+    rules,
+    names,
+    select,
+    opaque: analysis?.obscurity !== undefined,
+    utcOffsetSeconds: offset,
+    keySource: typeof keySource === "string" ? undefined : keySource,
+  };
   if (cache.owner === "app") return { definition: { ...common, cache }, problems };
-  const opaque = analysis?.obscurity !== undefined;
-  return { definition: select && !hasErrors(problems) ? { ...common, cache, select, opaque } : undefined, problems };
+  return { definition: hasErrors(problems) ? undefined : { ...common, cache }, problems };
 }
 
 function advise(cache: CacheConfig, rules: readonly Rule[], analysis: Analysis | undefined): Problem[] {
@@ -72,7 +94,12 @@ function identify(
   const layouts = new Set(rules.map((rule) => JSON.stringify({ ...rule, table: rule.table.columns, why: undefined })));
   const watch = cache.watch.map(watchedName);
   const views = analysis?.relations.map((relation) => (relation.kind === "view" ? relation.sql : relation.name));
-  const values = cache.owner === "cachetail" && [cache.query, cache.result, catalog.database, catalog.timeZone, views];
-  const all = JSON.stringify([cache.name, cache.key.text, values, watch, params, [...layouts].sort()]);
+  const values = cache.query && [cache.query, cache.result, cache.style, catalog.database, catalog.timeZone, views];
+  // A Bloom filter is complete only if every tailer has fed it, so having one is part of the definition.
+  const own =
+    cache.owner === "app"
+      ? [cache.field?.text, cache.action, cache.envelope]
+      : [cache.bloom, cache.origin && { ...cache.origin, headers: Object.keys(cache.origin.headers) }];
+  const all = JSON.stringify([cache.name, cache.key.text, values, own, watch, params, [...layouts].sort()]);
   return createHash("sha256").update(all).digest("hex").slice(0, 16);
 }

@@ -3,7 +3,7 @@ import { canonical, expectation } from "../schema/canonical.ts";
 import { displayName, findColumn, type Table } from "../schema/table.ts";
 import type { Cell, Row } from "../source/change.ts";
 import { type Definition, isServed, type Rule } from "./definition.ts";
-import { appKeys } from "./keys.ts";
+import { spotsOf } from "./keys.ts";
 
 export interface TableMapping {
   readonly table: string;
@@ -32,7 +32,9 @@ export function describeMapping({ cache, rules }: Definition): CacheMapping {
 
 /** The keys for these values of the selecting parameters. A `*` stands for any value of one that only pages or filters. */
 export function readableKeys(definition: Definition, selectors: readonly string[]): string[] {
-  if (!isServed(definition)) return appKeys(definition, selectors);
+  if (!isServed(definition)) {
+    return spotsOf(definition, selectors).map((spot) => spot.join(" ") + (definition.cache.prefix ? "*" : ""));
+  }
   const selecting = definition.params.filter((param) => param.selects);
   const values = definition.params.map((param) => selectors[selecting.indexOf(param)] ?? "*");
   return [fillTemplate(definition.cache.key, values)];

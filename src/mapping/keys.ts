@@ -1,15 +1,33 @@
-import { fillTemplate } from "../config/template.ts";
+import { fillTemplate, splitByTemplate, type Template } from "../config/template.ts";
+import { canonical } from "../schema/canonical.ts";
 import type { ValueType } from "../schema/table.ts";
-import type { AppDefinition } from "./definition.ts";
+import { escapeGlob, escapeRegExp } from "../text/patterns.ts";
+import type { AppDefinition, Definition } from "./definition.ts";
 
-/** The keys under which an application may have stored these canonical values, one for each way to print them. */
-export function appKeys({ cache, params }: AppDefinition, values: readonly string[]): string[] {
+/** Where an application keeps a value: a key, or a field of a hash. */
+export type Spot<Name = string> = readonly [key: Name, field?: Name];
+
+/** Where an application may have stored these canonical values, once for each way to print them, the usual way first. */
+export function spotsOf({ cache: { key, field }, params }: AppDefinition, values: readonly string[]): Spot[] {
   let rows: string[][] = [[]];
   params.forEach(({ type }, index) => {
     const texts = [...new Set(spellings(type, values[index] ?? ""))];
     rows = rows.flatMap((row) => texts.map((text) => [...row, text]));
   });
-  return rows.map((row) => fillTemplate(cache.key, row));
+  return rows.map((row) => (field ? [fillTemplate(key, row), fillTemplate(field, row)] : [fillTemplate(key, row)]));
+}
+
+/** The canonical values that lead to a key: none if it is not the cache's, several if it is ambiguous. */
+export function valuesAt({ cache, params }: Definition, [key, field = ""]: Spot): string[][] {
+  const ofFields = cache.owner === "app" && cache.field ? splitByTemplate(cache.field, field) : [[]];
+  const ways = (splitByTemplate(cache.key, key) ?? []).flatMap((ofKey) =>
+    (ofFields ?? []).map((ofField) => params.map(({ type }, index) => valueOf(type, ofKey[index] ?? ofField[index]))),
+  );
+  return ways.filter((values): values is string[] => !values.includes(undefined));
+}
+
+function valueOf(type: ValueType, text: string | undefined): string | undefined {
+  return text === undefined ? undefined : canonical(type, text);
 }
 
 function spellings(type: ValueType, text: string): string[] {
@@ -54,14 +72,15 @@ const SHAPES: Partial<Record<ValueType["kind"], string>> = {
   datetime: "\\d{4}-\\d\\d-\\d\\d[ T][\\d:.]+",
 };
 
-export function keyPattern({ cache: { key }, params }: AppDefinition): KeyPattern {
-  const shapes = key.slots.map((slot) => {
+/** `open` lets any text follow. */
+export function patternOf({ params }: AppDefinition, { slots, literals }: Template, open = false): KeyPattern {
+  const shapes = slots.map((slot) => {
     const type = params.find((param) => param.name === slot)?.type;
     return (type && SHAPES[type.kind]) ?? ".*";
   });
-  const source = key.literals.map((text, index) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&") + (shapes[index] ?? ""));
+  const source = literals.map((text, index) => escapeRegExp(text) + (shapes[index] ?? ""));
   return {
-    glob: key.literals.map((text) => text.replace(/[\\*?[\]]/g, "\\$&")).join("*"),
-    exact: new RegExp(`^${source.join("")}$`, "s"),
+    glob: literals.map(escapeGlob).join("*") + (open ? "*" : ""),
+    exact: new RegExp(`^${source.join("")}${open ? "" : "$"}`, "s"),
   };
 }

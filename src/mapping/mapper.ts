@@ -69,7 +69,7 @@ export class Mapper {
       case "drop-database":
         return flushAll(plan.dependingOnDatabase(statement.database), batch, "ddl", "its database was dropped");
       case "function": {
-        const callers = plan.definitions.filter((definition) => isServed(definition) && definition.opaque);
+        const callers = plan.definitions.filter((definition) => definition.opaque);
         return flushAll(callers, batch, "ddl", "a stored routine");
       }
       case "write":

@@ -1,12 +1,13 @@
-import type { Template } from "../config/template.ts";
+import type { CacheConfig } from "../config/config.ts";
 import { failure, type Problem } from "../report/problem.ts";
 import type { Catalog } from "../schema/table.ts";
+import { camelCase } from "../schema/table.ts";
 import { parseSelect, type Select } from "../sql/select.ts";
 
 /** Has MySQL check a cache's query. Undefined if it cannot be run. */
 export async function prepareQuery(
   query: string,
-  { where, key }: { where: string; key: Template },
+  { where, key, style }: CacheConfig,
   catalog: Catalog,
   problems: Problem[],
 ): Promise<Select | undefined> {
@@ -32,7 +33,8 @@ export async function prepareQuery(
       "Correct the query, or GRANT SELECT on what it reads.",
     );
   }
-  const twice = columns.find((name, index) => columns.indexOf(name) !== index);
+  const names = style.names === "camelCase" ? columns.map(camelCase) : columns;
+  const twice = names.find((name, index) => names.indexOf(name) !== index);
   if (twice) fail("query-column-twice", `The query gives two columns named "${twice}".`, "Rename one with AS.");
   return select;
 }

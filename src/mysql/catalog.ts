@@ -9,7 +9,7 @@ import {
   tableId,
   tablePattern,
 } from "../schema/table.ts";
-import { type ColumnDescription, valueTypeOf } from "../schema/value-type.ts";
+import { type ColumnDescription, utcOffsetSeconds, valueTypeOf } from "../schema/value-type.ts";
 import { quoteName } from "../sql/tokens.ts";
 import { isRefusal, type Session } from "./session.ts";
 
@@ -131,9 +131,4 @@ export class LiveCatalog implements Catalog {
     const foreignKeys = parseForeignKeys(created, database);
     return { kind: "table", database, name, engine: about.engine ?? "", columns, foreignKeys };
   }
-}
-
-function utcOffsetSeconds(timeZone: string): number | undefined {
-  const [, sign, hours, minutes] = /^([+-])(\d\d?):(\d\d)$/.exec(timeZone) ?? [];
-  return sign ? (sign === "-" ? -60 : 60) * (Number(hours) * 60 + Number(minutes)) : undefined;
 }

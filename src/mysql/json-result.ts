@@ -1,9 +1,16 @@
 import mysql, { type FieldPacket } from "mysql2";
+import type { RowStyle } from "../config/config.ts";
+import { camelCase } from "../schema/table.ts";
 import type { Bound, Session } from "./session.ts";
 
 export interface ResultLimits {
   readonly maxRows: number;
   readonly maxBytes: number;
+}
+
+export interface JsonStyle extends RowStyle {
+  /** Needed for `dates: epochMs`. */
+  readonly utcOffsetSeconds: number | undefined;
 }
 
 export class ResultTooLarge extends Error {
@@ -21,12 +28,15 @@ export async function selectJson(
   sql: string,
   values: readonly Bound[],
   { maxRows, maxBytes }: ResultLimits,
+  style: JsonStyle,
 ): Promise<string[]> {
   const rows: string[] = [];
   let bytes = 0;
+  let names: string[] | undefined;
   await session.each(sql, values, (row, fields) => {
     if (rows.length === maxRows) throw new ResultTooLarge("rows", maxRows);
-    const members = fields.map((field, index) => `${JSON.stringify(field.name)}:${jsonValue(row[index], field)}`);
+    names ??= fields.map(({ name }) => JSON.stringify(style.names === "camelCase" ? camelCase(name) : name));
+    const members = fields.map((field, index) => `${names?.[index]}:${jsonValue(row[index], field, style)}`);
     const text = `{${members.join(",")}}`;
     bytes += Buffer.byteLength(text) + 1;
     if (bytes > maxBytes) throw new ResultTooLarge("bytes", maxBytes);
@@ -57,11 +67,22 @@ function textValue(value: unknown, field: FieldPacket): string | null {
   return field.columnType === mysql.Types.BIT ? String(BigInt(`0x0${value.toString("hex")}`)) : value.toString("hex");
 }
 
-function jsonValue(value: unknown, field: FieldPacket): string {
+/** A zero date is null. */
+function epochMs(text: string, utcOffsetSeconds = 0): string {
+  const time = Date.parse(`${text.slice(0, 10)}T${text.slice(11, 23) || "00:00:00"}Z`);
+  return Number.isNaN(time) ? "null" : String(time - utcOffsetSeconds * 1000);
+}
+
+function jsonValue(value: unknown, field: FieldPacket, style: JsonStyle): string {
   const text = textValue(value, field);
   if (text === null) return "null";
   switch (field.columnType) {
+    case mysql.Types.DATE:
+    case mysql.Types.DATETIME:
+    case mysql.Types.TIMESTAMP:
+      return style.dates === "epochMs" ? epochMs(text, style.utcOffsetSeconds) : `"${text}"`;
     case mysql.Types.LONGLONG:
+      return style.bigint === "string" ? `"${text}"` : text;
     case mysql.Types.BIT:
     case mysql.Types.JSON:
       return text;

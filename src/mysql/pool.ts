@@ -1,19 +1,19 @@
 import type { MysqlConfig } from "../config/config.ts";
+import { Turns } from "../time/turns.ts";
 import { type Identity, isRefusal, QueryTimeout, Session, sameRun } from "./session.ts";
-
-export class Overloaded extends Error {}
 
 /** The capped set of read-only connections that fills and bypasses share, with a bounded queue before it. */
 export class Pool {
   readonly #config: MysqlConfig;
-  readonly #queue = new Set<() => void>();
+  readonly turns: Turns;
   readonly #sessions = new Set<Session>();
   #idle: Session[] = [];
-  #running = 0;
+
   #current: Identity | undefined;
 
   constructor(config: MysqlConfig) {
     this.#config = config;
+    this.turns = new Turns(config, "MySQL");
   }
 
   /** Says where the address leads now. Connections to any other server are not used again. */
@@ -22,9 +22,8 @@ export class Pool {
   }
 
   /** `work` must be safe to repeat: it runs again if a connection that lay idle turns out to be dead. */
-  async use<T>(work: (session: Session) => Promise<T>): Promise<T> {
-    await this.#takeTurn();
-    try {
+  use<T>(work: (session: Session) => Promise<T>): Promise<T> {
+    return this.turns.run(async () => {
       const idle = this.#takeIdle();
       if (idle) {
         try {
@@ -33,38 +32,13 @@ export class Pool {
           if (!isLostConnection(error)) throw error;
         }
       }
-      return await this.#run(await this.#open(), work);
-    } finally {
-      const [next] = this.#queue;
-      if (next) next();
-      else this.#running--;
-    }
+      return this.#run(await this.#open(), work);
+    });
   }
 
   close(): void {
     for (const session of this.#sessions) session.close();
     this.#idle = [];
-  }
-
-  async #takeTurn(): Promise<void> {
-    const { poolSize, queueLimit, queryTimeoutMs } = this.#config;
-    if (this.#running < poolSize) {
-      this.#running++;
-      return;
-    }
-    if (this.#queue.size >= queueLimit) throw new Overloaded(`${queueLimit} queries are already waiting for MySQL`);
-    await new Promise<void>((resolve, reject) => {
-      const timer = setTimeout(() => {
-        this.#queue.delete(admit);
-        reject(new Overloaded(`No connection to MySQL came free in ${queryTimeoutMs} ms`));
-      }, queryTimeoutMs);
-      const admit = (): void => {
-        this.#queue.delete(admit);
-        clearTimeout(timer);
-        resolve();
-      };
-      this.#queue.add(admit);
-    });
   }
 
   #takeIdle(): Session | undefined {

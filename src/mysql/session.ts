@@ -171,6 +171,20 @@ export class Session {
   }
 }
 
+/** Runs `work` on a connection of its own. */
+export async function withSession<T>(
+  config: MysqlConfig,
+  timeoutMs: number,
+  work: (session: Session) => Promise<T>,
+): Promise<T> {
+  const session = await Session.open(config, timeoutMs);
+  try {
+    return await work(session);
+  } finally {
+    session.close();
+  }
+}
+
 /** Sent as text, a number would be compared as a double, and match its neighbours past 2^53. */
 function typed({ type, text }: Bound): string | mysql.TypedParameterValue {
   const { LONGLONG, NEWDECIMAL, BLOB } = mysql.TypedParameter;

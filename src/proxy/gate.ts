@@ -1,5 +1,5 @@
 import { type Position, parsePosition } from "../cache/position.ts";
-import type { Broadcast, Generations } from "../cache/state.ts";
+import type { Broadcast, Generations, Notice } from "../cache/state.ts";
 import type { Identity } from "../mysql/session.ts";
 import type { Log } from "../report/log.ts";
 import { messageOf } from "../report/problem.ts";
@@ -27,29 +27,41 @@ interface Probe {
 
 /** Decides whether the cache may be read: only when the tailer is known to have passed a recent head. */
 export class Gate {
-  view: View | undefined;
+  /** One for each bucket. */
+  readonly views: (View | undefined)[];
   readonly #maxStalenessMs: number;
   readonly #bell = new Bell();
-  #position = "";
+  readonly #positions: string[] = [];
   /** Counts the breaks in the chain of broadcasts. */
   #breaks = 0;
   #verifiedAt = Number.NEGATIVE_INFINITY;
+  #lastVerifiedAt = Number.NEGATIVE_INFINITY;
   /** Probes whose head the checkpoint does not contain yet, oldest first. */
   #unanswered: Probe[] = [];
   /** The strong reads that wait for the next probe. */
   #next: Deferred<Head | undefined> | undefined;
 
-  constructor(maxStalenessMs: number) {
+  constructor(maxStalenessMs: number, buckets: number) {
+    this.views = Array.from({ length: buckets });
     this.#maxStalenessMs = maxStalenessMs;
   }
 
-  /** No value in the cache was overwritten longer ago than this. */
-  get stalenessMs(): number {
-    return performance.now() - this.#verifiedAt;
+  /** The time since the last moment whose changes were all known to be handled. */
+  get sinceVerifiedMs(): number {
+    return performance.now() - this.#lastVerifiedAt;
   }
 
   get verified(): boolean {
-    return this.stalenessMs <= this.#maxStalenessMs;
+    return this.verifiedAt(performance.now());
+  }
+
+  verifiedAt(now: number): boolean {
+    return now - this.#verifiedAt <= this.#maxStalenessMs;
+  }
+
+  hasPassed(head: Head, bucket: number): boolean {
+    const view = this.views[bucket];
+    return view !== undefined && contains(view.checkpoint, head);
   }
 
   /** A head taken after this call, once the tailer has passed it. Undefined if that takes too long. */
@@ -67,22 +79,27 @@ export class Gate {
     return this.#next.promise;
   }
 
-  /** Says whether the broadcast continues the last one. */
-  adopt({ from, to, checkpoint, generations }: Broadcast): boolean {
-    const position = parsePosition(to);
-    const continues = from === this.#position && position.epoch === this.view?.position.epoch;
-    if (!continues) this.reset();
-    this.#position = to;
-    this.view = { position, checkpoint, generations };
+  /** Says whether nothing can have been missed. */
+  adopt(message: Broadcast | Notice): boolean {
+    const { bucket, generations } = message;
+    const view = this.views[bucket];
+    if (!("to" in message)) {
+      if (view) this.views[bucket] = { ...view, generations };
+      return true;
+    }
+    const position = parsePosition(message.to);
+    const continues = message.from === this.#positions[bucket] && position.epoch === view?.position.epoch;
+    if (!continues) this.#break();
+    this.#positions[bucket] = message.to;
+    this.views[bucket] = { position, checkpoint: message.checkpoint, generations };
     if (continues) this.#answer();
     else this.#bell.ring();
     return continues;
   }
 
   reset(): void {
-    this.view = undefined;
-    this.#breaks++;
-    this.#unverify();
+    this.views.fill(undefined);
+    this.#break();
   }
 
   async probeUntil(
@@ -93,15 +110,15 @@ export class Gate {
     const intervalMs = Math.min(this.#maxStalenessMs / PROBES_PER_BOUND, MAX_PROBE_INTERVAL_MS);
     while (!stop.aborted) {
       const waiters = this.#next ? [this.#next] : [];
-      const known = this.view?.checkpoint;
+      const known = this.views.map((view) => view?.checkpoint);
       const breaks = this.#breaks;
       const sentAt = performance.now();
       this.#next = undefined;
       try {
-        const head = await probe(known?.server);
+        const head = await probe(known[0]?.server);
         // A checkpoint is always behind its server. If not, the binlog was reset or the server replaced, and the
         // checkpoint would seem to contain heads that it has never seen.
-        if (known && breaks === this.#breaks && head.writable && contains(head, known)) {
+        if (breaks === this.#breaks && head.writable && known.every((place) => place && contains(head, place))) {
           this.#enqueue({ sentAt, head, waiters: waiters.splice(0) });
         } else {
           this.#unverify();
@@ -127,16 +144,17 @@ export class Gate {
   }
 
   #answer(): void {
-    const checkpoint = this.view?.checkpoint;
-    for (
-      let probe = this.#unanswered[0];
-      probe && checkpoint && contains(checkpoint, probe.head);
-      probe = this.#unanswered[0]
-    ) {
+    const passed = ({ head }: Probe): boolean => this.views.every((_, bucket) => this.hasPassed(head, bucket));
+    for (let probe = this.#unanswered[0]; probe && passed(probe); probe = this.#unanswered[0]) {
       this.#unanswered.shift();
-      this.#verifiedAt = probe.sentAt;
+      this.#verifiedAt = this.#lastVerifiedAt = probe.sentAt;
       for (const waiter of probe.waiters) waiter.resolve(probe.head);
     }
+  }
+
+  #break(): void {
+    this.#breaks++;
+    this.#unverify();
   }
 
   #unverify(): void {

@@ -1,14 +1,16 @@
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type Server, type ServerResponse, STATUS_CODES } from "node:http";
 import type { AddressInfo } from "node:net";
-import { etagOf, jsonOf } from "../cache/body.ts";
+import { BYTES, bytesOf, etagOf } from "../cache/body.ts";
+import type { Definitions } from "../cache/definitions.ts";
 import type { HttpConfig } from "../config/config.ts";
 import type { Log } from "../report/log.ts";
 import type { Metrics } from "../report/metrics.ts";
 import { messageOf } from "../report/problem.ts";
+import { type Answer, askByName } from "./ask.ts";
 import type { Gate } from "./gate.ts";
 import { ReadError } from "./read-error.ts";
-import type { Answer, Reader } from "./reader.ts";
+import type { Reader } from "./reader.ts";
 import { tokenCheck } from "./token.ts";
 
 const CACHES = "/v1/caches/";
@@ -22,11 +24,13 @@ const CACHE_STATUS: Readonly<Record<Answer["outcome"], string>> = {
   hit: "cachetail; hit",
   miss: "cachetail; fwd=miss",
   bypass: "cachetail; fwd=bypass",
+  stale: "cachetail; hit; detail=stale",
 };
 
 export interface HttpParts {
   readonly reader: Reader;
   readonly gate: Gate;
+  readonly definitions: Definitions;
   readonly metrics: Metrics;
   readonly log: Log;
 }
@@ -93,14 +97,14 @@ export class HttpProxy {
   async #read(path: string, { headers }: IncomingMessage, response: ServerResponse): Promise<void> {
     const [cache = "", ...texts] = path.split("/").map(decodeSegment);
     const strong = /\bno-cache\b/i.test(headers["cache-control"] ?? "");
-    const { outcome, body } = await this.#parts.reader.read(cache, texts, strong);
+    const { outcome, body } = await this.#parts.reader.read(askByName(this.#parts.definitions, cache, texts), strong);
     response.setHeader("Cache-Status", CACHE_STATUS[outcome]);
     if (body.length === 0) throw new ReadError("no-such-row", "The query found no row.");
     const etag = etagOf(body);
     const known = headers["if-none-match"];
     response.setHeader("ETag", etag);
     if (known !== undefined && (known === "*" || known.includes(etag))) return this.#send(response, 304);
-    this.#send(response, 200, "application/json", jsonOf(body));
+    this.#send(response, 200, "application/json", Buffer.from(bytesOf(body), BYTES));
   }
 
   #refuse(response: ServerResponse, thrown: unknown): void {

@@ -1,13 +1,15 @@
-import { type Body, EMPTY_BODY, toBody } from "../cache/body.ts";
-import type { ServedDefinition } from "../mapping/definition.ts";
-import { ResultTooLarge, selectJson } from "../mysql/json-result.ts";
-import { NotPrimary, Overloaded, type Pool } from "../mysql/pool.ts";
-import { type Identity, isRefusal, QueryTimeout, type Session, sameRun } from "../mysql/session.ts";
-import { isWritable } from "../source/head.ts";
+import { type Body, toBody } from "../cache/body.ts";
+import type { Config } from "../config/config.ts";
+import { ResultTooLarge } from "../mysql/json-result.ts";
+import type { Pool } from "../mysql/pool.ts";
+import { type Identity, isRefusal, QueryTimeout, sameRun } from "../mysql/session.ts";
+import { selectValue, type Value } from "../mysql/value.ts";
+import { requireWritable } from "../source/head.ts";
+import { Overloaded, Turns } from "../time/turns.ts";
+import type { Ask } from "./ask.ts";
+import { fetchValue } from "./origin.ts";
 import { ReadError } from "./read-error.ts";
 
-const MAX_ROWS = 100_000;
-const MAX_BYTES = 16 << 20;
 /** Three ways to say that a text cannot be turned into the column's character set. */
 const UNCONVERTIBLE = [1267, 1270, 1271, 3988];
 const STATEMENT_TIMEOUTS = [3024, 1969];
@@ -19,47 +21,50 @@ export interface Loaded {
   readonly storable: boolean;
 }
 
-/** Runs a cache's query. `values` are canonical, in the key's order; `tailed` is the tailer's server, for a fill. */
-export async function load(
-  pool: Pool,
-  definition: ServedDefinition,
-  values: readonly string[],
-  tailed?: Identity,
-): Promise<Loaded> {
-  try {
-    return await pool.use(async (session) => {
-      const storable = tailed !== undefined && sameRun(session.identity, tailed);
-      // No checkpoint vouches for this answer, so the server itself must: a demoted primary has old rows.
-      if (!storable && !(await isWritable(session))) {
-        session.close();
-        throw new NotPrimary("MySQL is read-only, so it is not the primary");
-      }
-      return { ...(await select(session, definition, values)), storable };
-    });
-  } catch (error) {
-    throw toReadError(error);
-  }
+/** What a fill's answer must be at least as new as. */
+export interface Tailed {
+  readonly server: Identity;
+  readonly visible: string;
 }
 
-async function select(
-  session: Session,
-  { cache, params, select }: ServedDefinition,
-  values: readonly string[],
-): Promise<Omit<Loaded, "storable">> {
-  const bound = select.slots.flatMap((slot) =>
-    params.flatMap(({ name, type }, index) => (name === slot ? [{ type, text: values[index] ?? "" }] : [])),
-  );
-  const maxRows = cache.result === "row" ? 1 : MAX_ROWS;
-  const rows = await selectJson(session, select.sql, bound, { maxRows, maxBytes: MAX_BYTES }).catch(
-    (error: unknown) => {
-      if (!(error instanceof ResultTooLarge)) throw error;
-      const fix = error.limit === "rows" && maxRows === 1 ? 'Say "result: rows", or add LIMIT 1' : "Narrow the query";
-      throw new ReadError("result-too-large", `${error.message}. ${fix}.`);
-    },
-  );
-  const [first] = rows;
-  if (cache.result === "rows") return { body: toBody(`[${rows.join(",")}]`), empty: first === undefined };
-  return { body: first === undefined ? EMPTY_BODY : toBody(first), empty: first === undefined };
+/** Gets values from MySQL or from origins. */
+export class Loader {
+  readonly #pool: Pool;
+  readonly #origins: Turns;
+  readonly #timeoutMs: number;
+
+  constructor({ mysql }: Config, pool: Pool) {
+    this.#pool = pool;
+    this.#origins = new Turns(mysql, "the origins");
+    this.#timeoutMs = mysql.queryTimeoutMs;
+  }
+
+  /** `tailed` is given for a fill. */
+  async load(ask: Ask, tailed?: Tailed): Promise<Loaded> {
+    try {
+      const { json, empty, storable } = await this.#load(ask, tailed);
+      return { body: toBody(json), empty, storable };
+    } catch (error) {
+      if (!(error instanceof ResultTooLarge)) throw toReadError(error);
+      const one = error.limit === "rows" && ask.definition.cache.result === "row";
+      throw new ReadError(
+        "result-too-large",
+        `${error.message}. ${one ? 'Say "result: rows", or add LIMIT 1' : "Narrow the query"}.`,
+      );
+    }
+  }
+
+  async #load({ definition, values }: Ask, tailed: Tailed | undefined): Promise<Value & { storable: boolean }> {
+    const { origin } = definition.cache;
+    if (origin)
+      return { ...(await this.#origins.run(() => fetchValue(origin, values, this.#timeoutMs))), storable: true };
+    return this.#pool.use(async (session) => {
+      const storable = tailed !== undefined && sameRun(session.identity, tailed.server);
+      // No checkpoint vouches for this answer, so the server itself must: a demoted primary has old rows.
+      if (!storable) await requireWritable(session);
+      return { ...(await selectValue(session, definition, values)), storable };
+    });
+  }
 }
 
 export function toReadError(error: unknown): ReadError {

@@ -8,6 +8,7 @@ const STATUSES = {
   "result-too-large": 500,
   "query-failed": 500,
   internal: 500,
+  "origin-failed": 502,
   overloaded: 503,
   "mysql-unavailable": 503,
   "not-ready": 503,

@@ -1,147 +1,157 @@
-import type { Body } from "../cache/body.ts";
 import type { BroadcastListener } from "../cache/broadcasts.ts";
-import type { Definitions } from "../cache/definitions.ts";
-import { type EntryKey, type EntryStore, LEASE_MS, type Lease } from "../cache/entries.ts";
-import { foldSelectors, type Names } from "../cache/names.ts";
-import type { Broadcast } from "../cache/state.ts";
-import type { Config } from "../config/config.ts";
-import type { ServedDefinition } from "../mapping/definition.ts";
+import type { EntryKey } from "../cache/entries.ts";
+import type { Names } from "../cache/names.ts";
+import type { Broadcast, Notice } from "../cache/state.ts";
+import { selecting, variantOf } from "../cache/variant.ts";
 import type { Pool } from "../mysql/pool.ts";
 import { Weights } from "../mysql/weights.ts";
-import type { Log } from "../report/log.ts";
-import type { Metrics } from "../report/metrics.ts";
-import { messageOf } from "../report/problem.ts";
-import { contains } from "../source/checkpoint.ts";
-import { pause } from "../time/wait.ts";
+import { type Answer, type Ask, askOf } from "./ask.ts";
 import { Bypasses } from "./bypass.ts";
+import { Filler, type FillerParts } from "./filler.ts";
 import { Flights } from "./flights.ts";
-import type { Gate, View } from "./gate.ts";
-import { load, toReadError } from "./loader.ts";
-import { checkParams, variantOf } from "./params.ts";
-import { ReadError } from "./read-error.ts";
+import type { Gate } from "./gate.ts";
+import { HotKeys } from "./hot-keys.ts";
+import { toReadError } from "./loader.ts";
+import { NearCache } from "./near-cache.ts";
 
-const TTL_JITTER = 0.1;
-const FIRST_POLL_MS = 2;
-const LAST_POLL_MS = 50;
-
-export interface Answer {
-  readonly outcome: "hit" | "miss" | "bypass";
-  readonly body: Body;
-}
-
-export interface ReaderParts {
-  readonly config: Config;
-  readonly definitions: Definitions;
+export interface ReaderParts extends FillerParts {
   readonly gate: Gate;
-  readonly entries: EntryStore;
   readonly names: Names;
   readonly pool: Pool;
-  readonly log: Log;
-  readonly metrics: Metrics;
 }
 
-/** The read path: gate, flight, lease, fill; or a bypass when the cache cannot be trusted. */
+/** The read path: gate, near cache, flight; or a bypass when the cache cannot be trusted. */
 export class Reader implements BroadcastListener {
+  readonly near: NearCache | undefined;
+  readonly hotKeys: HotKeys;
   readonly #parts: ReaderParts;
   readonly #weights: Weights;
-  readonly #flights = new Flights<Answer>();
+  readonly #filler: Filler;
+  readonly #flights = new Flights<Answer | undefined>();
   readonly #bypasses = new Bypasses<Answer>();
 
   constructor(parts: ReaderParts) {
+    const { nearCacheBytes } = parts.definitions.config;
     this.#parts = parts;
     this.#weights = new Weights((work) => parts.pool.use(work));
+    this.#filler = new Filler(parts);
+
+    this.near = nearCacheBytes > 0 ? new NearCache(nearCacheBytes) : undefined;
+    this.hotKeys = new HotKeys(
+      async (ask) => (await this.keyOf(ask)).entry,
+      async ({ definition, values }) => {
+        const current = parts.definitions.served(definition.cache.name);
+        if (current?.id === definition.id) await this.#fromCache(askOf(current, values), false);
+      },
+    );
   }
 
-  async read(cache: string, texts: readonly string[], strong: boolean): Promise<Answer> {
-    const definition = this.#parts.definitions.served(cache);
-    if (!definition) throw new ReadError("no-such-cache", "No served cache has this name.");
-    const answer = await this.#read(definition, checkParams(definition, texts), strong);
-    this.#parts.metrics.reads.inc({ cache, outcome: answer.outcome });
-    return answer;
+  /** A hit in the near cache is given at once, with no promise in between. */
+  read(ask: Ask, strong: boolean): Answer | Promise<Answer> {
+    const { gate, metrics } = this.#parts;
+    const now = performance.now();
+    this.hotKeys.count(ask);
+    const near = !strong && gate.verifiedAt(now) ? this.near?.get(ask, gate.views, now) : undefined;
+    if (!near) return this.#read(ask, strong);
+    metrics.countRead(ask.definition.cache.name, "hit");
+    return near;
   }
 
-  onBroadcast(broadcast: Broadcast): void {
+  /** A promise only when MySQL's weights are needed. */
+  keyOf({ definition, values }: Ask): EntryKey | Promise<EntryKey> {
+    const { names } = this.#parts;
+    const selectors = selecting(definition, values);
+    const keyAt = (entry = ""): EntryKey => ({
+      definition,
+      entry,
+      bucket: names.bucketOf(entry),
+      variant: variantOf(definition, values),
+    });
+    if (!definition.params.some(({ selects, type }) => selects && type.kind === "text"))
+      return keyAt(names.entry(definition, selectors));
+    return names.entries(definition, [selectors], this.#weights).then(([entry]) => keyAt(entry));
+  }
+
+  onBroadcast(message: Broadcast | Notice): void {
     const { gate, definitions } = this.#parts;
-    const before = gate.view?.generations ?? {};
-    if (!gate.adopt(broadcast)) this.#flights.clear();
-    for (const entry of broadcast.keys) this.#flights.dropEntry(entry);
-    for (const id in before) if (before[id] !== broadcast.generations[id]) this.#flights.dropDefinition(id);
-    definitions.compareWith(broadcast.generations);
+    const { keys, generations, bucket } = message;
+    const before = gate.views[bucket]?.generations ?? {};
+    const flushed = Object.keys(before).filter((id) => before[id] !== generations[id]);
+    if (!gate.adopt(message)) this.#forget();
+    for (const entry of keys) {
+      this.#flights.dropEntry(entry);
+      this.near?.dropEntry(entry);
+    }
+    for (const id of flushed) this.#flights.dropDefinition(id);
+    if (bucket === 0) definitions.compareWith(generations);
+    this.hotKeys.rebuild(keys, flushed);
   }
 
   onInterruption(): void {
     this.#parts.gate.reset();
+    this.#forget();
+  }
+
+  #forget(): void {
     this.#flights.clear();
+    this.near?.clear();
   }
 
-  async #read(definition: ServedDefinition, values: readonly string[], strong: boolean): Promise<Answer> {
-    const { gate } = this.#parts;
-    if (!gate.verified) return this.#bypass(definition, values);
-    const key = await this.#keyOf(definition, values);
-    const head = strong ? await gate.passedHead() : undefined;
-    // From here to the flight there is no await, or a rollback's older checkpoint could arrive after the check.
-    const { view } = gate;
-    const admitted = view && (strong ? head && contains(view.checkpoint, head) : gate.verified);
-    if (!admitted || !view.generations[definition.id]) return this.#bypass(definition, values);
-    return this.#flights.join(key, () => this.#fly(definition, values, key, view));
-  }
-
-  async #keyOf(definition: ServedDefinition, values: readonly string[]): Promise<EntryKey> {
-    const selecting = values.filter((_, index) => definition.params[index]?.selects);
-    const [selectors = []] = await foldSelectors(definition, [selecting], this.#weights).catch((error: unknown) => {
-      throw toReadError(error);
-    });
-    const entry = this.#parts.names.entry(definition, selectors);
-    return { definition: definition.id, entry, variant: variantOf(definition, values) };
-  }
-
-  async #fly(definition: ServedDefinition, values: readonly string[], key: EntryKey, view: View): Promise<Answer> {
-    const { entries, config } = this.#parts;
-    const deadline = performance.now() + config.mysql.queryTimeoutMs;
-    for (let pollMs = FIRST_POLL_MS; performance.now() < deadline; pollMs = Math.min(pollMs * 2, LAST_POLL_MS)) {
-      const found = await entries.read(key, view.position).catch((error: unknown) => this.#redisFailed(error));
-      if (found?.outcome === "hit") return { outcome: "hit", body: found.body };
-      if (found?.outcome === "leased") return this.#fill(definition, values, found.lease, view);
-      if (found?.outcome !== "wait") break;
-      await pause(pollMs);
-    }
-    return this.#bypass(definition, values);
-  }
-
-  /**
-   * The lease exists before the query starts. Otherwise:
-   *   proxy   reads price 10
-   *   tailer  sees price 12, finds nothing to delete
-   *   proxy   stores 10, wrong until it expires
-   */
-  async #fill(definition: ServedDefinition, values: readonly string[], lease: Lease, view: View): Promise<Answer> {
-    const { entries, pool, metrics } = this.#parts;
-    const { name, ttlMs, emptyTtlMs } = definition.cache;
-    const failed = (error: unknown): undefined => this.#redisFailed(error);
-    const renewal = setInterval(() => void entries.renew(lease).catch(failed), LEASE_MS / 4);
-    let outcome: "stored" | "revoked" | undefined;
+  async #read(ask: Ask, strong: boolean): Promise<Answer> {
+    const { gate, metrics } = this.#parts;
+    const { name, whenBehind, staleIfErrorMs } = ask.definition.cache;
+    let answer: Answer | undefined;
     try {
-      const { body, empty, storable } = await load(pool, definition, values, view.checkpoint.server);
-      if (!storable) return { outcome: "bypass", body };
-      // Entries that were filled together must not expire together.
-      const jittered = Math.ceil((empty ? emptyTtlMs : ttlMs) * (1 - TTL_JITTER * Math.random()));
-      outcome = await entries.save(lease, body, jittered).catch(failed);
-      if (outcome) metrics.fills.inc({ cache: name, outcome });
-      return { outcome: "miss", body };
-    } finally {
-      clearInterval(renewal);
-      if (!outcome) entries.release(lease).catch(failed);
+      answer = await this.#fromCache(ask, strong);
+      if (!answer && !strong && whenBehind === "stale" && !gate.verified) answer = await this.#stale(ask, 0);
+      answer ??= await this.#bypasses.run(ask.id, async () => ({
+        outcome: "bypass",
+        body: (await this.#parts.loader.load(ask)).body,
+      }));
+    } catch (thrown) {
+      const error = toReadError(thrown);
+      // A value in Redis was right when the proxy was last verified.
+      if (!strong && error.status > 500 && gate.sinceVerifiedMs <= staleIfErrorMs)
+        answer = await this.#stale(ask, staleIfErrorMs);
+      if (!answer) {
+        metrics.countRead(name, "error");
+        throw error;
+      }
     }
+    metrics.countRead(name, answer.outcome);
+    return answer;
   }
 
-  #bypass(definition: ServedDefinition, values: readonly string[]): Promise<Answer> {
-    return this.#bypasses.run(definition.id + JSON.stringify(values), async () => {
-      const { body } = await load(this.#parts.pool, definition, values);
-      return { outcome: "bypass", body };
-    });
+  /** Undefined when the read must bypass. */
+  async #fromCache(ask: Ask, strong: boolean): Promise<Answer | undefined> {
+    const { gate } = this.#parts;
+    if (!gate.verified) return undefined;
+    const found = this.keyOf(ask);
+    const key = found instanceof Promise ? await found : found;
+    const head = strong ? await gate.passedHead() : undefined;
+
+    // From here to the flight there is no await, or a rollback's older checkpoint could arrive after the check.
+    const view = gate.views[key.bucket];
+    const admitted = strong ? head && gate.hasPassed(head, key.bucket) : gate.verified;
+    if (!admitted || !view?.generations[ask.definition.id]) return undefined;
+    return (
+      this.near?.get(ask, gate.views, performance.now()) ??
+      this.#flights.join(
+        key,
+        () => this.#filler.fly(ask, key, view),
+        (answer) => answer && this.near?.set(ask, key, view, answer),
+      )
+    );
   }
 
-  #redisFailed(error: unknown): undefined {
-    this.#parts.log.warn("redis command failed", { error: messageOf(error) });
+  /** Whatever Redis holds, if it expired no longer ago than `pastMs`. */
+  async #stale(ask: Ask, pastMs: number): Promise<Answer | undefined> {
+    try {
+      const { definition, entry, variant } = await this.keyOf(ask);
+      const [stored] = await this.#parts.entries.peek(definition, entry, variant);
+      return stored && stored.leftMs > -pastMs ? { outcome: "stale", body: stored.body } : undefined;
+    } catch {
+      return undefined;
+    }
   }
 }

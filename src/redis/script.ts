@@ -1,20 +1,25 @@
 import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
-import type { Redis } from "ioredis";
+import type { Redis } from "./client.ts";
 
 type Argument = string | number | Buffer;
 
-/** A file of the `lua` folder. */
+function readLua(name: string): string {
+  const text = readFileSync(new URL(`../../lua/${name}.lua`, import.meta.url), "utf8");
+  return text.replace(/^-- include (\S+)$/gm, (_, included: string) => readLua(included));
+}
+
+/** A file of the `lua` folder. A line `-- include NAME` stands for another. */
 export class Script {
   readonly #source: string;
   readonly #sha: string;
 
   constructor(name: string) {
-    this.#source = readFileSync(new URL(`../../lua/${name}.lua`, import.meta.url), "utf8");
+    this.#source = readLua(name);
     this.#sha = createHash("sha1").update(this.#source).digest("hex");
   }
 
-  run<Reply>(redis: Redis, keys: readonly string[], args: readonly Argument[]): Promise<Reply> {
+  run<Reply>(redis: Redis, keys: readonly Argument[], args: readonly Argument[]): Promise<Reply> {
     return this.#send((command, all) => redis.call(command, all), keys, args);
   }
 
@@ -25,7 +30,7 @@ export class Script {
 
   async #send<Reply>(
     call: (command: string, all: Argument[]) => Promise<unknown>,
-    keys: readonly string[],
+    keys: readonly Argument[],
     args: readonly Argument[],
   ): Promise<Reply> {
     try {

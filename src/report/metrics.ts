@@ -1,14 +1,58 @@
-import { Counter, Registry } from "prom-client";
+import { Counter, Histogram, Registry } from "prom-client";
+
+export type ReadOutcome = "hit" | "miss" | "bypass" | "stale" | "error";
+export type ReadCounts = Record<ReadOutcome, number>;
+
+const SECONDS = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 60];
 
 /** Labels hold only cache names and fixed words, so their number is bounded by the config. */
 export class Metrics {
   readonly registry = new Registry();
-  readonly reads = this.#counter("reads", "Reads answered, by where the answer came from.", ["cache", "outcome"]);
+  /** By cache. They are kept apart, since prom-client's labels would cost more than a hit does. */
+  readonly reads = new Map<string, ReadCounts>();
   readonly fills = this.#counter("fills", "Fills, stored or revoked by a change.", ["cache", "outcome"]);
+  readonly refreshes = this.#counter("refreshes", "Fills begun behind a logically expired answer.", ["cache"]);
+  readonly bloomRejections = this.#counter("bloom_rejections", "Reads of absent keys that a Bloom filter answered.", [
+    "cache",
+  ]);
   readonly flushes = this.#counter("flushes", "Whole caches invalidated, by reason.", ["cache", "reason"]);
   readonly invalidatedKeys = this.#counter("invalidated_keys", "Single keys invalidated.", ["cache"]);
+  readonly lockWaits = this.#histogram("lock_wait", "Time spent getting a cache's lock.", ["cache"]);
 
-  #counter<Label extends string>(name: string, help: string, labelNames: Label[]): Counter<Label> {
-    return new Counter({ name: `cachetail_${name}_total`, help, labelNames, registers: [this.registry] });
+  constructor() {
+    const reads = this.#counter("reads", "Reads, by where the answer came from.", ["cache", "outcome"], () => {
+      reads.reset();
+      for (const [cache, counts] of this.reads) {
+        for (const [outcome, count] of Object.entries(counts)) reads.inc({ cache, outcome }, count);
+      }
+    });
+  }
+
+  countRead(cache: string, outcome: ReadOutcome): void {
+    let counts = this.reads.get(cache);
+    if (!counts) {
+      counts = { hit: 0, miss: 0, bypass: 0, stale: 0, error: 0 };
+      this.reads.set(cache, counts);
+    }
+    counts[outcome]++;
+  }
+
+  #counter<Label extends string>(
+    name: string,
+    help: string,
+    labelNames: Label[],
+    collect?: () => void,
+  ): Counter<Label> {
+    return new Counter({ name: `cachetail_${name}_total`, help, labelNames, collect, registers: [this.registry] });
+  }
+
+  #histogram<Label extends string>(name: string, help: string, labelNames: Label[]): Histogram<Label> {
+    return new Histogram({
+      name: `cachetail_${name}_seconds`,
+      help,
+      labelNames,
+      buckets: SECONDS,
+      registers: [this.registry],
+    });
   }
 }

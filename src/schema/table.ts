@@ -1,3 +1,5 @@
+import { escapeRegExp } from "../text/patterns.ts";
+
 /** How a column's values compare, as far as keys are concerned. */
 export type ValueType =
   | { readonly kind: "integer"; readonly bits: number; readonly unsigned: boolean; readonly zerofill?: number }
@@ -96,11 +98,16 @@ export function tableId(table: TableName): string {
 /** Tests a `tableId` against a name in which `*` stands for any text. */
 export function tablePattern(pattern: TableName): RegExp {
   const parts = tableId(pattern).split("*");
-  return new RegExp(`^${parts.map((part) => part.replace(/[\\^$.+?()[\]{}|]/g, "\\$&")).join("[^\\0]*")}$`);
+  return new RegExp(`^${parts.map(escapeRegExp).join("[^\\0]*")}$`);
 }
 
 /** Whether equal values of the two types always have the same canonical text. */
 export function comparesAlike(a: ValueType, b: ValueType): boolean {
   if (a.kind === "text" && b.kind === "text") return a.collation === b.collation;
   return a.kind === b.kind && a.kind !== "opaque";
+}
+
+export function camelCase(name: string): string {
+  const lower = name === name.toUpperCase() ? name.toLowerCase() : name;
+  return lower.replace(/(?<=[^_])_+([^_])/g, (_, letter: string) => letter.toUpperCase());
 }

@@ -47,3 +47,9 @@ export function valueTypeOf(column: ColumnDescription, utcOffsetSeconds: number 
       return { kind: "opaque", why: `is of type ${dataType}, whose values cannot be matched exactly` };
   }
 }
+
+/** Undefined for a named zone, whose offset may change. */
+export function utcOffsetSeconds(timeZone: string): number | undefined {
+  const [, sign, hours, minutes] = /^([+-])(\d\d?):(\d\d)$/.exec(timeZone) ?? [];
+  return sign ? (sign === "-" ? -60 : 60) * (Number(hours) * 60 + Number(minutes)) : undefined;
+}

@@ -36,6 +36,11 @@ export function contains(outer: Place, inner: Place): boolean {
   return outer.gtids === inner.gtids || gtidsOf(outer).contains(gtidsOf(inner));
 }
 
+/** The checkpoint that all the others contain, if there is one. */
+export function earliest(all: readonly (Checkpoint | undefined)[]): Checkpoint | undefined {
+  return all.find((one) => one && all.every((other) => other && contains(other, one)));
+}
+
 /** Compares by file and offset alone. */
 export function isPast(outer: Place, inner: Place): boolean {
   return outer.file === inner.file ? outer.offset >= inner.offset : fileNumber(outer) > fileNumber(inner);

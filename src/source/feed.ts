@@ -50,6 +50,11 @@ export class Feed {
     return this.#taken > 0 ? undefined : { ...this.#transactions.checkpoint, durable: this.#durable };
   }
 
+  /** The GTIDs of all that was read, which after `barrier` are visible. */
+  get visible(): string | undefined {
+    return this.#transactions.gtidsBegun;
+  }
+
   wait(atMostMs: number): Promise<void> {
     return this.#news.wait(atMostMs);
   }

@@ -1,3 +1,4 @@
+import { NotPrimary, type Pool } from "../mysql/pool.ts";
 import type { Session } from "../mysql/session.ts";
 import type { Place } from "./checkpoint.ts";
 
@@ -40,6 +41,17 @@ export async function readHead(session: Session, withFile = false): Promise<Head
   };
 }
 
-export async function isWritable(session: Session): Promise<boolean> {
-  return Number((await session.one<{ readOnly: string }>("SELECT @@global.read_only AS readOnly")).readOnly) === 0;
+export async function requireWritable(session: Session): Promise<void> {
+  const { readOnly } = await session.one<{ readOnly: string }>("SELECT @@global.read_only AS readOnly");
+  if (Number(readOnly) === 0) return;
+  session.close();
+  throw new NotPrimary("MySQL is read-only, so it is not the primary");
+}
+
+/** For an answer that no checkpoint vouches for, so that the server itself must: a demoted primary has old rows. */
+export function usePrimary<T>(pool: Pool, work: (session: Session) => Promise<T>): Promise<T> {
+  return pool.use(async (session) => {
+    await requireWritable(session);
+    return work(session);
+  });
 }

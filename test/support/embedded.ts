@@ -4,8 +4,8 @@ import { loadConfig } from "../../src/config/load.ts";
 import { startDaemon } from "../../src/daemon.ts";
 import { isServed } from "../../src/mapping/definition.ts";
 import { Pool } from "../../src/mysql/pool.ts";
-import { load, toReadError } from "../../src/proxy/loader.ts";
-import { checkParams } from "../../src/proxy/params.ts";
+import { askOf, checkParams } from "../../src/proxy/ask.ts";
+import { Loader, toReadError } from "../../src/proxy/loader.ts";
 import { formatProblems, hasErrors } from "../../src/report/problem.ts";
 import { type LogLine, type Running, running, type Settings, writeConfig } from "./cachetail.ts";
 
@@ -35,8 +35,8 @@ export async function embed(settings: Settings, lines: LogLine[]): Promise<Embed
       const definition = plan.definitions.filter(isServed).find((served) => served.cache.name === cache);
       if (!definition) throw new Error(`There is no served cache "${cache}".`);
       try {
-        const { body } = await load(pool, definition, checkParams(definition, params));
-        return body.length > 0 ? jsonOf(body).toString() : 404;
+        const { body } = await new Loader(config, pool).load(askOf(definition, checkParams(definition, params)));
+        return jsonOf(body) ?? 404;
       } catch (error) {
         return toReadError(error).status;
       }

@@ -42,6 +42,24 @@ function bad(text: string | Buffer, env?: NodeJS.ProcessEnv): string[] {
   );
 }
 
+test.each([
+  [`${APP}protect: ["user:*"]\n`, "config-protected"],
+  [`${BASE}    lock: "lock:{id}"\nprotect: lock:*\n`, "config-protected"],
+  [`${BASE}protect: "*"\n`, "config-protected"],
+  [`${BASE}    lock: "lock:{other}"\n`, "config-unknown-param"],
+  [`${BASE}    lock: "{id}"\n`, "config-unsafe-key"],
+  [`${BASE}    action: expire\n`, "config-conflict"],
+  [`${APP}    action: rebuild\n`, "config-missing-key"],
+  [`${APP}    bloom: true\n`, "config-conflict"],
+  [APP.replace("user:{id}", "cache*"), "config-unsafe-key"],
+  [`${APP}    origin: "http://{id}.example/shop"\n`, "config-bad-value"],
+  [`${APP}    origin: "http://example{id}"\n`, "config-bad-value"],
+  [`${APP}    origin: "file:///{id}"\n`, "config-bad-value"],
+  [`${BASE}nearCache: 64\n`, "config-bad-value"],
+])("a setting that could do harm is refused: %#", (text, code) => {
+  expect(bad(text).map((line) => line.split(" ")[0])).toEqual([code]);
+});
+
 describe("values", () => {
   test("the least file gets the documented defaults", () => {
     const config = good(BASE);
@@ -261,7 +279,6 @@ caches:
     [BASE.replace("name: shop", "name: .."), "part of a URL"],
     [BASE.replace('"shop:{id}"', "{id}"), "needs quotes"],
     [`${APP}    ttl: 1m\n`, '"ttl" does not apply to an app-owned cache'],
-    [`${APP}    owner: app\n    query: SELECT 1\n`, '"query" does not apply'],
     [`${APP}    owner: cachetail\n`, 'needs a "query"'],
     [APP.replace("user:{id}", "cachetail:{id}"), "redis.prefix"],
     [APP.replace("user:{id}", "cache{id}"), "redis.prefix"],

@@ -1,6 +1,7 @@
 import { spawn } from "node:child_process";
 import { EventEmitter } from "node:events";
 import { basename } from "node:path";
+import type { Writable } from "node:stream";
 import { afterExit } from "./reaper.ts";
 
 export interface Exit {
@@ -15,6 +16,7 @@ export interface Child {
   /** Waits for text on either stream. Rejects, with all the output, if the program ends or time runs out. */
   readonly printed: (pattern: RegExp, timeoutMs?: number) => Promise<void>;
   readonly signal: (signal: NodeJS.Signals) => void;
+  readonly input: Writable;
   /** Sends a signal, SIGKILL by default, and waits for the end. */
   readonly kill: (signal?: NodeJS.Signals) => Promise<Exit>;
 }
@@ -23,7 +25,7 @@ export interface Child {
 export function startChild(program: string, args: readonly string[], env: NodeJS.ProcessEnv = {}): Child {
   const child = spawn(program, args, {
     detached: true,
-    stdio: ["ignore", "pipe", "pipe"],
+
     env: { ...process.env, ...env },
   });
   const callOff = child.pid === undefined ? undefined : afterExit('kill -9 "-$1"', String(child.pid));
@@ -72,6 +74,7 @@ export function startChild(program: string, args: readonly string[], env: NodeJS
     stdout: () => output.stdout,
     stderr: () => output.stderr,
     signal: (signal) => void child.kill(signal),
+    input: child.stdin.on("error", () => {}),
     kill(signal = "SIGKILL") {
       child.kill(signal);
       return exited;
@@ -82,6 +85,7 @@ export function startChild(program: string, args: readonly string[], env: NodeJS
 /** Runs a program to its end, and throws with its output if it fails. */
 export async function runChild(program: string, args: readonly string[]): Promise<string> {
   const child = startChild(program, args);
+  child.input.end();
   const { code, signal } = await child.exited;
   if (code === 0) return child.stdout();
   throw new Error(`${basename(program)} failed (${code ?? signal}):\n${child.stdout()}${child.stderr()}`);

@@ -1,0 +1,74 @@
+import type { Body } from "../cache/body.ts";
+import type { Definitions } from "../cache/definitions.ts";
+import { type Definition, isServed, type ServedDefinition } from "../mapping/definition.ts";
+import { valuesAt } from "../mapping/keys.ts";
+import { canonical, expectation } from "../schema/canonical.ts";
+import { ReadError } from "./read-error.ts";
+
+const MAX_PARAM_BYTES = 4096;
+
+/** One read's cache and parameters. */
+export interface Ask {
+  readonly definition: ServedDefinition;
+  /** Canonical, in the key's order. */
+  readonly values: readonly string[];
+  /** The same for equal asks, and for no others. */
+  readonly id: string;
+}
+
+export interface Answer {
+  /** `stale` is a value that a cache's own settings allow past `maxStaleness`. */
+  readonly outcome: "hit" | "miss" | "bypass" | "stale";
+  readonly body: Body;
+  /** Until when, on this process's clock, the near cache may keep it. */
+  readonly until?: number;
+}
+
+export function askOf(definition: ServedDefinition, values: readonly string[]): Ask {
+  return { definition, values, id: definition.id + (values.length === 1 ? values[0] : JSON.stringify(values)) };
+}
+
+export function askByName(definitions: Definitions, cache: string, texts: readonly string[]): Ask {
+  const definition = definitions.served(cache);
+  if (!definition) throw new ReadError("no-such-cache", "No served cache has this name.");
+  return askOf(definition, checkParams(definition, texts));
+}
+
+/** For a key as a template spells it, such as `cache:shop:1`. */
+export function askByKey(definitions: Definitions, key: string): Ask {
+  const [ask, other] = definitions.all
+    .filter(isServed)
+    .flatMap((definition) =>
+      valuesAt(definition, [key]).map((values) => askOf(definition, checkParams(definition, values))),
+    );
+  if (other)
+    throw new ReadError(
+      "bad-parameter",
+      "The key can be read in several ways. Read it over HTTP, by the cache's name.",
+    );
+  if (ask) return ask;
+  throw new ReadError(
+    "no-such-cache",
+    "The key matches no served cache, or a parameter in it does not fit its column.",
+  );
+}
+
+/** Checks what a caller sent against the parameters' types, and gives the canonical values. */
+export function checkParams({ cache, params }: Definition, texts: readonly string[]): string[] {
+  if (texts.length !== params.length) {
+    const names = params.map(({ name }) => name).join(", ") || "none";
+    throw new ReadError(
+      "bad-parameter",
+      `The cache "${cache.name}" takes ${params.length} parameter(s) (${names}), not ${texts.length}.`,
+    );
+  }
+  return params.map(({ name, type }, index) => {
+    const text = texts[index] ?? "";
+    if (text.length * 3 > MAX_PARAM_BYTES && Buffer.byteLength(text) > MAX_PARAM_BYTES) {
+      throw new ReadError("bad-parameter", `"${name}" is longer than ${MAX_PARAM_BYTES} bytes.`);
+    }
+    const value = /\p{Surrogate}/u.test(text) ? undefined : canonical(type, text);
+    if (value === undefined) throw new ReadError("bad-parameter", `"${name}" must be ${expectation(type)}.`);
+    return value;
+  });
+}
