@@ -12,6 +12,8 @@ const RETRY_MS = 2000;
 
 /** The config that a process runs, and its own definitions of the caches. */
 export class Definitions {
+  /** Changes whenever a definition does. */
+  version = 0;
   #config: Config;
   readonly #log: Log;
   #byName = new Map<string, Definition>();
@@ -77,6 +79,7 @@ export class Definitions {
 
   /** A served cache that no longer fits the schema keeps its last definition, under which its reads bypass. */
   #adopt(plan: Plan): void {
+    this.version++;
     for (const definition of plan.definitions) this.#byName.set(definition.cache.name, definition);
   }
 }

@@ -41,7 +41,6 @@ export type Found =
   | { readonly outcome: "wait" | "behind" | "absent" };
 
 export interface Stored {
-  readonly variant: string;
   readonly body: Body;
   /** On Redis's clock. It tells one fill from the next. */
   readonly expiry: number;
@@ -85,19 +84,15 @@ export class EntryStore {
     return new Promise((resolve) => replies.push(resolve));
   }
 
-  /** What an entry holds, with no promise of how old it is. Without a variant, all of them. */
-  async peek(definition: ServedDefinition, entry: string, variant?: string): Promise<Stored[]> {
-    const found = await peekScript.runRaw<[Buffer, Buffer, number, number][]>(
-      this.#redis,
-      [this.#names.state(this.#names.bucketOf(entry)), entry],
-      variant === undefined ? [definition.id] : [definition.id, variant],
-    );
-    return found.map(([name, body, expiry, leftMs]) => ({
-      variant: name.toString(),
-      body: body.toString(BYTES),
-      expiry,
-      leftMs,
-    }));
+  /** What an entry holds, with no promise of how old it is. */
+  async peek({ id }: ServedDefinition, entry: string, variant: string): Promise<Stored | undefined> {
+    const keys = [this.#names.state(this.#names.bucketOf(entry)), entry];
+    const found = await peekScript.runRaw<[Buffer, number, number] | null>(this.#redis, keys, [id, variant]);
+    return found ? { body: found[0].toString(BYTES), expiry: found[1], leftMs: found[2] } : undefined;
+  }
+
+  async variants(entry: string): Promise<string[]> {
+    return (await this.#redis.hkeys(entry)).flatMap((field) => /^body:(.*)$/.exec(field)?.[1] ?? []);
   }
 
   /** Undefined, here and below, when Redis fails. */

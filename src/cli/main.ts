@@ -1,15 +1,10 @@
 #!/usr/bin/env node
-import { createRequire } from "node:module";
 import { Command, CommanderError, InvalidArgumentError, Option } from "commander";
 import { formatProblems, messageOf } from "../report/problem.ts";
+import { DESCRIPTION, VERSION } from "../version.ts";
 import { Exit, Refusal } from "./exit.ts";
 
-const { version, description } = createRequire(import.meta.url)("../../package.json") as {
-  version: string;
-  description: string;
-};
-
-const program = new Command("cachetail").description(description).version(version).exitOverride();
+const program = new Command("cachetail").description(DESCRIPTION).version(VERSION).exitOverride();
 let exit: Exit = Exit.fine;
 
 /** Each command is loaded when it is called, so that `--help` does not wait for the drivers. */
@@ -39,7 +34,7 @@ command(
   "check the config, then tail the binlog and serve reads",
   "-c shop.yaml",
   async () => (await import("./run.ts")).runCommand,
-);
+).option("--dry-run", "only report changes, and the application's keys that stay stale; write nothing to Redis");
 command(
   "check",
   "try the config against MySQL and Redis",
@@ -55,6 +50,19 @@ command(
 )
   .option("--table <name>", "the table of a changed row")
   .option("--row <column=value...>", "the row's columns; NULL is SQL NULL")
+  .option("--json", "print the report as JSON");
+
+command(
+  "audit",
+  "compare cached values with MySQL; exit 1 if any is stale",
+  "-c shop.yaml --cache shop --full --repair",
+  async () => (await import("./audit.ts")).auditCommand,
+)
+  .option("--cache <name>", "only this cache")
+  .option("--sample <n>", "how many values of each cache, chosen at random", count, 1000)
+  .addOption(new Option("--full", "every value").conflicts("sample"))
+  .option("--rate <n>", "the most queries in a second", count, 200)
+  .option("--repair", "invalidate what is stale")
   .option("--json", "print the report as JSON");
 
 command(

@@ -5,12 +5,17 @@ import { createLog } from "../report/log.ts";
 import { failure, formatProblems, hasErrors, messageOf } from "../report/problem.ts";
 import { Exit } from "./exit.ts";
 
-export async function runCommand(options: { config: string }): Promise<Exit> {
+export async function runCommand(options: { config: string; dryRun?: boolean }): Promise<Exit> {
   const signalled = new Promise<string>((resolve) => process.on("SIGTERM", resolve).on("SIGINT", resolve));
   const { config, problems: inFile } = loadConfig(options.config, process.env);
   if (!config) {
     process.stderr.write(formatProblems(inFile));
     return Exit.usage;
+  }
+  if (options.dryRun) {
+    const stop = new AbortController();
+    void signalled.then(() => stop.abort());
+    return (await import("./dry-run.ts")).dryRun(config, stop.signal);
   }
   const checked = await Promise.race([check(config), signalled]);
   if (typeof checked === "string") return Exit.fine;

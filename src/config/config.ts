@@ -9,6 +9,10 @@ export interface Config {
   /** The Redis that holds second deletes. The same object as `redis` unless the file names another. */
   readonly queue: RedisConfig;
   readonly http: HttpConfig;
+  readonly resp: Listener | undefined;
+  /** Undefined when off. */
+  readonly audit: { readonly rate: number; readonly repair: boolean } | undefined;
+  readonly workers: number;
   readonly log: LogConfig;
   readonly maxStalenessMs: number;
   /** 0 turns the near cache off. */
@@ -54,10 +58,15 @@ export interface RedisConfig extends Address {
   readonly cluster?: boolean;
 }
 
-export interface HttpConfig {
+export interface Listener {
   readonly listen: Address;
-  /** The bearer token that reads need. */
+  /** What reads need. */
   readonly token?: string;
+}
+
+export interface HttpConfig extends Listener {
+  /** What a request needs to change anything. It allows reads too. */
+  readonly adminToken?: string;
 }
 
 export interface LogConfig {

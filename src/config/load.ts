@@ -44,7 +44,17 @@ function assemble(data: Readonly<Record<string, unknown>>, folder: string, findi
   const { auth: _, ...http } = values.http;
   const { prefix } = values.redis;
 
-  checkListener(values.http, given, findings);
+  const resp = { listen: values.resp.listen, token: values.resp.token ?? (values.resp.auth ? undefined : http.token) };
+  checkListener("http", values.http, given.has("http.token"), given, findings);
+  checkListener("resp", values.resp, given.has("resp.token") || given.has("http.token"), given, findings);
+  if (http.adminToken !== undefined && [http.token, resp.token].includes(http.adminToken)) {
+    findings.add(
+      "config-conflict",
+      ["http", "adminToken"],
+      "It is the token for reads, so every reader could purge.",
+      "Use another.",
+    );
+  }
   if (given.has("queue.tls") && !given.has("queue.url")) {
     findings.add(
       "config-missing-key",
@@ -79,6 +89,9 @@ function assemble(data: Readonly<Record<string, unknown>>, folder: string, findi
     prefix,
     queue: redisOf("queue", values.queue, folder, findings) ?? redis,
     http,
+    resp: resp.listen && resp,
+    audit: values.audit.rate && values.audit,
+    workers: values.workers,
     log: values.log,
     maxStalenessMs: values.maxStaleness,
     nearCacheBytes: values.nearCache,
@@ -109,19 +122,21 @@ function redisOf(
 }
 
 function checkListener(
-  { listen, auth }: Settings["values"]["http"],
+  section: "http" | "resp",
+  { listen, auth }: Settings["values"]["resp"],
+  hasToken: boolean,
   given: Settings["given"],
   findings: Findings,
 ): void {
-  if (auth === "none" && given.has("http.token")) {
-    findings.add("config-conflict", ["http", "auth"], '"auth: none" contradicts "token".', "Remove one of the two.");
+  if (auth === "none" && given.has(`${section}.token`)) {
+    findings.add("config-conflict", [section, "auth"], '"auth: none" contradicts "token".', "Remove one of the two.");
   }
-  if (listen && !isLoopback(listen.host) && !given.has("http.token") && !given.has("http.auth")) {
+  if (listen && !isLoopback(listen.host) && !hasToken && !given.has(`${section}.auth`)) {
     findings.add(
       "config-open-listener",
-      ["http", "listen"],
+      [section, "listen"],
       "The address is not loopback and there is no token, so whoever reaches it could read every cache.",
-      "Set http.token, or write auth: none if the network is trusted.",
+      `Set ${section}.token, or write auth: none if the network is trusted.`,
     );
   }
 }

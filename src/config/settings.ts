@@ -4,6 +4,7 @@ import {
   asBoolean,
   duration,
   expected,
+  flag,
   integer,
   oneOf,
   oneOrMore,
@@ -38,6 +39,10 @@ const tls = {
 };
 
 const address = parsed('a host and a port, such as 127.0.0.1:7480 or "[::1]:7480"', parseListen);
+const token = text("a token")
+  .regex(/^[!-~]+$/, "It must be printable ASCII with no space or line break, to fit an Authorization header.")
+  .optional();
+const auth = { doc: "none allows a listener beyond loopback without a token.", format: oneOf("none").optional() };
 const redisUrl = parsed("a Redis URL", parseRedisUrl);
 
 /** Every key of the file but `caches`. */
@@ -105,16 +110,21 @@ export const settings = {
       format: address,
       default: "127.0.0.1:7480",
     },
-    token: {
-      doc: "The bearer token that reads need.",
-      format: text("a token")
-        .regex(/^[!-~]+$/, "It must be printable ASCII with no space or line break, to fit an Authorization header.")
-        .optional(),
+    token: { doc: "The bearer token that reads need.", format: token },
+    adminToken: { doc: "The bearer token that a purge needs. It allows reads too.", format: token },
+    auth,
+  },
+  resp: {
+    listen: {
+      doc: "The host and port on which the caches are served over the Redis protocol.",
+      format: address.optional(),
     },
-    auth: {
-      doc: "none allows a listener beyond loopback without a token.",
-      format: oneOf("none").optional(),
-    },
+    token: { doc: "The password for AUTH. The default is http.token.", format: token },
+    auth,
+  },
+  audit: {
+    rate: { doc: "Audit all the time, at this many keys in a second.", format: integer(1, 100_000).optional() },
+    repair: { doc: "Invalidate what the audit finds.", format: flag, default: "false" },
   },
   log: {
     level: {
@@ -133,6 +143,7 @@ export const settings = {
     format: duration("500ms", "1h"),
     default: "5s",
   },
+  workers: { doc: "The number of processes that share the listeners.", format: integer(1, 256), default: "1" },
   nearCache: {
     doc: "The memory in which each process keeps values, or false for none.",
     format: orFalse("a size such as 64MB", sizeUpTo("1GB"), 0),

@@ -8,9 +8,12 @@ import { Pool } from "../mysql/pool.ts";
 import { createClient, keepConnected } from "../redis/client.ts";
 import type { Log } from "../report/log.ts";
 import type { Metrics } from "../report/metrics.ts";
+import { Committer } from "./committer.ts";
 import { campaign } from "./election.ts";
 import { keepFilters } from "./filter-keeper.ts";
 import type { SecondDeletes } from "./second-delete.ts";
+import type { OpenSink } from "./sink.ts";
+import { Sweeper } from "./sweeper.ts";
 import { tail } from "./tailer.ts";
 
 const REBUILD_CONNECTIONS = 4;
@@ -23,8 +26,13 @@ export interface Candidate {
   stop(): Promise<void>;
 }
 
-/** Stands for election as the tailer, and runs second deletes meanwhile. */
-export async function startCandidate(definitions: Definitions, log: Log, metrics: Metrics): Promise<Candidate> {
+/** Stands for election as the tailer, and runs second deletes meanwhile. `alsoLead` runs during each term. */
+export async function startCandidate(
+  definitions: Definitions,
+  log: Log,
+  metrics: Metrics,
+  alsoLead: (signal: AbortSignal) => Promise<void>,
+): Promise<Candidate> {
   const { config } = definitions;
   const names = new Names(config);
   // It has connections of its own, so that a flood of reads cannot hold up a commit or a vote.
@@ -48,7 +56,10 @@ export async function startCandidate(definitions: Definitions, log: Log, metrics
   let leads = false;
   const lead = async (signal: AbortSignal): Promise<void> => {
     leads = true;
-    await Promise.all([tail({ ...common, secondDeletes }, signal), keepFilters(common, signal)]);
+    const sweeper = new Sweeper(common, signal);
+    const openSink: OpenSink = async (session) =>
+      new Committer({ ...common, secondDeletes }, session, sweeper, await common.state.read());
+    await Promise.all([tail({ definitions, openSink, log }, signal), keepFilters(common, signal), alsoLead(signal)]);
     leads = false;
   };
   const stopping = new AbortController();

@@ -1,16 +1,18 @@
 import { type Actions, type Step, stepFor } from "../app-keys/actions.ts";
 import type { Names } from "../cache/names.ts";
 import { formatPosition } from "../cache/position.ts";
-import { randomToken, type StateStore } from "../cache/state.ts";
+import { randomToken, type State, type StateStore } from "../cache/state.ts";
 import type { Batch } from "../mapping/batch.ts";
 import { type AppDefinition, type Definition, isServed, type ServedDefinition } from "../mapping/definition.ts";
 import { spotsOf } from "../mapping/keys.ts";
 import type { Plan } from "../mapping/plan.ts";
-import type { Weights } from "../mysql/weights.ts";
+import type { Session } from "../mysql/session.ts";
+import { Weights } from "../mysql/weights.ts";
 import type { Log } from "../report/log.ts";
 import type { Metrics } from "../report/metrics.ts";
-import type { Checkpoint } from "../source/checkpoint.ts";
+import { type Checkpoint, earliest } from "../source/checkpoint.ts";
 import type { SecondDeletes, SecondPass } from "./second-delete.ts";
+import type { Sink } from "./sink.ts";
 import type { Sweeper } from "./sweeper.ts";
 
 export interface CommitterParts {
@@ -32,26 +34,36 @@ interface Work {
 }
 
 /** Writes batches to Redis, under one epoch. */
-export class Committer {
+export class Committer implements Sink {
+  readonly checkpoint: Checkpoint | undefined;
+  readonly covered: ReadonlySet<string>;
   readonly #parts: CommitterParts;
   readonly #weights: Weights;
   readonly #sweeper: Sweeper;
   readonly #epoch = randomToken();
+  readonly #pendingSweeps: Map<string, string>;
   #count = 0;
   #from: readonly string[];
 
-  /** `from` has the position of each bucket, as read together with the checkpoint. */
-  constructor(parts: CommitterParts, weights: Weights, sweeper: Sweeper, from: readonly string[]) {
+  /** `states` has that of each bucket. The run resumes from what all of them have handled. */
+  constructor(parts: CommitterParts, session: Session, sweeper: Sweeper, states: readonly State[]) {
+    const [first] = states;
+    this.checkpoint = earliest(states.map((state) => state.checkpoint));
+    this.covered = new Set(
+      Object.keys(first?.generations ?? {}).filter((id) => states.every((state) => state.generations[id])),
+    );
     this.#parts = parts;
-    this.#weights = weights;
+    this.#weights = new Weights((work) => work(session));
     this.#sweeper = sweeper;
-    this.#from = from;
+    this.#pendingSweeps = new Map(first?.sweeps);
+    this.#from = states.map((state) => state.position);
   }
 
-  /** `plan` may be newer than the one under which the batch was mapped. */
   async commit(batch: Batch, plan: Plan, checkpoint: Checkpoint, visible: string | undefined): Promise<void> {
     const { names, state, actions } = this.#parts;
     const work = await this.#sort(batch);
+    for (const cache of this.#pendingSweeps.keys()) work.sweeps.set(cache, undefined);
+    this.#pendingSweeps.clear();
     const steps = [...work.steps.values()];
     // Before the commit, or a crash between the two would lose the second delete for good.
     await this.#queueSecondDeletes(work).catch(async (error: unknown) => {

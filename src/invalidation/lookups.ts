@@ -75,7 +75,8 @@ async function lookUp(pending: PendingLookup, batch: Batch, session: Session, de
     ? `SET STATEMENT max_statement_time = ${BUDGET_MS / 1000} FOR SELECT ${select}`
     : `SELECT /*+ MAX_EXECUTION_TIME(${BUDGET_MS}) */ ${select}`;
   const slots = lookup.inputs.slice(0, lookup.inputs.length - lookup.carried.length);
-  for (const texts of inputs.list()) {
+  for (const { values: texts, cause } of inputs.withCauses()) {
+    batch.cause = cause;
     if (performance.now() > deadline) return batch.flush(definition, "lookup", "the lookups took too long");
     const values = slots.map(({ type }, index) => ({ type, text: texts[index] ?? "" }));
     let rows: Awaited<ReturnType<typeof selectTexts>>;

@@ -1,22 +1,20 @@
-import type { SweepParts } from "../app-keys/sweep.ts";
 import type { Definitions } from "../cache/definitions.ts";
+import type { Config } from "../config/config.ts";
 import { Batch } from "../mapping/batch.ts";
-import { isServed } from "../mapping/definition.ts";
 import { Mapper } from "../mapping/mapper.ts";
 import { Plan } from "../mapping/plan.ts";
 import { Session } from "../mysql/session.ts";
-import { Weights } from "../mysql/weights.ts";
+import type { Log } from "../report/log.ts";
 import { hasErrors, messageOf } from "../report/problem.ts";
 import { barrier } from "../source/barrier.ts";
 import { isHistoryGone } from "../source/binlog/dump.ts";
-import { type Checkpoint, contains, describePlace, earliest, type Place } from "../source/checkpoint.ts";
+import { type Checkpoint, contains, describePlace, type Place } from "../source/checkpoint.ts";
 import { Feed, HistoryGap } from "../source/feed.ts";
 import { readHead } from "../source/head.ts";
 import { findStart } from "../source/resume.ts";
 import { pause } from "../time/wait.ts";
-import { Committer, type CommitterParts } from "./committer.ts";
 import { Lookups } from "./lookups.ts";
-import { Sweeper } from "./sweeper.ts";
+import type { OpenSink, Sink } from "./sink.ts";
 
 const HEARTBEAT_MS = 200;
 const STATEMENT_TIMEOUT_MS = 30_000;
@@ -24,13 +22,14 @@ const MEND_EVERY_MS = 1000;
 const FIRST_RETRY_MS = 50;
 const LAST_RETRY_MS = 1000;
 
-export interface TailerParts extends CommitterParts, SweepParts {
+export interface TailerParts {
   readonly definitions: Definitions;
+  readonly openSink: OpenSink;
+  readonly log: Log;
 }
 
 /** Follows the binlog until the signal aborts. After any error it starts again from the state in Redis. */
 export async function tail(parts: TailerParts, signal: AbortSignal): Promise<void> {
-  const sweeper = new Sweeper(parts, signal);
   let retryMs = FIRST_RETRY_MS;
   let gap: string | undefined;
   while (!signal.aborted) {
@@ -39,7 +38,7 @@ export async function tail(parts: TailerParts, signal: AbortSignal): Promise<voi
     const end = (): void => ended.abort();
     signal.addEventListener("abort", end);
     try {
-      const run = await Run.start(parts, sweeper, gap, ended.signal);
+      const run = await Run.start(parts, gap, ended.signal);
       gap = undefined;
       for (;;) await run.step();
     } catch (error) {
@@ -59,60 +58,50 @@ class Run {
   readonly #parts: TailerParts;
   readonly #session: Session;
   readonly #feed: Feed;
-  readonly #committer: Committer;
+  readonly #sink: Sink;
   readonly #lookups = new Lookups();
   #mapper = new Mapper(new Plan([], []), new Set());
   /** The head when the schema was last read. */
   #schemaHead: Place;
   #derivedAt = 0;
+  /** The config of the plan. */
+  #config: Config | undefined;
   #reached: Checkpoint;
   #committedAt = 0;
 
-  private constructor(parts: TailerParts, session: Session, feed: Feed, committer: Committer, start: Checkpoint) {
+  private constructor(parts: TailerParts, session: Session, feed: Feed, sink: Sink, start: Checkpoint) {
     this.#parts = parts;
     this.#session = session;
     this.#feed = feed;
-    this.#committer = committer;
+    this.#sink = sink;
     this.#schemaHead = this.#reached = start;
   }
 
   /** `gap` says why the stored checkpoint is known to be useless. All connections close when `ended` aborts. */
-  static async start(parts: TailerParts, sweeper: Sweeper, gap: string | undefined, ended: AbortSignal): Promise<Run> {
-    const { config, log } = parts;
+  static async start(parts: TailerParts, gap: string | undefined, ended: AbortSignal): Promise<Run> {
+    const { log } = parts;
+    const { config } = parts.definitions;
     const closeAtEnd = <T extends { close(): void }>(resource: T): T => {
       if (ended.aborted) resource.close();
       else ended.addEventListener("abort", () => resource.close());
       return resource;
     };
     const session = closeAtEnd(await Session.open(config.mysql, STATEMENT_TIMEOUT_MS));
-    const states = await parts.state.read();
-    const stored = earliest(states.map((state) => state.checkpoint));
+    const sink = await parts.openSink(session);
+    const stored = sink.checkpoint;
     const { checkpoint, lost } = await findStart(config.mysql, session, gap ?? stored ?? "Redis has no state");
     // Whatever lies before the checkpoint must be visible before a definition gets its first generation.
     await barrier(session, checkpoint.gtids);
 
-    const committer = new Committer(
-      parts,
-      new Weights((work) => work(session)),
-      sweeper,
-      states.map((state) => state.position),
-    );
-    const run = new Run(parts, session, closeAtEnd(new Feed(config.mysql, session, checkpoint)), committer, checkpoint);
+    const run = new Run(parts, session, closeAtEnd(new Feed(config.mysql, session, checkpoint)), sink, checkpoint);
     const batch = new Batch();
-    const covered = Object.keys(states[0]?.generations ?? {}).filter((id) =>
-      states.every((state) => state.generations[id]),
-    );
-    const plan = await run.#derive(batch, new Set(covered), lost === undefined);
+    const plan = await run.#derive(batch, sink.covered, lost === undefined);
     if (lost !== undefined) {
       batch.flushes.clear();
       for (const definition of plan.definitions)
         batch.flush(definition, stored ? "checkpoint-lost" : "no-checkpoint", lost);
     }
-    for (const definition of plan.definitions) {
-      const token = states[0]?.sweeps.get(definition.cache.name);
-      if (token && !isServed(definition)) sweeper.start({ definition, token, prefixes: undefined });
-    }
-    await committer.commit(batch, plan, checkpoint, checkpoint.gtids);
+    await sink.commit(batch, plan, checkpoint, checkpoint.gtids);
     log.info("tailing", { from: describePlace(checkpoint) });
     return run;
   }
@@ -131,7 +120,7 @@ class Run {
     await feed.barrier(!batch.empty || deriveAgain);
     await this.#lookups.resolve(batch, this.#session, before);
     if (deriveAgain) await this.#derive(batch, new Set(this.#mapper.plan.definitions.map(({ id }) => id)), true);
-    await this.#committer.commit(batch, this.#mapper.plan, this.#lookups.release(reached), feed.visible);
+    await this.#sink.commit(batch, this.#mapper.plan, this.#lookups.release(reached), feed.visible);
     this.#reached = reached;
     this.#committedAt = performance.now();
     if (contains(reached, this.#schemaHead)) this.#mapper.ahead = undefined;
@@ -148,15 +137,17 @@ class Run {
     return false;
   }
 
-  /** A cache that lost a table or a grant is not told when it comes back. */
+  /** After a reload; and a cache that lost a table or a grant is not told when it comes back. */
   #needsMending(): boolean {
     const { plan, outdated } = this.#mapper;
+    if (this.#config !== this.#parts.definitions.config) return true;
     return (outdated || hasErrors(plan.problems)) && performance.now() - this.#derivedAt > MEND_EVERY_MS;
   }
 
   /** Reads the schema, and flushes the definitions that were not `covered`. */
   async #derive(batch: Batch, covered: ReadonlySet<string>, resumes: boolean): Promise<Plan> {
     const { definitions, log } = this.#parts;
+    this.#config = definitions.config;
     const plan = await definitions.derive(this.#session);
     this.#schemaHead = await readHead(this.#session);
     this.#derivedAt = performance.now();

@@ -1,10 +1,11 @@
 import { displayName } from "../schema/table.ts";
-import type { Cell, FlushReason, Operation, Row, RowsChange } from "../source/change.ts";
+import type { Cell, Change, FlushReason, Operation, Row, RowsChange } from "../source/change.ts";
 import { type Condition, type Definition, isServed, type Lookup, type Rule } from "./definition.ts";
 
 export interface FlushCause {
   readonly reason: FlushReason;
   readonly detail: string;
+  readonly cause: Change | undefined;
 }
 
 export interface PendingLookup {
@@ -13,21 +14,33 @@ export interface PendingLookup {
   readonly inputs: Tuples;
 }
 
+export interface Tuple {
+  readonly values: readonly string[];
+  /** The last change that led to it. */
+  readonly cause: Change | undefined;
+}
+
 /** Lists of canonical values, each once. */
 export class Tuples {
-  readonly #byText = new Map<string, readonly string[]>();
+  readonly #byText = new Map<string, Tuple>();
 
   get size(): number {
     return this.#byText.size;
   }
 
   /** Says whether it was new. */
-  add(values: readonly string[]): boolean {
+  add(values: readonly string[], cause: Change | undefined): boolean {
     const { size } = this;
-    return this.#byText.set(values.length === 1 ? (values[0] ?? "") : JSON.stringify(values), values).size > size;
+    return (
+      this.#byText.set(values.length === 1 ? (values[0] ?? "") : JSON.stringify(values), { values, cause }).size > size
+    );
   }
 
   list(): (readonly string[])[] {
+    return this.withCauses().map(({ values }) => values);
+  }
+
+  withCauses(): Tuple[] {
     return [...this.#byText.values()];
   }
 }
@@ -44,6 +57,8 @@ export class Batch {
   /** The values of the selecting parameters. */
   readonly keys = new Map<Definition, Tuples>();
   readonly lookups = new Map<Rule, PendingLookup>();
+  /** The change that is being mapped. */
+  cause: Change | undefined;
   #weight = 0;
 
   get empty(): boolean {
@@ -55,7 +70,7 @@ export class Batch {
   }
 
   flush(definition: Definition, reason: FlushReason, detail: string): void {
-    if (!this.flushes.has(definition)) this.flushes.set(definition, { reason, detail });
+    if (!this.flushes.has(definition)) this.flushes.set(definition, { reason, detail, cause: this.cause });
   }
 
   /** Whether there is nothing more to learn. A sweep takes time, so an app-owned cache still wants its exact keys. */
@@ -66,7 +81,7 @@ export class Batch {
   addKey(definition: Definition, values: readonly string[]): void {
     const tuples = this.keys.get(definition) ?? new Tuples();
     this.keys.set(definition, tuples);
-    if (tuples.add(values)) this.#weight++;
+    if (tuples.add(values, this.cause)) this.#weight++;
   }
 
   /** Returns the count of rows that concerned the cache. */
@@ -103,7 +118,7 @@ export class Batch {
   #addLookup(definition: Definition, rule: Rule, lookup: Lookup, values: readonly string[]): void {
     const pending = this.lookups.get(rule) ?? { definition, lookup, inputs: new Tuples() };
     this.lookups.set(rule, pending);
-    if (pending.inputs.add(values)) this.#weight += KEYS_PER_LOOKUP;
+    if (pending.inputs.add(values, this.cause)) this.#weight += KEYS_PER_LOOKUP;
   }
 }
 

@@ -71,6 +71,8 @@ interface DefinitionOf<Cache extends CacheConfig> {
   readonly names: readonly TableName[];
   /** Undefined for a cache without a query. */
   readonly select: Select | undefined;
+  /** The names of a row's fields. */
+  readonly fields: readonly string[];
   /** Whether the query may read more than it names, as through a stored function. */
   readonly opaque: boolean;
   /** The offset of the zone in which queries run, if it is fixed. */

@@ -21,7 +21,7 @@ export interface Derived {
 export async function derive(cache: CacheConfig, catalog: Catalog, earlier: readonly Param[] = []): Promise<Derived> {
   const problems: Problem[] = [];
   const { query } = cache;
-  const select = query === undefined ? undefined : await prepareQuery(query, cache, catalog, problems);
+  const { select, fields = [] } = (query !== undefined && (await prepareQuery(query, cache, catalog, problems))) || {};
   const analysis = query !== undefined && select ? await analyse(query, cache.key.params, catalog) : undefined;
   const offset = utcOffsetSeconds(catalog.timeZone);
   const bindings = await findBindings(cache, analysis, catalog, problems);
@@ -55,6 +55,7 @@ export async function derive(cache: CacheConfig, catalog: Catalog, earlier: read
     rules,
     names,
     select,
+    fields,
     opaque: analysis?.obscurity !== undefined,
     utcOffsetSeconds: offset,
     keySource: typeof keySource === "string" ? undefined : keySource,

@@ -1,5 +1,5 @@
 import { displayName } from "../schema/table.ts";
-import type { Change, FlushReason, RowsChange, StatementChange } from "../source/change.ts";
+import type { Change, FlushReason, RowsChange, StatementChange, Transaction } from "../source/change.ts";
 import type { Batch } from "./batch.ts";
 import { type Definition, isServed } from "./definition.ts";
 import type { Plan } from "./plan.ts";
@@ -21,7 +21,7 @@ export class Mapper {
   ahead: ReadonlySet<string> | undefined;
   /** Set once DDL may have changed the triggers and views that the plan knows. */
   outdated = false;
-  #transaction = -1;
+  #transaction: Transaction | undefined;
   readonly #rowCounts = new Map<Definition, number>();
 
   constructor(plan: Plan, ahead: ReadonlySet<string>) {
@@ -30,6 +30,7 @@ export class Mapper {
   }
 
   map(change: Change, batch: Batch): Outcome {
+    batch.cause = change;
     if (change.kind === "statement") return this.#mapStatement(change, batch);
     if (change.kind === "unknown") return flushAll(this.plan.definitions, batch, change.reason, change.detail);
     this.#mapRows(change, batch);

@@ -10,7 +10,7 @@ export async function prepareQuery(
   { where, key, style }: CacheConfig,
   catalog: Catalog,
   problems: Problem[],
-): Promise<Select | undefined> {
+): Promise<{ select: Select; fields: string[] } | undefined> {
   const fail = (code: string, message: string, fix: string): undefined =>
     void problems.push(failure(code, where, message, fix));
   const select = parseSelect(query);
@@ -36,5 +36,5 @@ export async function prepareQuery(
   const names = style.names === "camelCase" ? columns.map(camelCase) : columns;
   const twice = names.find((name, index) => names.indexOf(name) !== index);
   if (twice) fail("query-column-twice", `The query gives two columns named "${twice}".`, "Rename one with AS.");
-  return select;
+  return { select, fields: names };
 }

@@ -1,4 +1,4 @@
-import type { Body } from "../cache/body.ts";
+import { type Body, BYTES } from "../cache/body.ts";
 import type { Definitions } from "../cache/definitions.ts";
 import { type Definition, isServed, type ServedDefinition } from "../mapping/definition.ts";
 import { valuesAt } from "../mapping/keys.ts";
@@ -71,4 +71,25 @@ export function checkParams({ cache, params }: Definition, texts: readonly strin
     if (value === undefined) throw new ReadError("bad-parameter", `"${name}" must be ${expectation(type)}.`);
     return value;
   });
+}
+
+const MAX_REMEMBERED = 50_000;
+const MAX_REMEMBERED_LENGTH = 200;
+
+/** Remembers what a listener's texts ask for, since checking one costs more than a hit. */
+export function remembering(definitions: Definitions, parse: (text: string) => Ask): (text: string) => Ask {
+  const known = new Map<string, Ask>();
+  let { version } = definitions;
+  return (text) => {
+    if (version !== definitions.version || known.size === MAX_REMEMBERED) known.clear();
+    version = definitions.version;
+    let ask = known.get(text);
+    if (!ask) {
+      // A slice of a request would keep the whole request in memory, here and in the near cache.
+      const own = Buffer.from(text, BYTES).toString(BYTES);
+      ask = parse(own);
+      if (own.length <= MAX_REMEMBERED_LENGTH) known.set(own, ask);
+    }
+    return ask;
+  };
 }

@@ -1,10 +1,16 @@
+import type { Log } from "../report/log.ts";
+import { messageOf } from "../report/problem.ts";
+
 const STATUSES = {
   "bad-parameter": 400,
+  "bad-request": 400,
   unauthorized: 401,
+  forbidden: 403,
   "no-such-cache": 404,
   "no-such-route": 404,
   "no-such-row": 404,
   "method-not-allowed": 405,
+  "request-too-large": 413,
   "result-too-large": 500,
   "query-failed": 500,
   internal: 500,
@@ -29,4 +35,12 @@ export class ReadError extends Error {
   get status(): number {
     return STATUSES[this.code];
   }
+}
+
+/** What a caller is told of anything thrown. The cause goes to the log. */
+export function disclose(thrown: unknown, log: Log): ReadError {
+  const error =
+    thrown instanceof ReadError ? thrown : new ReadError("internal", "cachetail's log has the reason.", thrown);
+  if (error.cause !== undefined) log.warn("read failed", { code: error.code, error: messageOf(error.cause) });
+  return error;
 }

@@ -5,6 +5,7 @@ import type { Broadcast, Notice } from "../cache/state.ts";
 import { selecting, variantOf } from "../cache/variant.ts";
 import type { Pool } from "../mysql/pool.ts";
 import { Weights } from "../mysql/weights.ts";
+import { Overloaded } from "../time/turns.ts";
 import { type Answer, type Ask, askOf } from "./ask.ts";
 import { Bypasses } from "./bypass.ts";
 import { Filler, type FillerParts } from "./filler.ts";
@@ -13,6 +14,8 @@ import type { Gate } from "./gate.ts";
 import { HotKeys } from "./hot-keys.ts";
 import { toReadError } from "./loader.ts";
 import { NearCache } from "./near-cache.ts";
+
+const MAX_PENDING_READS = 50_000;
 
 export interface ReaderParts extends FillerParts {
   readonly gate: Gate;
@@ -29,6 +32,7 @@ export class Reader implements BroadcastListener {
   readonly #filler: Filler;
   readonly #flights = new Flights<Answer | undefined>();
   readonly #bypasses = new Bypasses<Answer>();
+  #pending = 0;
 
   constructor(parts: ReaderParts) {
     const { nearCacheBytes } = parts.definitions.config;
@@ -102,6 +106,7 @@ export class Reader implements BroadcastListener {
     const { name, whenBehind, staleIfErrorMs } = ask.definition.cache;
     let answer: Answer | undefined;
     try {
+      if (++this.#pending > MAX_PENDING_READS) throw new Overloaded(`${MAX_PENDING_READS} reads are already waiting`);
       answer = await this.#fromCache(ask, strong);
       if (!answer && !strong && whenBehind === "stale" && !gate.verified) answer = await this.#stale(ask, 0);
       answer ??= await this.#bypasses.run(ask.id, async () => ({
@@ -117,6 +122,8 @@ export class Reader implements BroadcastListener {
         metrics.countRead(name, "error");
         throw error;
       }
+    } finally {
+      this.#pending--;
     }
     metrics.countRead(name, answer.outcome);
     return answer;
@@ -148,7 +155,7 @@ export class Reader implements BroadcastListener {
   async #stale(ask: Ask, pastMs: number): Promise<Answer | undefined> {
     try {
       const { definition, entry, variant } = await this.keyOf(ask);
-      const [stored] = await this.#parts.entries.peek(definition, entry, variant);
+      const stored = await this.#parts.entries.peek(definition, entry, variant);
       return stored && stored.leftMs > -pastMs ? { outcome: "stale", body: stored.body } : undefined;
     } catch {
       return undefined;

@@ -4,8 +4,14 @@ function digest(text: string): Buffer {
   return createHash("sha256").update(text).digest();
 }
 
-/** Compares digests, so the time taken tells neither the token's length nor how much of it was right. */
-export function tokenCheck(token: string): (given: string) => boolean {
-  const wanted = digest(token);
-  return (given) => timingSafeEqual(digest(given), wanted);
+/**
+ * Tests for any of the tokens. It compares digests, so the time taken tells neither a token's length nor how much of it
+ * was right.
+ */
+export function tokenCheck(...tokens: readonly (string | undefined)[]): (given: string) => boolean {
+  const wanted = tokens.flatMap((token) => (token === undefined ? [] : digest(token)));
+  return (given) => {
+    const found = digest(given);
+    return wanted.filter((token) => timingSafeEqual(found, token)).length > 0;
+  };
 }

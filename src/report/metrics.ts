@@ -1,4 +1,4 @@
-import { Counter, Histogram, Registry } from "prom-client";
+import { Counter, Gauge, Histogram, Registry } from "prom-client";
 
 export type ReadOutcome = "hit" | "miss" | "bypass" | "stale" | "error";
 export type ReadCounts = Record<ReadOutcome, number>;
@@ -17,6 +17,14 @@ export class Metrics {
   ]);
   readonly flushes = this.#counter("flushes", "Whole caches invalidated, by reason.", ["cache", "reason"]);
   readonly invalidatedKeys = this.#counter("invalidated_keys", "Single keys invalidated.", ["cache"]);
+  readonly auditChecked = this.#counter("audit_checked", "Values that the audit compared.", ["cache"]);
+  readonly auditStale = this.#counter("audit_stale", "Values that the audit found stale.", ["cache"]);
+  readonly auditRatio = this.gauge(
+    "audit_stale_ratio",
+    "The stale share of a cache in the audit's last pass.",
+    ["cache"],
+    "max",
+  );
   readonly lockWaits = this.#histogram("lock_wait", "Time spent getting a cache's lock.", ["cache"]);
 
   constructor() {
@@ -35,6 +43,25 @@ export class Metrics {
       this.reads.set(cache, counts);
     }
     counts[outcome]++;
+  }
+
+  /** `aggregator` joins the values of several workers. */
+  gauge<Label extends string>(
+    name: string,
+    help: string,
+    labelNames: Label[],
+    aggregator: "sum" | "max" | "min",
+    collect?: (gauge: Gauge<Label>) => void | Promise<void>,
+  ): Gauge<Label> {
+    const gauge: Gauge<Label> = new Gauge({
+      name: `cachetail_${name}`,
+      help,
+      labelNames,
+      aggregator,
+      collect: () => collect?.(gauge),
+      registers: [this.registry],
+    });
+    return gauge;
   }
 
   #counter<Label extends string>(

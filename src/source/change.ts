@@ -32,12 +32,19 @@ export type FlushReason =
   | "lookup"
   | "large-transaction";
 
+export interface Transaction {
+  /** Its GTID, or where it starts in the binlog. */
+  readonly id: string;
+  /** On MySQL's clock. Before MySQL 8, in whole seconds. */
+  readonly committedAtMs: number;
+}
+
 export interface RowsChange {
   readonly kind: "rows";
   readonly table: TableName;
   readonly operation: Operation;
-  /** The same for all changes of one transaction. */
-  readonly transaction: number;
+  /** The same object for all changes of one transaction. */
+  readonly transaction: Transaction;
   /** Whether the event names its columns, and so does not depend on `table` being the schema of its time. */
   readonly selfDescribing: boolean;
   /** The rows, or why they cannot be read as rows of this table. */
@@ -46,6 +53,7 @@ export interface RowsChange {
 
 export interface StatementChange {
   readonly kind: "statement";
+  readonly transaction?: Transaction;
   readonly sql: string;
   /** The connection's default database. */
   readonly database: string;
@@ -57,6 +65,7 @@ export interface StatementChange {
 /** Anything may have changed, the schema included. */
 export interface UnknownChange {
   readonly kind: "unknown";
+  readonly transaction?: Transaction;
   readonly reason: FlushReason;
   readonly detail: string;
 }

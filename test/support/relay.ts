@@ -22,11 +22,18 @@ export interface Relay {
   readonly stop: () => void;
 }
 
-/** A TCP relay to a port on loopback, for any protocol. */
-export async function startRelay(targetPort: number, tap: (link: Link) => Tap = () => ({})): Promise<Relay> {
+/** A TCP relay to a port on loopback, for any protocol. With a function, each new connection asks which port. */
+export async function startRelay(
+  target: number | (() => number),
+  tap: (link: Link) => Tap = () => ({}),
+): Promise<Relay> {
   const links = new Set<Link>();
   const server = createServer({ noDelay: true }, (client) => {
-    const link = join(client, connect({ host: LOOPBACK, port: targetPort, noDelay: true }), tap);
+    const link = join(
+      client,
+      connect({ host: LOOPBACK, port: typeof target === "number" ? target : target(), noDelay: true }),
+      tap,
+    );
     links.add(link);
     client.on("close", () => links.delete(link));
   });

@@ -29,6 +29,15 @@ export function readGtid(event: Buffer): Gtid {
   return { source: lastUuid.text, number: event.readUInt32LE(start + 16) + event.readUInt32LE(start + 20) * 2 ** 32 };
 }
 
+const COMMIT_TIME_AT = HEADER_BYTES + 42;
+
+/** From MySQL 8 on, the event that begins a transaction has the time in 55 bits of microseconds. */
+export function readCommitTime(event: Buffer): number {
+  const precise = header.type(event) <= EventType.anonymousGtid && event.length >= COMMIT_TIME_AT + 7;
+  if (!precise) return header.timestamp(event) * 1000;
+  return (event.readUIntLE(COMMIT_TIME_AT, 6) + (event.readUInt8(COMMIT_TIME_AT + 6) & 0x7f) * 2 ** 48) / 1000;
+}
+
 /** A GTID with a tag (MySQL 8.3 on) is a list of numbered fields, all made of variable-length integers. */
 export function readTaggedGtid(event: Buffer): Gtid {
   const cursor = new Cursor(event);

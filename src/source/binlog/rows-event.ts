@@ -1,5 +1,5 @@
 import type { Column, Table, TableName } from "../../schema/table.ts";
-import type { Cell, FlushReason, Image, Operation, Row, RowsChange } from "../change.ts";
+import type { Cell, FlushReason, Image, Operation, Row, RowsChange, Transaction } from "../change.ts";
 import { Cursor, HEADER_BYTES, header } from "./event.ts";
 import type { TableMap, WireColumn } from "./table-map.ts";
 import { decodeValue } from "./values.ts";
@@ -22,11 +22,11 @@ const NULL = -2;
 export class RowsEvent implements RowsChange {
   readonly kind = "rows";
   readonly operation: Operation;
-  readonly transaction: number;
+  readonly transaction: Transaction;
   readonly #event: Buffer;
   readonly #map: TableMap;
 
-  constructor(event: Buffer, operation: Operation, map: TableMap, transaction: number) {
+  constructor(event: Buffer, operation: Operation, map: TableMap, transaction: Transaction) {
     this.#event = event;
     this.#map = map;
     this.operation = operation;

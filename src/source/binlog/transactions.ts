@@ -1,10 +1,18 @@
 import { LRUCache } from "lru-cache";
 import { messageOf } from "../../report/problem.ts";
 import { WRITE_MARKER } from "../barrier.ts";
-import type { Change } from "../change.ts";
+import type { Change, Transaction } from "../change.ts";
 import type { Checkpoint } from "../checkpoint.ts";
 import { Gtids } from "../gtids.ts";
-import { type Gtid, readGtid, readPayload, readQuery, readRotate, readTaggedGtid } from "./control-events.ts";
+import {
+  type Gtid,
+  readCommitTime,
+  readGtid,
+  readPayload,
+  readQuery,
+  readRotate,
+  readTaggedGtid,
+} from "./control-events.ts";
 import { EventType, HARMLESS_EVENTS, HEADER_BYTES, header } from "./event.ts";
 import { PreparedTransactions } from "./prepared.ts";
 import { ROWS_EVENTS, RowsEvent } from "./rows-event.ts";
@@ -30,6 +38,7 @@ export class Transactions {
   #phase: Phase = "between";
   #gtid: Gtid | undefined;
   #xid = "";
+  #transaction: Transaction = { id: "", committedAtMs: 0 };
   #file: Pick<Checkpoint, "file" | "fileStamp">;
   #offset: number;
   #nextFile: { file: string; offset: number } | undefined;
@@ -76,15 +85,18 @@ export class Transactions {
     switch (type) {
       // A GTID that cannot be read throws: without it there is neither a barrier nor a checkpoint.
       case EventType.gtid:
-        return this.#begin("announced", readGtid(event));
+        return this.#begin(event, "announced", readGtid(event));
       case EventType.taggedGtid:
-        return this.#begin("announced", readTaggedGtid(event));
+        return this.#begin(event, "announced", readTaggedGtid(event));
       case EventType.anonymousGtid:
         if (this.#gtids) throw new Error("A transaction has no GTID, so gtid_mode was changed");
-        return this.#begin("announced");
+        return this.#begin(event, "announced");
       case EventType.mariadbGtid: {
         const flags = event.readUInt8(HEADER_BYTES + 12);
-        return this.#begin(flags & MARIADB_PREPARED_XA ? "xa" : flags & MARIADB_STANDALONE ? "announced" : "open");
+        return this.#begin(
+          event,
+          flags & MARIADB_PREPARED_XA ? "xa" : flags & MARIADB_STANDALONE ? "announced" : "open",
+        );
       }
       case EventType.xid:
         return this.#end();
@@ -109,7 +121,7 @@ export class Transactions {
       if (!map) throw new Error("no table map came before it");
       // A held event must not keep the whole network buffer around it alive.
       const own = this.#phase === "xa" ? Buffer.from(event) : event;
-      this.#emit(new RowsEvent(own, operation, map, this.count), event.length);
+      this.#emit(new RowsEvent(own, operation, map, this.#transaction), event.length);
     } else if (type === EventType.tableMap) {
       this.#readTableMap(event);
     } else if (type === EventType.query || type === EventType.executeLoad) {
@@ -149,7 +161,7 @@ export class Transactions {
     }
     if (verb === "COMMIT") this.#release(xid);
     else if (verb === "ROLLBACK") this.#prepared.release(xid);
-    else if (sql !== WRITE_MARKER) this.#emit({ ...statement, sql }, event.length);
+    else if (sql !== WRITE_MARKER) this.#emit({ ...statement, sql, transaction: this.#transaction }, event.length);
     // The rows of CREATE TABLE ... SELECT follow such a statement.
     if (this.#phase === "announced" && sql.endsWith(" START TRANSACTION")) this.#phase = "open";
     if (this.#phase === "announced") this.#end();
@@ -165,15 +177,17 @@ export class Transactions {
   }
 
   #unknown(detail: string): void {
-    this.#emit({ kind: "unknown", reason: "unknown-event", detail }, detail.length);
+    this.#emit({ kind: "unknown", reason: "unknown-event", detail, transaction: this.#transaction }, detail.length);
     if (this.#phase === "announced") this.#end();
   }
 
-  #begin(phase: Phase, gtid?: Gtid): void {
+  #begin(event: Buffer, phase: Phase, gtid?: Gtid): void {
     this.#end();
     this.#phase = phase;
     this.#gtid = gtid;
     this.count++;
+    const id = gtid ? `${gtid.source}:${gtid.number}` : `${this.#file.file}:${this.#offset}`;
+    this.#transaction = { id, committedAtMs: readCommitTime(event) };
   }
 
   #end(): void {

@@ -1,0 +1,133 @@
+import { parseExactly } from "../text/json.ts";
+
+export type Param = string | number | bigint;
+
+export interface ClientOptions {
+  /** The default is http://127.0.0.1:7480. */
+  readonly url?: string;
+  readonly token?: string;
+  /** For one request. The default is 30 s. */
+  readonly timeoutMs?: number;
+}
+
+export interface ReadOptions {
+  /** Reflect every commit that was acknowledged before this call. */
+  readonly strong?: boolean;
+}
+
+export interface Result<Value> {
+  /** Null when there is no such row. An integer past 2^53 is a bigint. */
+  readonly value: Value | null;
+  /** `stale` comes only from a cache with `whenBehind: stale` or `staleIfError`. */
+  readonly outcome: "hit" | "miss" | "bypass" | "stale";
+}
+
+export class CachetailError extends Error {
+  /** The `code` of the proxy's refusal, or `unreachable`. */
+  readonly code: string;
+  readonly status: number | undefined;
+
+  constructor({ code, status, detail }: Problem, cause?: unknown) {
+    super(detail, { cause });
+    this.code = code;
+    this.status = status;
+  }
+}
+
+interface Problem {
+  readonly code: string;
+  readonly status?: number;
+  readonly detail: string;
+}
+
+interface Pending {
+  /** As JSON. */
+  readonly read: string;
+  readonly resolve: (result: Result<never>) => void;
+  readonly reject: (error: unknown) => void;
+}
+
+/** Well within what the proxy takes in one request. */
+const MAX_BATCH_READS = 200;
+const MAX_BATCH_LENGTH = 200_000;
+
+/**
+ * Reads through a cachetail proxy, over connections that are kept alive. The reads of one turn of the event loop travel
+ * as one request. `Caches` gives the type of each cache's value.
+ */
+export class Client<Caches = Record<string, unknown>> {
+  readonly #url: string;
+  readonly #options: ClientOptions;
+  readonly #open = new Map<boolean, { reads: Pending[]; length: number }>();
+
+  constructor(options: ClientOptions = {}) {
+    this.#url = new URL(`${(options.url ?? "http://127.0.0.1:7480").replace(/\/$/, "")}/v1/batch`).href;
+    this.#options = options;
+  }
+
+  /** `params` are in the key's order. A single one needs no list. */
+  async get<Name extends keyof Caches & string>(
+    cache: Name,
+    params?: Param | readonly Param[],
+    options?: ReadOptions,
+  ): Promise<Caches[Name] | null> {
+    return (await this.read(cache, params, options)).value;
+  }
+
+  /** The same, with where the value came from. */
+  read<Name extends keyof Caches & string>(
+    cache: Name,
+    params: Param | readonly Param[] = [],
+    { strong = false }: ReadOptions = {},
+  ): Promise<Result<Caches[Name]>> {
+    return new Promise((resolve, reject) => {
+      const read = JSON.stringify({ cache, params: [params].flat().map(textOf) });
+      let batch = this.#open.get(strong);
+      if (!batch || batch.reads.length === MAX_BATCH_READS || batch.length + read.length > MAX_BATCH_LENGTH) {
+        const reads: Pending[] = [];
+        batch = { reads, length: 0 };
+        this.#open.set(strong, batch);
+        setImmediate(() => {
+          this.#open.delete(strong);
+          this.#send(reads, strong).catch((error: unknown) => reads.forEach((pending) => pending.reject(error)));
+        });
+      }
+      batch.reads.push({ read, resolve, reject });
+      batch.length += read.length;
+    });
+  }
+
+  async #send(reads: readonly Pending[], strong: boolean): Promise<void> {
+    const { token, timeoutMs = 30_000 } = this.#options;
+    let reply: Problem | { results: (Result<never> & { error?: Problem })[] };
+    try {
+      const response = await fetch(this.#url, {
+        method: "POST",
+        headers: {
+          "content-type": "application/json",
+          ...(token !== undefined && { authorization: `Bearer ${token}` }),
+          ...(strong && { "cache-control": "no-cache" }),
+        },
+        body: `{"reads":[${reads.map(({ read }) => read).join(",")}]}`,
+        signal: AbortSignal.timeout(timeoutMs),
+      });
+      reply = parseExactly(await response.text()) as typeof reply;
+    } catch (error) {
+      throw new CachetailError({ code: "unreachable", detail: `No cachetail answered at ${this.#url}.` }, error);
+    }
+    if (!("results" in reply)) throw new CachetailError(reply);
+    reply.results.forEach(({ value, outcome, error }, index) =>
+      error ? reads[index]?.reject(new CachetailError(error)) : reads[index]?.resolve({ value, outcome }),
+    );
+  }
+}
+
+function textOf(param: Param): string {
+  if (typeof param === "number" && !(Math.abs(param) <= Number.MAX_SAFE_INTEGER)) {
+    throw new CachetailError({
+      code: "bad-parameter",
+      detail: `${param} is not exact as a number. Pass a bigint or a string.`,
+    });
+  }
+  return String(param);
+}

@@ -1,0 +1,20 @@
+import { once } from "node:events";
+import type { AddressInfo, Server } from "node:net";
+import type { Address } from "../config/config.ts";
+
+/** For each listener. Further connections are closed at once. */
+const MAX_CONNECTIONS = 10_000;
+/** Of a batch or an MGET. */
+export const MAX_READS_AT_ONCE = 1000;
+export const MAX_REPLY_BYTES = 64 << 20;
+export const MAX_REQUEST_BYTES = 1 << 20;
+/** How long a stop waits for the requests in hand. */
+export const DRAIN_MS = 15_000;
+
+/** Gives the host and port, as a URL writes them. */
+export async function listen(server: Server, address: Address): Promise<string> {
+  server.maxConnections = MAX_CONNECTIONS;
+  await once(server.listen({ ...address, backlog: 4096 }), "listening");
+  const { address: host, family, port } = server.address() as AddressInfo;
+  return `${family === "IPv6" ? `[${host}]` : host}:${port}`;
+}

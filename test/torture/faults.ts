@@ -1,0 +1,125 @@
+import { rmSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { RedisServer } from "../support/servers/redis.ts";
+import type { Database } from "./database.ts";
+import type { Fleet } from "./fleet.ts";
+import type { RedisSettings } from "./recipe.ts";
+import type { Random, Workload } from "./workload.ts";
+
+export interface RedisGroup {
+  readonly settings: RedisSettings;
+  /** Waits until the group is whole, and gives one primary. */
+  readonly settle: () => Promise<{ primary: RedisServer }>;
+  readonly failOver: (meanwhile: () => Promise<unknown>) => Promise<void>;
+  readonly stop: () => Promise<void>;
+}
+
+export interface World {
+  readonly database: Database;
+  readonly redis: RedisGroup;
+  readonly fleet: Fleet;
+  readonly workload: Workload;
+  readonly random: Random;
+}
+
+/** Each does its damage, lets the workload meet it, and mends what an operator would. */
+export type Faults = Readonly<Record<string, (world: World) => Promise<unknown>>>;
+
+/** Longer than maxStaleness, so that what is rolled back or missed is a violation if it is read. */
+const LONG_MS = 1400;
+
+const onRedis = (work: (primary: RedisServer) => Promise<unknown>) => async (world: World) =>
+  work((await world.redis.settle()).primary);
+
+export const REDIS_FAULTS: Faults = {
+  "redis-failover": ({ redis }) => redis.failOver(() => sleep(LONG_MS)),
+  "redis-restart-empty": onRedis(async (primary) => {
+    await primary.kill();
+    rmSync(join(primary.dir, "dump.rdb"), { force: true });
+    await primary.restart();
+  }),
+  "redis-restart-snapshot": onRedis(async (primary) => {
+    await primary.client.save();
+    await sleep(LONG_MS);
+    await primary.restart();
+  }),
+  // As in a failover behind a proxy that keeps its clients' connections open.
+  "redis-silent-rollback": onRedis(async ({ client }) => {
+    await client.save();
+    await sleep(LONG_MS);
+    await client.call("debug", "reload", "nosave");
+    await client.call("debug", "change-repl-id");
+    await client.call("client", "kill", "type", "replica");
+  }),
+  "redis-evicts": onRedis(async ({ client }) => {
+    const used = Number(/used_memory:(\d+)/.exec(await client.info("memory"))?.[1]);
+    await client.config("SET", "maxmemory-policy", "allkeys-lru");
+    for (let round = 0; round < 10; round++) {
+      await client.config("SET", "maxmemory", round % 2 ? 0 : Math.floor(used / 2));
+      await sleep(100);
+    }
+    await client.config("SET", "maxmemory-policy", "noeviction");
+  }),
+  "redis-full": onRedis(async ({ client }) => {
+    await client.config("SET", "maxmemory", 1);
+    await sleep(LONG_MS);
+    await client.config("SET", "maxmemory", 0);
+  }),
+  "redis-flushall": onRedis(({ client }) => client.flushall()),
+  "redis-script-flush": onRedis(({ client }) => client.script("FLUSH")),
+  "redis-drops-subscribers": onRedis(({ client }) => client.call("client", "kill", "type", "pubsub")),
+};
+
+export const MYSQL_FAULTS: Faults = {
+  "mysql-restart": ({ database }) => database.primary.restart(),
+  "binlog-killed": async ({ database }) => database.binlogLinks.forEach((link) => link.cut()),
+  async "binlog-half-open"({ database }) {
+    // It is never released, so the tailer has to notice.
+    for (const link of database.binlogLinks) link.hold();
+  },
+  async "binlog-ahead"({ database }) {
+    await database.primary.sql("SET GLOBAL sync_binlog = 0, binlog_group_commit_sync_delay = 100000");
+    await sleep(LONG_MS);
+    await database.primary.sql("SET GLOBAL sync_binlog = 1, binlog_group_commit_sync_delay = 0");
+  },
+  async "slow-fills"({ database, random }) {
+    database.fillDelay = () => (random(4) === 0 ? random(800) : 0);
+    await sleep(LONG_MS);
+    database.fillDelay = undefined;
+  },
+};
+
+export const FAILOVER_FAULTS: Faults = {
+  async "mysql-failover-loses-commits"({ database, workload }) {
+    const snapshot = await workload.withoutWrites(() => database.snapshot());
+    await sleep(300);
+    await workload.withoutWrites(async () => {
+      const acknowledge = workload.rollBack(snapshot);
+      await database.primary.kill();
+      await database.promote(snapshot);
+      acknowledge();
+    });
+  },
+  "mysql-demoted": ({ database, workload }) =>
+    workload.withoutWrites(async () => {
+      await database.primary.sql("SET GLOBAL super_read_only = ON");
+      await database.promote(await database.snapshot());
+    }),
+};
+
+export const PROCESS_FAULTS: Faults = {
+  "leader-killed": ({ fleet }) => fleet.start(fleet.leader),
+  async "leader-paused"({ fleet }) {
+    const leader = fleet.processes[fleet.leader];
+    leader?.signal("SIGSTOP");
+    await sleep(LONG_MS * 2);
+    leader?.signal("SIGCONT");
+  },
+  async "two-configs"({ fleet, random }) {
+    const index = random(fleet.processes.length);
+    await fleet.start(index, true);
+    await sleep(500);
+    await fleet.start(index);
+  },
+};

@@ -1,0 +1,56 @@
+// The servers and processes end with this one, however it ends.
+import { randomInt } from "node:crypto";
+import { Command, InvalidArgumentError, Option } from "commander";
+import { parseDuration } from "../../src/config/duration.ts";
+import { MUTANTS, type Subject } from "./fleet.ts";
+import { torture } from "./run.ts";
+import { TOPOLOGIES } from "./topologies.ts";
+
+/** The faults under which each flawed subject fails soonest. */
+const WEAK_SPOTS: [Subject, string[]][] = [
+  ["textbook", ["slow-fills", "redis-restart-snapshot"]],
+  ["no-barrier", ["binlog-ahead"]],
+  ["no-lease", ["slow-fills"]],
+  ["no-min", ["redis-silent-rollback"]],
+];
+
+function duration(text: string): number {
+  const ms = parseDuration(text);
+  if (typeof ms === "string") throw new InvalidArgumentError(ms);
+  return ms;
+}
+
+const {
+  selfTest,
+  duration: durationMs,
+  ...options
+} = new Command("npm run torture --")
+  .option("--duration <time>", "such as 30m", duration, 60_000)
+  .option("--seed <text>", "repeats a schedule of faults", String(randomInt(1e6)))
+  .option("--faults <names...>", "only these")
+  .addOption(new Option("--topology <name>").choices(Object.keys(TOPOLOGIES)).default("sentinel"))
+  .addOption(
+    new Option("--subject <name>").choices(["cachetail", "textbook", ...Object.keys(MUTANTS)]).default("cachetail"),
+  )
+  .option("--self-test", "succeed only if every flawed subject shows a violation")
+  .parse()
+  .opts<{
+    duration: number;
+    seed: string;
+    faults?: string[];
+    topology: string;
+    subject: Subject;
+    selfTest?: boolean;
+  }>();
+
+let passed = true;
+if (selfTest) {
+  for (const [subject, faults] of WEAK_SPOTS) {
+    const result = await torture({ ...options, subject, faults, durationMs: durationMs * 2, stopAtViolation: true });
+    passed &&= result === "violated";
+  }
+} else {
+  passed = (await torture({ ...options, durationMs })) === "held";
+}
+console.log(passed ? "\nPassed." : `\nFailed. Repeat the schedule with --seed ${options.seed}`);
+process.exit(passed ? 0 : 1);

@@ -1,0 +1,151 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Redis } from "ioredis";
+import type { Connection } from "mysql2/promise";
+import { eventually } from "../support/eventually.ts";
+import { type Database, KEYS, type Snapshot } from "./database.ts";
+import { CACHES, type Fleet, MAX_STALENESS_MS } from "./fleet.ts";
+import { History, type Read, type Violation } from "./history.ts";
+import { recipeKey, SECOND_DELETE_MS } from "./recipe.ts";
+
+const READERS_PER_PROCESS = 4;
+const KEPT_VIOLATIONS = 3;
+
+/** From 0 up to, and not including, `below`. */
+export type Random = (below: number) => number;
+
+/** Writers and readers on few keys. */
+export class Workload {
+  readonly counts = { writes: 0, reads: 0, strong: 0, hits: 0, refused: 0, P1: 0, P2: 0, P3: 0 };
+  readonly violations: Violation[] = [];
+  readonly #history = new History(MAX_STALENESS_MS);
+  readonly #database: Database;
+  readonly #fleet: Fleet;
+  readonly #random: Random;
+  readonly #recipe: Redis | undefined;
+  readonly #writing = new Set<Promise<void>>();
+  #loops: Promise<void>[] = [];
+  #paused = false;
+  #stopped = false;
+  #version = 0;
+
+  /** With `recipe`, the writers delete the textbook's keys themselves. */
+  constructor(database: Database, fleet: Fleet, random: Random, recipe: Redis | undefined) {
+    this.#database = database;
+    this.#fleet = fleet;
+    this.#random = random;
+    this.#recipe = recipe;
+  }
+
+  start(): void {
+    for (const key of KEYS) this.#history.begin(key, null)();
+    const readers = this.#fleet.processes.flatMap((_, index) =>
+      Array.from({ length: READERS_PER_PROCESS }, () => this.#readOn(index)),
+    );
+    this.#loops = [...KEYS.map((key) => this.#writeOn(key)), ...readers];
+  }
+
+  async stop(): Promise<void> {
+    this.#stopped = true;
+    await Promise.all(this.#loops);
+  }
+
+  async withoutWrites<T>(work: () => Promise<T>): Promise<T> {
+    this.#paused = true;
+    await Promise.all(this.#writing);
+    return work().finally(() => (this.#paused = false));
+  }
+
+  /** A failover that loses commits is a write of the older rows. Returns what acknowledges it. */
+  rollBack({ rows }: Snapshot): () => void {
+    const writes = KEYS.map((key) => this.#history.begin(key, rows.find(({ id }) => id === key)?.version ?? null));
+    return () => writes.forEach((acknowledge) => acknowledge());
+  }
+
+  /** Stops the writers, waits until every process has caught up, and reads every key. It throws if one never does. */
+  settle(): Promise<void> {
+    return this.withoutWrites(async () => {
+      if (this.#recipe) await sleep(SECOND_DELETE_MS * 2);
+      for (const [index, { strongRead }] of this.#fleet.processes.entries()) {
+        for (const { name } of CACHES) {
+          await eventually(async () => {
+            const { outcome, text } = await strongRead(name, 0);
+            if (outcome !== "hit" && outcome !== "miss")
+              throw new Error(`Process ${index} did not catch up on ${name}: ${outcome} ${text}`);
+          }, 90_000);
+          await Promise.all(KEYS.map((key) => this.#read(index, name, key, "settled")));
+        }
+      }
+    });
+  }
+
+  /** Bursts, with rests long enough for a stale value to show. */
+  async #writeOn(key: number): Promise<void> {
+    let open: { connection: Connection; port: number } | undefined;
+    const write = async (): Promise<void> => {
+      const { primary } = this.#database;
+      if (open?.port !== primary.port) {
+        open?.connection.destroy();
+        open = { connection: await primary.connect({ database: "app" }), port: primary.port };
+      }
+      const version = this.#random(10) === 0 ? null : ++this.#version;
+      const forget = (): Promise<unknown> | undefined => this.#recipe?.del(recipeKey(key)).catch(() => {});
+      await forget();
+      const acknowledge = this.#history.begin(key, version);
+      await open.connection.query(
+        version === null ? `DELETE FROM item WHERE id = ${key}` : `REPLACE INTO item VALUES (${key}, ${version})`,
+      );
+      await forget();
+      acknowledge();
+      this.counts.writes++;
+      if (this.#recipe) void sleep(SECOND_DELETE_MS).then(forget);
+    };
+    while (!this.#stopped) {
+      await sleep(this.#random(8) === 0 ? this.#random(MAX_STALENESS_MS * 2.5) : this.#random(40));
+      if (this.#paused) continue;
+      const writing = write().catch(() => {
+        open?.connection.destroy();
+        open = undefined;
+      });
+      this.#writing.add(writing);
+      await writing;
+      this.#writing.delete(writing);
+    }
+  }
+
+  async #readOn(index: number): Promise<void> {
+    while (!this.#stopped) {
+      const cache = CACHES[this.#random(CACHES.length)]?.name ?? "";
+      await this.#read(index, cache, 1 + this.#random(KEYS.length), this.#random(8) === 0 ? "strong" : "plain");
+      await sleep(this.#random(20));
+    }
+  }
+
+  async #read(process: number, cache: string, key: number, kind: Read["kind"]): Promise<void> {
+    const startedAt = performance.now();
+    const answer = await this.#fleet.processes[process]
+      ?.[kind === "strong" ? "strongRead" : "read"](cache, key)
+      .catch(() => undefined);
+    if (answer?.status !== 200 && answer?.status !== 404) {
+      this.counts.refused++;
+      return;
+    }
+    const { outcome, body } = answer;
+    const value = answer.status === 200 ? (body as { version: number }).version : null;
+    this.counts.reads++;
+    if (kind === "strong") this.counts.strong++;
+    if (outcome === "hit") this.counts.hits++;
+    const violation = this.#history.check({
+      key,
+      cache,
+      process,
+      kind,
+      outcome,
+      value,
+      startedAt,
+      endedAt: performance.now(),
+    });
+    if (!violation) return;
+    this.counts[violation.rule]++;
+    if (this.violations.length < KEPT_VIOLATIONS) this.violations.push(violation);
+  }
+}
