@@ -45,7 +45,7 @@ export async function* subjectsOf(proxy: Proxy, definition: Definition): AsyncGe
   if (!isServed(definition)) {
     for await (const spots of findSpots(redis, definition)) {
       yield spots.flatMap(
-        ([key, field]) => appSubject(proxy, definition, field ? [`${key}`, `${field}`] : [`${key}`]) ?? [],
+        ([key, field]) => appSubject(proxy, definition, field ? [String(key), String(field)] : [String(key)]) ?? [],
       );
     }
     return;

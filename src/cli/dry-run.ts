@@ -8,7 +8,6 @@ import { spotsOf } from "../mapping/keys.ts";
 import { invalidationLine, invalidationsOf } from "../mapping/record.ts";
 import { createLog } from "../report/log.ts";
 import { messageOf } from "../report/problem.ts";
-import type { Checkpoint } from "../source/checkpoint.ts";
 import { Pace } from "../time/pace.ts";
 import { pause } from "../time/wait.ts";
 import { findingLine, tallyLine } from "./audit.ts";
@@ -25,7 +24,7 @@ export function dryRun(config: Config, stop: AbortSignal): Promise<Exit> {
     const log = createLog(config.log);
     const changed = new Map<AppDefinition, Map<string, Subject>>();
     const tallies = new Map<string, Tally>();
-    let last: { checkpoint?: Checkpoint; covered: Set<string> } = { covered: new Set() };
+    let last: Omit<Sink, "commit"> = { checkpoint: undefined, covered: new Set() };
 
     const commit: Sink["commit"] = async (batch, plan, checkpoint) => {
       for (const record of last.checkpoint ? invalidationsOf(batch, Date.now()) : [])
