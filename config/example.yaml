@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=schema.json
 # Every key, with its default and limits, is in docs/configuration.md.
 mysql:
   url: mysql://cachetail:${MYSQL_PASSWORD}@127.0.0.1:3306/shop

@@ -1,6 +1,6 @@
 #!lua flags=allow-oom
 -- Reads entries of one definition, and leases those that are missing or expired.
--- An entry is a hash: "generation", and for each variant V "body:V", "expiry:V", "lease:V" and "deadline:V".
+-- An entry is a hash: "generation", and for each variant V "body:V", "expiry:V", "filled:V", "lease:V" and "deadline:V".
 -- KEYS     state, the Bloom filter if there is one, then the entries
 -- ARGV     token, lease in ms, most fields in an entry, definition, epoch and count of min,
 --          how long past its expiry a body may be given, in ms, then a variant for each entry

@@ -12,10 +12,10 @@ end
 
 local time = redis.call("TIME")
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
-redis.call("HSET", entry, "body:" .. variant, body, "expiry:" .. variant, now + ttlMs)
+redis.call("HSET", entry, "body:" .. variant, body, "expiry:" .. variant, now + ttlMs, "filled:" .. variant, now)
 redis.call("HDEL", entry, "lease:" .. variant, "deadline:" .. variant)
 -- An entry with other variants lives as long as the last of them.
-if redis.call("HLEN", entry) == 3 or redis.call("PTTL", entry) < lifetimeMs then
+if redis.call("HLEN", entry) == 4 or redis.call("PTTL", entry) < lifetimeMs then
   redis.call("PEXPIRE", entry, lifetimeMs)
 end
 return "stored"

@@ -45,6 +45,7 @@ export interface Stored {
   /** On Redis's clock. It tells one fill from the next. */
   readonly expiry: number;
   readonly leftMs: number;
+  readonly ageMs: number;
 }
 
 interface Call {
@@ -87,8 +88,8 @@ export class EntryStore {
   /** What an entry holds, with no promise of how old it is. */
   async peek({ id }: ServedDefinition, entry: string, variant: string): Promise<Stored | undefined> {
     const keys = [this.#names.state(this.#names.bucketOf(entry)), entry];
-    const found = await peekScript.runRaw<[Buffer, number, number] | null>(this.#redis, keys, [id, variant]);
-    return found ? { body: found[0].toString(BYTES), expiry: found[1], leftMs: found[2] } : undefined;
+    const found = await peekScript.runRaw<[Buffer, number, number, number] | null>(this.#redis, keys, [id, variant]);
+    return found ? { body: found[0].toString(BYTES), expiry: found[1], leftMs: found[2], ageMs: found[3] } : undefined;
   }
 
   async variants(entry: string): Promise<string[]> {
@@ -130,7 +131,7 @@ export class EntryStore {
         [
           token,
           LEASE_MS,
-          MAX_VARIANTS * 2,
+          MAX_VARIANTS * 3,
           definition.id,
           min.epoch,
           min.count,

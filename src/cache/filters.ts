@@ -12,6 +12,7 @@ const LIFETIME_MS = 3_600_000;
 
 const inspectScript = new Script("bloom/inspect");
 const beginScript = new Script("bloom/begin");
+const addScript = new Script("bloom/add");
 const addPageScript = new Script("bloom/add-page");
 
 export type AddPage = (entries: readonly string[], last: boolean) => Promise<void>;
@@ -53,6 +54,10 @@ export class FilterStore {
       if (replies.includes("lost")) throw new Error("The filter was replaced or lost while it was built");
       pages++;
     };
+  }
+
+  async add(definition: string, entry: string): Promise<void> {
+    await addScript.run(this.#redis, [this.#names.filter(this.#names.bucketOf(entry), definition)], [entry]);
   }
 
   #each<T>(definition: string, step: (filter: string, bucket: number) => Promise<T>): Promise<T[]> {

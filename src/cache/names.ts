@@ -15,6 +15,8 @@ export class Names {
   readonly buckets: readonly number[];
   readonly seat: string;
   readonly queue: string;
+  readonly journal: string;
+  readonly processes: string;
   /** Channels are shared by all databases of a server, so this one carries the database's number. */
   readonly broadcasts: string;
 
@@ -22,6 +24,8 @@ export class Names {
     this.own = `${prefix}:`;
     this.buckets = Array.from({ length: redis.cluster ? CLUSTER_BUCKETS : 1 }, (_, bucket) => bucket);
     this.seat = `${prefix}:tailer`;
+    this.journal = `${prefix}:journal`;
+    this.processes = `${prefix}:processes`;
     this.queue = `${prefix}:{queue}`;
     this.broadcasts = `${prefix}:broadcasts:${redis.db}`;
   }

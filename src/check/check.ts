@@ -20,7 +20,7 @@ export async function check(config: Config): Promise<Checked> {
   return { plan: database.plan, problems: [...database.problems, ...redis] };
 }
 
-async function checkDatabase(config: Config): Promise<Checked> {
+export async function checkDatabase(config: Config): Promise<Checked> {
   let session: Session | undefined;
   try {
     session = await Session.open(config.mysql, CHECK_TIMEOUT_MS);

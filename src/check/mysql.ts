@@ -1,4 +1,4 @@
-import type { MysqlConfig } from "../config/config.ts";
+import type { Address, MysqlConfig, MysqlLogin } from "../config/config.ts";
 import { isRefusal, type Session } from "../mysql/session.ts";
 import { failure, messageOf, type Problem, warning } from "../report/problem.ts";
 import type { TableName } from "../schema/table.ts";
@@ -7,11 +7,11 @@ import { type BinlogStatus, readBinlogStatus } from "../source/head.ts";
 import { readFileStamp } from "../source/resume.ts";
 import { quoteName } from "../sql/tokens.ts";
 
-export function mysqlAddress({ host, port }: MysqlConfig): string {
+export function mysqlAddress({ host, port }: Address): string {
   return `${host}:${port}`;
 }
 
-export function cannotConnect(config: MysqlConfig, error: unknown): Problem {
+export function cannotConnect(config: MysqlLogin, error: unknown): Problem {
   const { errno } = error as { errno?: number };
   const fixes: Readonly<Record<number, string>> = {
     1044: `GRANT SELECT ON ${quoteName(config.database)}.* TO the user of mysql.url;`,

@@ -1,11 +1,12 @@
 import type { Config } from "../config/config.ts";
 import { Lookups } from "../invalidation/lookups.ts";
 import { Batch } from "../mapping/batch.ts";
-import { type CacheMapping, describeMapping, readableKeys, rowOf } from "../mapping/explain.ts";
+import { describeMapping, readableKeys, rowOf } from "../mapping/explain.ts";
 import { Plan } from "../mapping/plan.ts";
 import { LiveCatalog } from "../mysql/catalog.ts";
 import type { Session } from "../mysql/session.ts";
 import { hasErrors } from "../report/problem.ts";
+import type { CacheMapping } from "../report/shapes.ts";
 import { displayName } from "../schema/table.ts";
 import { Exit, Refusal } from "./exit.ts";
 import { type CommonOptions, openMysql, printable, readConfig, report } from "./shell.ts";
@@ -26,7 +27,7 @@ export async function explainCommand(options: ExplainOptions): Promise<Exit> {
   if (options.row && options.table === undefined)
     throw Refusal.usage("--row", "A row needs its table.", "Add --table.");
   const config = readConfig(options.config);
-  const session = await openMysql(config);
+  const session = await openMysql(config.mysql);
   try {
     const plan = await Plan.derive(config.caches, await LiveCatalog.open(session));
     if (hasErrors(plan.problems)) throw new Refusal(Exit.failure, plan.problems);

@@ -30,6 +30,18 @@ function count(text: string): number {
 }
 
 command(
+  "init",
+  "write a config for a database's tables, and print the grants that it needs",
+  "-c shop.yaml --mysql mysql://root@127.0.0.1:3306/shop --tables tb_shop tb_user",
+  async () => (await import("./init.ts")).initCommand,
+)
+  .addOption(new Option("--mysql <url>", "the database").env("MYSQL_URL").makeOptionMandatory())
+  .option("--mysql-ca <file>", "connect with TLS, trusting this certificate")
+  .option("--redis <url>", "the Redis", "redis://127.0.0.1:6379")
+  .option("--tables <names...>", "only these; a * is any text")
+  .option("--json", "print the report as JSON");
+
+command(
   "run",
   "check the config, then tail the binlog and serve reads",
   "-c shop.yaml",
@@ -50,6 +62,36 @@ command(
 )
   .option("--table <name>", "the table of a changed row")
   .option("--row <column=value...>", "the row's columns; NULL is SQL NULL")
+  .option("--json", "print the report as JSON");
+
+command(
+  "status",
+  "show the leader, the lag and each cache's counts; exit 1 unless all is well",
+  "-c shop.yaml",
+  async () => (await import("./status.ts")).statusCommand,
+).option("--json", "print the report as JSON");
+
+command(
+  "tail",
+  "print invalidations as they happen",
+  "-c shop.yaml --table tb_shop --last 20",
+  async () => (await import("./tail.ts")).tailCommand,
+)
+  .option("--cache <name>", "only of this cache")
+  .option("--table <name>", "only from this table")
+  .option("--key <text>", "only of keys that hold this text")
+  .option("--last <n>", "begin with this many earlier ones", count)
+  .option("--json", "print one JSON object on each line");
+
+command(
+  "purge",
+  "invalidate a key or a cache on every proxy; without --yes, only say what that would do",
+  "-c shop.yaml --key cache:shop:1 --yes",
+  async () => (await import("./purge.ts")).purgeCommand,
+)
+  .option("--cache <name>", "a whole cache")
+  .addOption(new Option("--key <key>", "one key").conflicts("cache"))
+  .option("--yes", "do it")
   .option("--json", "print the report as JSON");
 
 command(

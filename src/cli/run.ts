@@ -1,41 +1,48 @@
+import cluster from "node:cluster";
 import { check } from "../check/check.ts";
 import { loadConfig } from "../config/load.ts";
 import { startDaemon } from "../daemon.ts";
-import { createLog } from "../report/log.ts";
-import { failure, formatProblems, hasErrors, messageOf } from "../report/problem.ts";
-import { Exit } from "./exit.ts";
+import { createLog, logProblems } from "../report/log.ts";
+import { failure, hasErrors, messageOf } from "../report/problem.ts";
+import { Exit, Refusal } from "./exit.ts";
+import { shareMetrics, superviseWorkers } from "./workers.ts";
 
 export async function runCommand(options: { config: string; dryRun?: boolean }): Promise<Exit> {
   const signalled = new Promise<string>((resolve) => process.on("SIGTERM", resolve).on("SIGINT", resolve));
-  const { config, problems: inFile } = loadConfig(options.config, process.env);
-  if (!config) {
-    process.stderr.write(formatProblems(inFile));
-    return Exit.usage;
-  }
+  // Unheard, it would end a process that is still starting.
+  process.on("SIGHUP", () => {});
+  const [file, readAt] = [options.config, Date.now()];
+  const { config, problems: inFile } = loadConfig(file, process.env);
+  if (!config) throw new Refusal(Exit.usage, inFile);
   if (options.dryRun) {
     const stop = new AbortController();
     void signalled.then(() => stop.abort());
     return (await import("./dry-run.ts")).dryRun(config, stop.signal);
   }
+  const log = createLog(config.log);
+  if (config.workers > 1 && cluster.isPrimary) return superviseWorkers(config.workers, signalled, log);
+
   const checked = await Promise.race([check(config), signalled]);
   if (typeof checked === "string") return Exit.fine;
+  const { plan } = checked;
   const problems = [...inFile, ...checked.problems];
-  if (!checked.plan || hasErrors(problems)) {
-    process.stderr.write(formatProblems(problems));
-    return Exit.failure;
-  }
-
-  const log = createLog(config.log);
-  for (const { code, where, message, fix } of problems) log.warn("check", { code, where, problem: message, fix });
-  try {
-    const daemon = await startDaemon(config, checked.plan, log);
-    log.info("stopping", { signal: await signalled });
-    await daemon.stop();
-    return Exit.fine;
-  } catch (error) {
+  if (!plan || hasErrors(problems)) throw new Refusal(Exit.failure, problems);
+  logProblems(log, "check", problems);
+  const daemon = await startDaemon({
+    file,
+    readAt,
+    config,
+    plan,
+    log,
+    share: cluster.isWorker ? shareMetrics : undefined,
+  }).catch((error: unknown) => {
     if ((error as NodeJS.ErrnoException).syscall === undefined) throw error;
     const fix = "Stop what uses the address, or give this process another.";
-    process.stderr.write(formatProblems([failure("listen", options.config, messageOf(error), fix)]));
-    return Exit.failure;
-  }
+    throw new Refusal(Exit.failure, [failure("listen", file, messageOf(error), fix)]);
+  });
+  process.on("SIGHUP", () => daemon.reload());
+  if (cluster.isWorker) process.send?.("listening");
+  log.info("stopping", { signal: await signalled });
+  await daemon.stop();
+  return Exit.fine;
 }

@@ -1,12 +1,16 @@
 import { once } from "node:events";
 import { Definitions } from "../cache/definitions.ts";
+import { Names } from "../cache/names.ts";
 import { check } from "../check/check.ts";
 import { cannotConnect } from "../check/mysql.ts";
-import type { Config } from "../config/config.ts";
+import { checkRedis } from "../check/redis.ts";
+import type { Config, MysqlLogin } from "../config/config.ts";
 import { loadConfig } from "../config/load.ts";
 import type { Definition } from "../mapping/definition.ts";
 import { Session } from "../mysql/session.ts";
 import type { Proxy } from "../proxy/proxy.ts";
+import type { Redis } from "../redis/client.ts";
+import { createClient } from "../redis/client.ts";
 import { createLog } from "../report/log.ts";
 import { Metrics } from "../report/metrics.ts";
 import { failure, hasErrors } from "../report/problem.ts";
@@ -21,13 +25,13 @@ export interface CommonOptions {
   readonly json?: boolean;
 }
 
-export function readConfig(file: string): Config {
-  const { config, problems } = loadConfig(file, process.env);
+export function readConfig(file: string, env = process.env): Config {
+  const { config, problems } = loadConfig(file, env);
   if (!config) throw new Refusal(Exit.usage, problems);
   return config;
 }
 
-export function openMysql({ mysql }: Pick<Config, "mysql">): Promise<Session> {
+export function openMysql(mysql: MysqlLogin): Promise<Session> {
   return Session.open(mysql, STATEMENT_TIMEOUT_MS).catch((error: unknown) => {
     throw new Refusal(Exit.failure, [cannotConnect(mysql, error)]);
   });
@@ -81,4 +85,30 @@ export function report({ json }: Pick<CommonOptions, "json">, data: object, line
 /** Text from the database must not start a line or move the cursor. */
 export function printable(line: string): string {
   return line.replace(/\p{Cc}/gu, (control) => `\\x${control.charCodeAt(0).toString(16).padStart(2, "0")}`);
+}
+
+/** For a command that needs no MySQL, and so works while that is down. */
+export async function withRedis<T>(config: Config, work: (redis: Redis, names: Names) => Promise<T>): Promise<T> {
+  const problems = await checkRedis(config);
+  if (hasErrors(problems)) throw new Refusal(Exit.failure, problems);
+  const redis = createClient(config.redis).on("error", () => {});
+  try {
+    await redis.connect();
+    return await work(redis, new Names(config));
+  } finally {
+    redis.disconnect();
+  }
+}
+
+/** Lines whose columns are aligned. */
+export function table(rows: readonly (readonly (string | number)[])[]): string[] {
+  const widths = (rows[0] ?? []).map((_, column) => Math.max(...rows.map((row) => String(row[column]).length)));
+  return rows.map((row) =>
+    printable(
+      row
+        .map((cell, column) => String(cell).padEnd(widths[column] ?? 0))
+        .join("  ")
+        .trimEnd(),
+    ),
+  );
 }

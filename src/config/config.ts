@@ -36,13 +36,16 @@ export interface TlsConfig {
   readonly key?: string;
 }
 
-export interface MysqlConfig extends Address {
+export interface MysqlLogin extends Address {
   readonly user: string;
   readonly password: string;
   readonly database: string;
   readonly tls?: TlsConfig;
   /** An offset such as `+08:00`. Without it, queries run in the server's zone. */
   readonly timeZone?: string;
+}
+
+export interface MysqlConfig extends MysqlLogin {
   readonly poolSize: number;
   readonly queueLimit: number;
   readonly queryTimeoutMs: number;
@@ -70,7 +73,7 @@ export interface HttpConfig extends Listener {
 }
 
 export interface LogConfig {
-  readonly level: "error" | "warn" | "info" | "debug";
+  readonly level: "error" | "warn" | "info";
   readonly format: "auto" | "json" | "text";
 }
 

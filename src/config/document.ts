@@ -14,6 +14,7 @@ import {
 } from "yaml";
 import type { Findings, Path, Position } from "./findings.ts";
 import { explainForeignLine, explainSyntax } from "./syntax.ts";
+import type { Surroundings } from "./variables.ts";
 import { expand, joinUrl } from "./variables.ts";
 
 /** Aliases multiply, and can refer to themselves, so the file's size does not bound these. */
@@ -32,7 +33,7 @@ interface Entry {
  * The file as plain data, with aliases, merge keys and variables resolved; undefined when it is not YAML.
  * Numbers stay text, as typed: a token `007` or an id past 2^53 would not survive as a number.
  */
-export function readDocument(source: string, env: NodeJS.ProcessEnv, findings: Findings): unknown {
+export function readDocument(source: string, around: Surroundings, findings: Findings): unknown {
   const text = source.replace(/\r\n?/g, "\n");
   const lines = new LineCounter();
   const document = parseDocument(text, {
@@ -57,7 +58,7 @@ export function readDocument(source: string, env: NodeJS.ProcessEnv, findings: F
   }
   if (errors.length > 0) return undefined;
 
-  const walk = new Walk(lines, env, findings);
+  const walk = new Walk(lines, around, findings);
   walk.noteAnchors(document.contents);
   const data = walk.value(document.contents, []);
   if (!walk.overran) return data;
@@ -75,12 +76,12 @@ class Walk {
   #values = 0;
   readonly #targets = new Map<Alias, Node | undefined>();
   readonly #lines: LineCounter;
-  readonly #env: NodeJS.ProcessEnv;
+  readonly #around: Surroundings;
   readonly #findings: Findings;
 
-  constructor(lines: LineCounter, env: NodeJS.ProcessEnv, findings: Findings) {
+  constructor(lines: LineCounter, around: Surroundings, findings: Findings) {
     this.#lines = lines;
-    this.#env = env;
+    this.#around = around;
     this.#findings = findings;
   }
 
@@ -188,7 +189,7 @@ class Walk {
         'Use straight quotes: "',
       );
     }
-    const { pieces, faults } = expand(text, this.#env);
+    const { pieces, faults } = expand(text, this.#around);
     for (const { code, message, fix } of faults) this.#findings.add(code, path, message, fix);
     if (faults.length > 0) {
       this.#findings.settle(path);

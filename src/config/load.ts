@@ -19,10 +19,11 @@ export function loadConfig(file: string, env: NodeJS.ProcessEnv): { config: Conf
     return { config: undefined, problems: [failure("config-unreadable", file, read.fault, read.fix)] };
 
   const findings = new Findings(file);
-  const data = readDocument(read.text, env, findings);
+  const folder = dirname(resolve(file));
+  const data = readDocument(read.text, { env, folder }, findings);
   let config: Config | undefined;
   if (isMap(data)) {
-    config = assemble(data, dirname(resolve(file)), findings);
+    config = assemble(data, folder, findings);
   } else if (data === null) {
     findings.add(
       "config-empty",

@@ -129,7 +129,7 @@ export const settings = {
   log: {
     level: {
       doc: "The least severe level that is logged.",
-      format: oneOf("error", "warn", "info", "debug"),
+      format: oneOf("error", "warn", "info"),
       default: "info",
     },
     format: {

@@ -1,3 +1,5 @@
+import { resolve } from "node:path";
+import { readText } from "./file.ts";
 import { nearest } from "./suggest.ts";
 
 /** A stretch of a value: typed in the file, or taken from the environment. */
@@ -12,24 +14,40 @@ export interface VariableFault {
   readonly fix: string;
 }
 
-const REFERENCE = /\$\$\{|\$\{([A-Za-z_]\w*)(?::-((?:(?!\$\{)[^}])*))?\}|\$\{/g;
+/** What a value can refer to. `folder` is that of the config file. */
+export interface Surroundings {
+  readonly env: NodeJS.ProcessEnv;
+  readonly folder: string;
+}
 
-/** Expands `${NAME}` and `${NAME:-default}`; `$${` is a literal `${`. What a variable holds is not expanded again. */
-export function expand(text: string, env: NodeJS.ProcessEnv): { pieces: Piece[]; faults: VariableFault[] } {
+const REFERENCE = /\$\$\{|\$\{([A-Za-z_]\w*)(?::-((?:(?!\$\{)[^}])*))?\}|\$\{file:([^}]+)\}|\$\{/g;
+
+/** Expands `${NAME}`, `${NAME:-default}` and `${file:PATH}`; `$${` is a literal `${`. What a variable holds is not expanded again. */
+export function expand(text: string, { env, folder }: Surroundings): { pieces: Piece[]; faults: VariableFault[] } {
   const pieces: Piece[] = [];
   const faults: VariableFault[] = [];
   let end = 0;
   for (const match of text.matchAll(REFERENCE)) {
-    const [reference, name, fallback] = match;
+    const [reference, name, fallback, file] = match;
     pieces.push({ text: text.slice(end, match.index), fromVariable: false });
     end = match.index + reference.length;
     if (reference === "$${") {
       pieces.push({ text: "${", fromVariable: false });
+    } else if (file !== undefined) {
+      const read = readText(resolve(folder, file));
+      // Editors and `echo` end a secret with a line break.
+      if ("text" in read) pieces.push({ text: read.text.replace(/[\r\n]+$/, ""), fromVariable: true });
+      else
+        faults.push({
+          code: "config-secret-file",
+          message: read.fault,
+          fix: `${read.fix} A relative path starts at ${folder}.`,
+        });
     } else if (name === undefined) {
       faults.push({
         code: "config-bad-variable",
         message: 'It has a "${" that does not start a variable.',
-        fix: "Write ${NAME} or ${NAME:-default}, without nesting, or $${ for a literal ${.",
+        fix: "Write ${NAME}, ${NAME:-default} or ${file:PATH}, without nesting, or $${ for a literal ${.",
       });
     } else {
       const held = Object.hasOwn(env, name) ? env[name] : undefined;

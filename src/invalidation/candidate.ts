@@ -1,6 +1,7 @@
 import { Actions } from "../app-keys/actions.ts";
 import { AppKeyStore } from "../app-keys/store.ts";
 import type { Definitions } from "../cache/definitions.ts";
+import { Journal } from "../cache/journal.ts";
 import { Names } from "../cache/names.ts";
 import { StateStore } from "../cache/state.ts";
 import { Locks } from "../lock/locks.ts";
@@ -21,13 +22,16 @@ const REBUILD_QUEUE = 10_000;
 
 export interface Candidate {
   readonly leads: boolean;
+  start(): void;
   /** Starts what the config of the moment needs. */
   prepare(): Promise<void>;
+  /** The jobs of second deletes that are not done, in all processes. */
+  queueDepth(): Promise<number>;
   stop(): Promise<void>;
 }
 
 /** Stands for election as the tailer, and runs second deletes meanwhile. `alsoLead` runs during each term. */
-export async function startCandidate(
+export async function createCandidate(
   definitions: Definitions,
   log: Log,
   metrics: Metrics,
@@ -51,6 +55,7 @@ export async function startCandidate(
     if (definitions.config.caches.some((cache) => cache.secondDeleteMs !== undefined)) await secondDeletes();
   };
 
+  const journal = new Journal(redis, names);
   const disconnect = keepConnected(redis, log);
   await prepare();
   let leads = false;
@@ -58,17 +63,21 @@ export async function startCandidate(
     leads = true;
     const sweeper = new Sweeper(common, signal);
     const openSink: OpenSink = async (session) =>
-      new Committer({ ...common, secondDeletes }, session, sweeper, await common.state.read());
+      new Committer({ ...common, secondDeletes, journal }, session, sweeper, await common.state.read());
     await Promise.all([tail({ definitions, openSink, log }, signal), keepFilters(common, signal), alsoLead(signal)]);
     leads = false;
   };
   const stopping = new AbortController();
-  const campaigning = campaign(locks.lock(names.seat), lead, log, stopping.signal);
+  let campaigning: Promise<void> | undefined;
   return {
     get leads() {
       return leads;
     },
+    start() {
+      campaigning = campaign(locks.lock(names.seat), lead, log, stopping.signal);
+    },
     prepare,
+    queueDepth: async () => (await queue)?.depth() ?? 0,
     async stop() {
       stopping.abort();
       await campaigning;

@@ -1,4 +1,5 @@
 import { type Actions, type Step, stepFor } from "../app-keys/actions.ts";
+import type { Journal } from "../cache/journal.ts";
 import type { Names } from "../cache/names.ts";
 import { formatPosition } from "../cache/position.ts";
 import { randomToken, type State, type StateStore } from "../cache/state.ts";
@@ -6,6 +7,7 @@ import type { Batch } from "../mapping/batch.ts";
 import { type AppDefinition, type Definition, isServed, type ServedDefinition } from "../mapping/definition.ts";
 import { spotsOf } from "../mapping/keys.ts";
 import type { Plan } from "../mapping/plan.ts";
+import { invalidationsOf } from "../mapping/record.ts";
 import type { Session } from "../mysql/session.ts";
 import { Weights } from "../mysql/weights.ts";
 import type { Log } from "../report/log.ts";
@@ -18,6 +20,7 @@ import type { Sweeper } from "./sweeper.ts";
 export interface CommitterParts {
   readonly names: Names;
   readonly state: StateStore;
+  readonly journal: Journal;
   readonly actions: Actions;
   readonly secondDeletes: () => Promise<SecondDeletes>;
   readonly log: Log;
@@ -142,7 +145,9 @@ export class Committer implements Sink {
   }
 
   #report(batch: Batch): void {
-    const { log, metrics } = this.#parts;
+    const { log, metrics, journal } = this.#parts;
+    journal.note(invalidationsOf(batch, Date.now()));
+    if (batch.oldest) metrics.invalidationDelay.observe(Math.max(0, Date.now() - batch.oldest.committedAtMs) / 1000);
     for (const [{ cache }, { size }] of batch.keys) metrics.invalidatedKeys.inc({ cache: cache.name }, size);
     // After DDL a cache is flushed under its old definition and its new one. The first says why.
     const causes = new Map([...batch.flushes].reverse().map(([{ cache }, cause]) => [cache.name, cause]));

@@ -1,5 +1,5 @@
 import { displayName } from "../schema/table.ts";
-import type { Cell, Change, FlushReason, Operation, Row, RowsChange } from "../source/change.ts";
+import type { Cell, Change, FlushReason, Operation, Row, RowsChange, Transaction } from "../source/change.ts";
 import { type Condition, type Definition, isServed, type Lookup, type Rule } from "./definition.ts";
 
 export interface FlushCause {
@@ -59,6 +59,8 @@ export class Batch {
   readonly lookups = new Map<Rule, PendingLookup>();
   /** The change that is being mapped. */
   cause: Change | undefined;
+  /** The first transaction that led to a key or a flush. */
+  oldest: Transaction | undefined;
   #weight = 0;
 
   get empty(): boolean {
@@ -70,6 +72,7 @@ export class Batch {
   }
 
   flush(definition: Definition, reason: FlushReason, detail: string): void {
+    this.oldest ??= this.cause?.transaction;
     if (!this.flushes.has(definition)) this.flushes.set(definition, { reason, detail, cause: this.cause });
   }
 
@@ -81,6 +84,7 @@ export class Batch {
   addKey(definition: Definition, values: readonly string[]): void {
     const tuples = this.keys.get(definition) ?? new Tuples();
     this.keys.set(definition, tuples);
+    this.oldest ??= this.cause?.transaction;
     if (tuples.add(values, this.cause)) this.#weight++;
   }
 

@@ -1,23 +1,10 @@
 import { fillTemplate } from "../config/template.ts";
+import type { CacheMapping } from "../report/shapes.ts";
 import { canonical, expectation } from "../schema/canonical.ts";
 import { displayName, findColumn, type Table } from "../schema/table.ts";
 import type { Cell, Row } from "../source/change.ts";
-import { type Definition, isServed, type Rule } from "./definition.ts";
+import { type Definition, isServed } from "./definition.ts";
 import { spotsOf } from "./keys.ts";
-
-export interface TableMapping {
-  readonly table: string;
-  readonly how: Rule["target"]["kind"];
-  readonly why: string;
-  /** The columns whose update counts, or null for all. */
-  readonly columns: readonly string[] | null;
-}
-
-export interface CacheMapping {
-  readonly cache: string;
-  readonly key: string;
-  readonly tables: readonly TableMapping[];
-}
 
 /** A definition in an operator's terms. */
 export function describeMapping({ cache, rules }: Definition): CacheMapping {

@@ -1,20 +1,8 @@
+import type { Invalidation } from "../report/shapes.ts";
 import { displayName } from "../schema/table.ts";
 import type { Change } from "../source/change.ts";
 import type { Batch } from "./batch.ts";
 import { readableKeys } from "./explain.ts";
-
-/** One invalidation in an operator's terms. As JSON it is what `tail --json` prints and the journal stores. */
-export interface Invalidation {
-  /** When it was handled, in ms since 1970. */
-  readonly at: number;
-  readonly cache: string;
-  /** Null for a flush. */
-  readonly key: string | null;
-  readonly flush: { readonly reason: string; readonly detail: string } | null;
-  readonly table: string | null;
-  readonly operation: string | null;
-  readonly transaction: string | null;
-}
 
 /** The flushes first. Lazy, so that a caller that wants only a few pays for no more. */
 export function* invalidationsOf(batch: Batch, at: number): Generator<Invalidation> {

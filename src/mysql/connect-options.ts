@@ -1,11 +1,11 @@
 import { connect, type Socket } from "node:net";
 import type { ConnectionOptions } from "mysql2";
-import type { MysqlConfig } from "../config/config.ts";
+import type { MysqlLogin } from "../config/config.ts";
 
 export const CONNECT_TIMEOUT_MS = 5000;
 
 /** `onSocket` gets each socket, because mysql2 only half-closes one, which leaves it open on a dead network. */
-export function connectOptions(config: MysqlConfig, onSocket: (socket: Socket) => void): ConnectionOptions {
+export function connectOptions(config: MysqlLogin, onSocket: (socket: Socket) => void): ConnectionOptions {
   const { host, port, user, password, database, tls } = config;
   return {
     host,

@@ -1,6 +1,6 @@
 import type { Socket } from "node:net";
 import mysql, { type Connection, type FieldPacket } from "mysql2";
-import type { MysqlConfig } from "../config/config.ts";
+import type { MysqlLogin } from "../config/config.ts";
 import type { ValueType } from "../schema/table.ts";
 import { CONNECT_TIMEOUT_MS, connectOptions } from "./connect-options.ts";
 
@@ -46,14 +46,14 @@ export class Session {
   #socket: Socket | undefined;
   #failure: unknown;
 
-  private constructor(config: MysqlConfig, timeoutMs: number) {
+  private constructor(config: MysqlLogin, timeoutMs: number) {
     this.#timeoutMs = timeoutMs;
     this.#connection = mysql.createConnection(connectOptions(config, (socket) => (this.#socket = socket)));
     this.#connection.on("error", (error) => this.close(error));
   }
 
   /** `timeoutMs` limits each statement. Past it the connection is closed. */
-  static async open(config: MysqlConfig, timeoutMs: number): Promise<Session> {
+  static async open(config: MysqlLogin, timeoutMs: number): Promise<Session> {
     const session = new Session(config, timeoutMs);
     try {
       await session.#call((settle) => session.#connection.connect(settle), CONNECT_TIMEOUT_MS);
@@ -73,7 +73,7 @@ export class Session {
     return this.#failure !== undefined;
   }
 
-  async #setUp({ timeZone }: MysqlConfig): Promise<void> {
+  async #setUp({ timeZone }: MysqlLogin): Promise<void> {
     this.version = (await this.one<{ version: string }>("SELECT VERSION() AS version")).version;
     const limit = this.mariadb
       ? `max_statement_time = ${this.#timeoutMs / 1000}`
@@ -173,7 +173,7 @@ export class Session {
 
 /** Runs `work` on a connection of its own. */
 export async function withSession<T>(
-  config: MysqlConfig,
+  config: MysqlLogin,
   timeoutMs: number,
   work: (session: Session) => Promise<T>,
 ): Promise<T> {

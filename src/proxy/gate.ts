@@ -30,6 +30,7 @@ export class Gate {
   /** One for each bucket. */
   readonly views: (View | undefined)[];
   readonly #maxStalenessMs: number;
+  readonly #startedAt = performance.now();
   readonly #bell = new Bell();
   readonly #positions: string[] = [];
   /** Counts the breaks in the chain of broadcasts. */
@@ -49,6 +50,18 @@ export class Gate {
   /** The time since the last moment whose changes were all known to be handled. */
   get sinceVerifiedMs(): number {
     return performance.now() - this.#lastVerifiedAt;
+  }
+
+  /** The same, but no longer than the process has run. */
+  get stalenessBoundMs(): number {
+    return Math.min(this.sinceVerifiedMs, performance.now() - this.#startedAt);
+  }
+
+  /** How long the tailer has failed to pass a head. Without probes to tell, the bound. */
+  get lagMs(): number {
+    const [oldest] = this.#unanswered;
+    if (oldest) return performance.now() - oldest.sentAt;
+    return this.verified ? 0 : this.stalenessBoundMs;
   }
 
   get verified(): boolean {
@@ -134,11 +147,12 @@ export class Gate {
   }
 
   #enqueue(probe: Probe): void {
-    // A later head serves the waiters of an earlier one as well.
-    if (this.#unanswered.length >= MAX_UNANSWERED)
-      probe.waiters.push(...(this.#unanswered.pop()?.waiters.slice(-MAX_UNANSWERED) ?? []));
-    const oldest = probe.sentAt - Math.max(this.#maxStalenessMs, STRONG_WAIT_MS);
-    while ((this.#unanswered[0]?.sentAt ?? oldest) < oldest) this.#unanswered.shift();
+    // Every other probe goes, so that the rest still span the whole lag. A later head serves an earlier one's waiters.
+    if (this.#unanswered.length >= MAX_UNANSWERED) {
+      const all = this.#unanswered;
+      this.#unanswered = all.filter((_, index) => index % 2 === 0);
+      probe.waiters.push(...all.flatMap(({ waiters }, index) => (index % 2 ? waiters : [])).slice(-MAX_UNANSWERED));
+    }
     this.#unanswered.push(probe);
     this.#answer();
   }

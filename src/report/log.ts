@@ -1,5 +1,6 @@
 import winston from "winston";
 import type { LogConfig } from "../config/config.ts";
+import type { Problem } from "./problem.ts";
 
 type Fields = Readonly<Record<string, string | number | boolean | undefined>>;
 
@@ -52,4 +53,10 @@ export function createLog(config: LogConfig): Log {
     warn: (message, fields) => collapsed("warn", message, fields),
     info: (message, fields) => void logger.log({ ...fields, level: "info", message }),
   };
+}
+
+export function logProblems(log: Log, title: string, problems: readonly Problem[]): void {
+  for (const { severity, code, where, message, fix } of problems) {
+    log[severity === "error" ? "error" : "warn"](title, { code, where, problem: message, fix });
+  }
 }

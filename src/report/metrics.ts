@@ -1,9 +1,9 @@
 import { Counter, Gauge, Histogram, Registry } from "prom-client";
-
-export type ReadOutcome = "hit" | "miss" | "bypass" | "stale" | "error";
-export type ReadCounts = Record<ReadOutcome, number>;
+import type { CacheCounts, ReadCounts, ReadOutcome } from "./shapes.ts";
 
 const SECONDS = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 60];
+
+const noReads = (): ReadCounts => ({ hit: 0, miss: 0, bypass: 0, stale: 0, error: 0 });
 
 /** Labels hold only cache names and fixed words, so their number is bounded by the config. */
 export class Metrics {
@@ -25,6 +25,11 @@ export class Metrics {
     ["cache"],
     "max",
   );
+  readonly invalidationDelay = this.#histogram(
+    "invalidation_delay",
+    "From the commit of a batch's oldest change to its invalidation.",
+    [],
+  );
   readonly lockWaits = this.#histogram("lock_wait", "Time spent getting a cache's lock.", ["cache"]);
 
   constructor() {
@@ -39,10 +44,26 @@ export class Metrics {
   countRead(cache: string, outcome: ReadOutcome): void {
     let counts = this.reads.get(cache);
     if (!counts) {
-      counts = { hit: 0, miss: 0, bypass: 0, stale: 0, error: 0 };
+      counts = noReads();
       this.reads.set(cache, counts);
     }
     counts[outcome]++;
+  }
+
+  async countsByCache(caches: readonly string[]): Promise<Record<string, CacheCounts>> {
+    const counts = new Map(
+      caches.map((cache) => [cache, { ...noReads(), ...this.reads.get(cache), flushes: 0, invalidated: 0 }]),
+    );
+    for (const [field, counter] of [
+      ["flushes", this.flushes],
+      ["invalidated", this.invalidatedKeys],
+    ] as const) {
+      for (const { labels, value } of (await counter.get()).values) {
+        const own = counts.get(String(labels.cache));
+        if (own) own[field] += value;
+      }
+    }
+    return Object.fromEntries(counts);
   }
 
   /** `aggregator` joins the values of several workers. */

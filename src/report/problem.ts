@@ -32,5 +32,7 @@ export function formatProblems(problems: readonly Problem[]): string {
 /** The text of anything thrown. A failed connection to a name with several addresses has only a code. */
 export function messageOf(error: unknown): string {
   if (!(error instanceof Error)) return String(error);
+  // ioredis's words for it name an option that users cannot set.
+  if (/enableOfflineQueue|maxRetriesPerRequest/.test(error.message)) return "Redis is not connected";
   return error.message || ((error as NodeJS.ErrnoException).code ?? error.name);
 }

@@ -21,7 +21,8 @@ export interface Running extends ProxyClient {
   readonly logged: (message: string) => Promise<LogLine>;
 }
 
-export type Cachetail = Child & Running;
+export type Spawned = Child & { readonly file: string };
+export type Cachetail = Spawned & Running;
 
 export function writeConfig(settings: Settings): { path: string; remove: () => void } {
   const dir = tempDir("config");
@@ -30,15 +31,19 @@ export function writeConfig(settings: Settings): { path: string; remove: () => v
   return { path, remove: dir.remove };
 }
 
+export function startCachetail(args: readonly string[], file: string, env?: NodeJS.ProcessEnv): Spawned {
+  return { ...startChild(process.execPath, [MAIN, ...args, "-c", file], env), file };
+}
+
 /** Starts the built program, as `cachetail ARGS -c FILE`. */
-export function spawnCachetail(args: readonly string[], settings: Settings, env?: NodeJS.ProcessEnv): Child {
+export function spawnCachetail(args: readonly string[], settings: Settings, env?: NodeJS.ProcessEnv): Spawned {
   const file = writeConfig(settings);
-  const child = startChild(process.execPath, [MAIN, ...args, "-c", file.path], env);
+  const child = startCachetail(args, file.path, env);
   return { ...child, exited: child.exited.finally(file.remove) };
 }
 
 /** Waits until a `cachetail run` with JSON logs is listening. It may not be ready yet. */
-export async function listening(child: Child): Promise<Cachetail> {
+export async function listening(child: Spawned): Promise<Cachetail> {
   await child.printed(/"message":"listening"/);
   const lines = (): LogLine[] =>
     child

@@ -12,6 +12,7 @@ import { type LogLine, type Running, running, type Settings, writeConfig } from 
 export interface Embedded extends Running {
   /** What a read should answer now, from MySQL alone: the JSON, or the status if that is not 200. */
   readonly fromMysql: (cache: string, params: readonly string[]) => Promise<string | number>;
+  readonly file: string;
   readonly stop: () => Promise<void>;
 }
 
@@ -19,18 +20,24 @@ export interface Embedded extends Running {
 export async function embed(settings: Settings, lines: LogLine[]): Promise<Embedded> {
   const file = writeConfig(settings);
   const { config, problems: inFile } = loadConfig(file.path, {});
-  file.remove();
   if (!config) throw new Error(formatProblems(inFile));
   const { plan, problems } = await check(config);
   if (!plan || hasErrors(problems)) throw new Error(formatProblems(problems));
 
   const first = lines.length;
   const write = (level: string) => (message: string, fields?: object) => void lines.push({ level, message, ...fields });
-  const daemon = await startDaemon(config, plan, { error: write("error"), warn: write("warn"), info: write("info") });
+  const daemon = await startDaemon({
+    file: file.path,
+    readAt: Date.now(),
+    config,
+    plan,
+    log: { error: write("error"), warn: write("warn"), info: write("info") },
+  });
   const pool = new Pool(config.mysql);
   let stopping: Promise<void> | undefined;
   return {
     ...(await running(() => lines.slice(first))),
+    file: file.path,
     async fromMysql(cache, params) {
       const definition = plan.definitions.filter(isServed).find((served) => served.cache.name === cache);
       if (!definition) throw new Error(`There is no served cache "${cache}".`);
@@ -41,6 +48,10 @@ export async function embed(settings: Settings, lines: LogLine[]): Promise<Embed
         return toReadError(error).status;
       }
     },
-    stop: () => (stopping ??= daemon.stop().finally(() => pool.close())),
+    stop: () =>
+      (stopping ??= daemon.stop().finally(() => {
+        pool.close();
+        file.remove();
+      })),
   };
 }

@@ -1,5 +1,13 @@
 import { randomBytes } from "node:crypto";
-import { type Cachetail, type LogLine, listening, type Running, type Settings, spawnCachetail } from "./cachetail.ts";
+import {
+  type Cachetail,
+  type LogLine,
+  listening,
+  type Running,
+  type Settings,
+  type Spawned,
+  spawnCachetail,
+} from "./cachetail.ts";
 import type { Embedded } from "./embedded.ts";
 import { eventually } from "./eventually.ts";
 import { type MysqlRelay, startMysqlRelay } from "./mysql-relay.ts";
@@ -45,6 +53,10 @@ export interface Stack {
   readonly start: (overrides?: Settings, env?: NodeJS.ProcessEnv) => Promise<Instance>;
   /** The same inside the test's process. */
   readonly embed: (overrides?: Settings) => Promise<Embedded & Waits>;
+  /** Starts a command. Its config file is at `file`. */
+  readonly spawn: (args: readonly string[], overrides?: Settings, env?: NodeJS.ProcessEnv) => Spawned;
+  /** A whole config, as the other methods write it. */
+  readonly settings: (overrides?: Settings) => Settings;
   /** Runs a command to its end. */
   readonly command: (args: readonly string[], overrides?: Settings) => Promise<Finished>;
   /** What every process wrote to stderr. */
@@ -83,7 +95,7 @@ export async function startStack(mysql: MysqlServer, application: Application): 
     log: { format: "json", ...(overrides.log as Settings) },
     caches: [...((overrides.caches as Settings[] | undefined) ?? application.caches), BEACON],
   });
-  const spawn = (args: readonly string[], overrides?: Settings, env?: NodeJS.ProcessEnv): Child => {
+  const spawn = (args: readonly string[], overrides?: Settings, env?: NodeJS.ProcessEnv): Spawned => {
     const child = spawnCachetail(args, settings(overrides), env);
     children.push(child);
     return child;
@@ -95,16 +107,18 @@ export async function startStack(mysql: MysqlServer, application: Application): 
     redis,
     relay,
     mysqlUrl,
+    spawn,
+    settings,
     sql: async <Row>(statements: string, values?: unknown[]) => (await root.query(statements, values))[0] as Row[],
     async embed(overrides) {
       const { embed } = await import("./embedded.ts");
-      const instance = withWaits(await embed(settings(overrides), embeddedLog));
+      const instance = withWaits(await embed(settings(overrides), embeddedLog), overrides);
       embedded.push(instance);
       await instance.caughtUp();
       return instance;
     },
     async start(overrides, env) {
-      const instance = withWaits(await listening(spawn(["run"], overrides, env)));
+      const instance = withWaits(await listening(spawn(["run"], overrides, env)), overrides);
       await instance.caughtUp();
       return instance;
     },
@@ -134,7 +148,8 @@ function leastPrivilege(name: string, password: string, needsMarker: boolean): s
     GRANT SELECT ON ${name}.* TO ${name}`;
 }
 
-function withWaits<T extends Running>(cachetail: T): T & Waits {
+export function withWaits<T extends Running>(cachetail: T, { http }: Settings = {}): T & Waits {
+  const strong = { "cache-control": "no-cache", authorization: `Bearer ${(http as { token?: string })?.token}` };
   const until = (outcomes: readonly string[], read: () => Promise<Answer>): Promise<Answer> =>
     eventually(async () => {
       const answer = await read();
@@ -144,7 +159,7 @@ function withWaits<T extends Running>(cachetail: T): T & Waits {
   return {
     ...cachetail,
     async caughtUp() {
-      await until(["hit", "miss"], () => cachetail.strongRead("beacon", 1));
+      await until(["hit", "miss"], () => cachetail.get("/v1/caches/beacon/1", strong));
     },
     warm: (cache, ...params) => until(["hit"], () => cachetail.read(cache, ...params)),
   };

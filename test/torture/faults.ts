@@ -1,6 +1,7 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { eventually } from "../support/eventually.ts";
 import type { RedisServer } from "../support/servers/redis.ts";
 import type { Database } from "./database.ts";
 import type { Fleet } from "./fleet.ts";
@@ -29,6 +30,9 @@ export type Faults = Readonly<Record<string, (world: World) => Promise<unknown>>
 /** Longer than maxStaleness, so that what is rolled back or missed is a violation if it is read. */
 const LONG_MS = 1400;
 
+/** Redis refuses while it writes a snapshot for a replica. */
+const save = (client: RedisServer["client"]) => eventually(() => client.save());
+
 const onRedis = (work: (primary: RedisServer) => Promise<unknown>) => async (world: World) =>
   work((await world.redis.settle()).primary);
 
@@ -40,13 +44,13 @@ export const REDIS_FAULTS: Faults = {
     await primary.restart();
   }),
   "redis-restart-snapshot": onRedis(async (primary) => {
-    await primary.client.save();
+    await save(primary.client);
     await sleep(LONG_MS);
     await primary.restart();
   }),
   // As in a failover behind a proxy that keeps its clients' connections open.
   "redis-silent-rollback": onRedis(async ({ client }) => {
-    await client.save();
+    await save(client);
     await sleep(LONG_MS);
     await client.call("debug", "reload", "nosave");
     await client.call("debug", "change-repl-id");

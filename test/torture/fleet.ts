@@ -23,7 +23,7 @@ export const CACHES = [
 /** A step of the protocol, and the edit that takes it out of a copy of the build. */
 export const MUTANTS = {
   "no-barrier": ["dist/source/barrier.js", /(?<=function barrier\(.*\{)/, "return;"],
-  "no-lease": ["lua/save.lua", /^if .* return "revoked" end$/m, ""],
+  "no-lease": ["lua/save.lua", /return "revoked"/, ""],
   "no-min": ["lua/read.lua", / or epoch ~= minEpoch or tonumber\(count\) < minCount/, ""],
 } as const;
 
@@ -32,7 +32,8 @@ export type Subject = "cachetail" | "textbook" | keyof typeof MUTANTS;
 function buildOf(subject: Subject): string {
   if (subject === "cachetail" || subject === "textbook") return ROOT;
   const { path } = tempDir("mutant");
-  for (const name of ["dist", "lua", "package.json"]) cpSync(join(ROOT, name), join(path, name), { recursive: true });
+  for (const name of ["dist", "lua", "page", "package.json"])
+    cpSync(join(ROOT, name), join(path, name), { recursive: true });
   symlinkSync(join(ROOT, "node_modules"), join(path, "node_modules"));
   const [file, pattern, replacement] = MUTANTS[subject];
   const source = readFileSync(join(path, file), "utf8");
@@ -79,7 +80,7 @@ export class Fleet {
         : [join(this.#build, "dist/cli/main.js"), "run", "-c", file.path];
     const child = startChild(process.execPath, args);
     void child.exited.finally(file.remove);
-    this.processes[index] = await listening(child);
+    this.processes[index] = await listening({ ...child, file: file.path });
   }
 
   async stop(): Promise<void> {

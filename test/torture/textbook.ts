@@ -6,7 +6,7 @@ import { type RedisSettings, recipeClient, recipeKey } from "./recipe.ts";
 
 const settings = JSON.parse(process.argv[2] ?? "") as { mysql: { url: string }; redis: RedisSettings };
 const redis = recipeClient(settings.redis);
-const pool = createPool(settings.mysql.url);
+const pool = createPool({ uri: settings.mysql.url, allowPublicKeyRetrieval: true });
 
 async function read(id: number, strong: boolean): Promise<[json: string, status: string]> {
   const cached = strong ? null : await redis.get(recipeKey(id)).catch(() => null);

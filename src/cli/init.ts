@@ -1,0 +1,134 @@
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { resolve } from "node:path";
+import { fileURLToPath } from "node:url";
+import { parseMysqlUrl, parseRedisUrl } from "../config/address.ts";
+import type { StarterCache } from "../config/starter.ts";
+import { starterCache, starterFile, withoutPassword } from "../config/starter.ts";
+import { Plan } from "../mapping/plan.ts";
+import { LiveCatalog } from "../mysql/catalog.ts";
+import type { Session } from "../mysql/session.ts";
+import { readUniqueKeys } from "../mysql/unique-keys.ts";
+import type { Table } from "../schema/table.ts";
+import { displayName } from "../schema/table.ts";
+import { MARKER_TABLE } from "../source/barrier.ts";
+import { readHead } from "../source/head.ts";
+import { quoteName } from "../sql/tokens.ts";
+import { Exit, Refusal } from "./exit.ts";
+import type { CommonOptions } from "./shell.ts";
+import { openMysql, printable, readConfig, report } from "./shell.ts";
+
+const SCHEMA = fileURLToPath(new URL("../../config/schema.json", import.meta.url));
+const MAX_TABLES = 200;
+
+interface InitOptions extends CommonOptions {
+  readonly mysql: string;
+  readonly mysqlCa?: string;
+  readonly redis: string;
+  readonly tables?: readonly string[];
+}
+
+export async function initCommand(options: InitOptions): Promise<Exit> {
+  const file = options.config;
+  if (existsSync(file))
+    throw Refusal.usage(file, "The file exists, and init overwrites nothing.", "Move it, or name another with -c.");
+  const [url, redis] = [parseMysqlUrl(options.mysql), parseRedisUrl(options.redis)];
+  if (typeof url === "string") throw Refusal.usage("--mysql", url);
+  if (typeof redis === "string") throw Refusal.usage("--redis", redis);
+  const ca = options.mysqlCa === undefined ? undefined : resolve(options.mysqlCa);
+  const tls = ca === undefined ? undefined : { ca: readFileSync(ca, "utf8") };
+  const session = await openMysql({ ...url, tls });
+  try {
+    const catalog = await LiveCatalog.open(session);
+    const { caches, skipped } = await cachesOf(session, await chooseTables(catalog, options.tables));
+    const secrets = {
+      ...(url.password && { MYSQL_PASSWORD: url.password }),
+      ...(redis.password && { REDIS_PASSWORD: redis.password }),
+    };
+    const mysql = { url: withoutPassword(options.mysql, "MYSQL_PASSWORD"), ...(ca && { tls: { ca } }) };
+    const redisUrl = withoutPassword(options.redis, "REDIS_PASSWORD");
+    writeFileSync(file, starterFile({ schema: SCHEMA, mysql, redisUrl, caches }), { flag: "wx" });
+
+    const plan = await Plan.derive(readConfig(file, secrets).caches, catalog);
+    const grants = await leastGrants(session, url.database, plan);
+    const variables = Object.keys(secrets);
+    report(options, { file, caches: caches.map(({ name }) => name), skipped, grants, variables }, [
+      `Wrote ${file} with ${caches.length} cache(s).`,
+      ...skipped.map((name) =>
+        printable(`Left out ${name}: it has no unique key of a type that a cache's key can have.`),
+      ),
+      "",
+      "To run it as a user of its own, create that user, put it in mysql.url, and give it these grants:",
+      ...grants.map((grant) => printable(`  ${grant}`)),
+      "",
+      ...(variables.length > 0
+        ? [`The file holds no password. Set ${variables.join(" and ")} in the environment.`]
+        : []),
+      `Next: cachetail check -c ${file}`,
+    ]);
+    return Exit.fine;
+  } finally {
+    session.close();
+  }
+}
+
+async function chooseTables(catalog: LiveCatalog, given: readonly string[] = ["*"]): Promise<Table[]> {
+  const tables = new Set<Table>();
+  for (const name of given.flatMap((list) => list.split(",")).filter(Boolean)) {
+    const found = await catalog.matching({ database: catalog.database, name });
+    if (found.length === 0) {
+      throw Refusal.usage(
+        "--tables",
+        `This user can read no table ${displayName({ database: catalog.database, name })}.`,
+        "Check the name, and the user's SELECT grant.",
+      );
+    }
+    for (const table of found) if (table.name !== MARKER_TABLE) tables.add(table);
+  }
+  if (tables.size > MAX_TABLES)
+    throw Refusal.usage("--tables", `There are more than ${MAX_TABLES} tables.`, "Choose some with --tables.");
+  return [...tables];
+}
+
+async function cachesOf(
+  session: Session,
+  tables: readonly Table[],
+): Promise<{ caches: StarterCache[]; skipped: string[] }> {
+  const caches: StarterCache[] = [];
+  const skipped: string[] = [];
+  for (const table of tables) {
+    const keys = (await readUniqueKeys(session, table)).filter(({ columns }) =>
+      columns.every(({ type }) => type.kind !== "opaque"),
+    );
+    if (keys.length === 0) skipped.push(table.name);
+    for (const { columns, primary } of keys)
+      caches.push(
+        starterCache(
+          table,
+          columns,
+          primary,
+          caches.map(({ name }) => name),
+        ),
+      );
+  }
+  if (caches.length === 0)
+    throw Refusal.usage(
+      "--tables",
+      "No table has a unique key that a cache could use.",
+      "Choose others, or write the queries by hand.",
+    );
+  return { caches, skipped };
+}
+
+async function leastGrants(session: Session, database: string, { definitions }: Plan): Promise<string[]> {
+  const tables = new Set(
+    definitions.flatMap(({ names }) => names.map((table) => quoteName(table.database, table.name))),
+  );
+  const { gtids } = await readHead(session).catch(() => ({ gtids: undefined }));
+  return [
+    "REPLICATION SLAVE, REPLICATION CLIENT ON *.*",
+    ...[...tables].map((table) => `SELECT ON ${table}`),
+    ...(gtids === undefined && !session.mariadb
+      ? [`CREATE, INSERT, UPDATE ON ${quoteName(database, MARKER_TABLE)}`]
+      : []),
+  ].map((what) => `GRANT ${what} TO cachetail;`);
+}

@@ -1,0 +1,41 @@
+import { gatherStatus } from "../operate/status.ts";
+import type { Status } from "../report/shapes.ts";
+import { Exit } from "./exit.ts";
+import { type CommonOptions, printable, readConfig, report, table, withRedis } from "./shell.ts";
+
+export function statusCommand(options: CommonOptions): Promise<Exit> {
+  return withRedis(readConfig(options.config), async (redis, names) => {
+    const status = await gatherStatus(redis, names);
+    report(options, status, statusLines(status));
+    return status.troubles.length > 0 ? Exit.failure : Exit.fine;
+  });
+}
+
+function statusLines({ troubles, leader, lagMs, checkpoint, processes, caches, hotKeys }: Status): string[] {
+  const blocks = [
+    troubles.length > 0 ? troubles.map(printable) : ["All is well."],
+    table([
+      ["leader", leader ?? "none"],
+      ["lag", lagMs === null ? "unknown" : `${lagMs} ms`],
+      ["checkpoint", checkpoint ?? "none"],
+      ["processes", `${processes.filter(({ ready }) => ready).length} of ${processes.length} ready`],
+    ]),
+    caches.length > 0 &&
+      table([
+        ["CACHE", "HITS", "MISSES", "BYPASSES", "STALE", "ERRORS", "INVALIDATED", "FLUSHES"],
+        ...caches.map((own) => [
+          own.cache,
+          own.hit,
+          own.miss,
+          own.bypass,
+          own.stale,
+          own.error,
+          own.invalidated,
+          own.flushes,
+        ]),
+      ]),
+    hotKeys.length > 0 &&
+      table([["HOT KEY", "READS/S"], ...hotKeys.map(({ key, readsPerSecond }) => [key, readsPerSecond])]),
+  ];
+  return blocks.flatMap((lines) => (lines ? ["", ...lines] : [])).slice(1);
+}

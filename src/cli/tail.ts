@@ -1,0 +1,73 @@
+import type { Item } from "../cache/journal.ts";
+import { JOURNAL_ITEMS, Journal } from "../cache/journal.ts";
+import { invalidationLine } from "../mapping/record.ts";
+import { createLog } from "../report/log.ts";
+import { messageOf } from "../report/problem.ts";
+import type { Invalidation } from "../report/shapes.ts";
+import { pause } from "../time/wait.ts";
+import { Exit, Refusal } from "./exit.ts";
+import type { CommonOptions } from "./shell.ts";
+import { printable, readConfig, withRedis } from "./shell.ts";
+
+const POLL_MS = 100;
+
+interface TailOptions extends CommonOptions {
+  readonly cache?: string;
+  readonly table?: string;
+  readonly key?: string;
+  readonly last?: number;
+}
+
+export function tailCommand(options: TailOptions): Promise<Exit> {
+  const config = readConfig(options.config);
+  const caches = config.caches.map(({ name }) => name);
+  if (options.cache !== undefined && !caches.includes(options.cache)) {
+    throw Refusal.usage("--cache", "No cache has this name.", `Use one of ${caches.join(", ")}.`);
+  }
+  const stop = new AbortController();
+  for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => stop.abort());
+  // As when the output is piped into `head`.
+  process.stdout.on("error", () => stop.abort());
+  const print = (item: Item): void => console.log(options.json ? JSON.stringify(item) : lineOf(item));
+  const wanted = (item: Item): boolean => "skipped" in item || matches(item, options);
+
+  return withRedis(config, async (redis, names) => {
+    const log = createLog(config.log);
+    const journal = new Journal(redis, names);
+    const earlier = await journal.latest(options.last ? JOURNAL_ITEMS : 1);
+    earlier
+      .map(([, item]) => item)
+      .filter(wanted)
+      .slice(0, options.last ?? 0)
+      .reverse()
+      .forEach(print);
+    console.error("Waiting for invalidations. Ctrl-C ends this.");
+    for (let id = earlier[0]?.[0] ?? "0"; !stop.signal.aborted; await pause(POLL_MS, stop.signal)) {
+      const items = await journal
+        .after(id)
+        .catch((error: unknown) => log.warn("cannot read the journal", { error: messageOf(error) }));
+      for (const [own, item] of items ?? []) {
+        id = own;
+        if (wanted(item)) print(item);
+      }
+    }
+    return Exit.fine;
+  });
+}
+
+/** A flush concerns every key, and one that names no table may come from any. */
+function matches(item: Invalidation, { cache, table, key }: TailOptions): boolean {
+  return (
+    (cache === undefined || item.cache === cache) &&
+    (table === undefined ||
+      item.table === null ||
+      `.${item.table}`.toLowerCase().endsWith(`.${table}`.toLowerCase())) &&
+    (key === undefined || item.key === null || item.key.includes(key))
+  );
+}
+
+function lineOf(item: Item): string {
+  return printable(
+    "skipped" in item ? `${new Date(item.at).toISOString()} ... and more, too fast to list` : invalidationLine(item),
+  );
+}

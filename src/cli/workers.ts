@@ -1,0 +1,75 @@
+import cluster, { type Worker } from "node:cluster";
+import { AggregatorRegistry } from "prom-client";
+import type { Log } from "../report/log.ts";
+import type { Metrics } from "../report/metrics.ts";
+import { messageOf } from "../report/problem.ts";
+import type { Deferred } from "../time/wait.ts";
+import { deferred, within } from "../time/wait.ts";
+import { Exit } from "./exit.ts";
+
+const RESTART_AFTER_MS = 1000;
+const SCRAPE_TIMEOUT_MS = 10_000;
+
+interface Scraped {
+  readonly scraped?: string;
+  readonly error?: string;
+}
+
+/** Runs this command again in each worker, and replaces one that dies. It ends if one fails before any has listened. */
+export async function superviseWorkers(count: number, signalled: Promise<string>, log: Log): Promise<Exit> {
+  const registry = new AggregatorRegistry();
+  const workers = new Set<Worker>();
+  const failed = deferred<undefined>();
+  let phase: "starting" | "running" | "stopping" = "starting";
+  const fork = (): void => {
+    if (phase === "stopping") return;
+    const worker = cluster.fork().on("error", () => {});
+    workers.add(worker);
+    worker.on("message", (message) => {
+      if (message === "listening" && phase === "starting") {
+        phase = "running";
+        for (let more = 1; more < count; more++) fork();
+      } else if (message === "scrape") {
+        const reply = (answer: Scraped): unknown => worker.send(answer);
+        registry.clusterMetrics().then(
+          (scraped) => reply({ scraped }),
+          (error: unknown) => reply({ error: messageOf(error) }),
+        );
+      }
+    });
+    worker.on("exit", (code, signal) => {
+      workers.delete(worker);
+      if (phase === "starting") failed.resolve(undefined);
+      if (phase !== "running") return;
+      log.error("a worker ended, and will be replaced", { code, signal });
+      setTimeout(fork, RESTART_AFTER_MS);
+    });
+  };
+  process.on("SIGHUP", () => workers.forEach((worker) => worker.process.kill("SIGHUP")));
+  // One goes first, so that a problem with the config is printed once.
+  fork();
+  const signal = await Promise.race([signalled, failed.promise]);
+  phase = "stopping";
+  await Promise.all(
+    [...workers].map((worker) => new Promise((resolve) => worker.once("exit", resolve).process.kill("SIGTERM"))),
+  );
+  return signal ? Exit.fine : Exit.failure;
+}
+
+/** In a worker: gives its metrics to the supervisor, and returns what asks for those of all. */
+export function shareMetrics(metrics: Metrics): () => Promise<string> {
+  AggregatorRegistry.setRegistries(metrics.registry);
+  // Making one is what has this worker answer the supervisor.
+  new AggregatorRegistry();
+  const waiting: Deferred<string>[] = [];
+  process.on("message", ({ scraped, error }: Scraped) => {
+    if (scraped !== undefined) waiting.shift()?.resolve(scraped);
+    else if (error !== undefined) waiting.shift()?.reject(new Error(error));
+  });
+  return () => {
+    const answer = deferred<string>();
+    waiting.push(answer);
+    process.send?.("scrape");
+    return within(SCRAPE_TIMEOUT_MS, "Collecting the workers' metrics", answer.promise);
+  };
+}

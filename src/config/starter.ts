@@ -1,0 +1,69 @@
+import { stringify } from "yaml";
+import type { Column, Table } from "../schema/table.ts";
+import { quoteName } from "../sql/tokens.ts";
+
+export interface StarterCache {
+  readonly name: string;
+  readonly key: string;
+  readonly query: string;
+  readonly params: readonly string[];
+}
+
+/** A cache of one row, by the columns of a unique key. `taken` are the names that other caches have. */
+export function starterCache(
+  table: Table,
+  columns: readonly Column[],
+  primary: boolean,
+  taken: readonly string[],
+): StarterCache {
+  const params: string[] = [];
+  for (const { name } of columns)
+    params.push(unused(name.replace(/[^\p{L}\p{N}_]/gu, "_").replace(/^(?=\p{N})/u, "_"), params));
+  const title = primary ? table.name : `${table.name}-by-${params.join("-")}`;
+  const name = unused(title.replace(/[^\p{L}\p{N}_-]/gu, "_").slice(0, 90), taken);
+  const where = columns.map((column, index) => `${quoteName(column.name)} = :${params[index]}`).join(" AND ");
+  return {
+    name,
+    key: ["cache", name, ...params.map((param) => `{${param}}`)].join(":"),
+    query: `SELECT ${table.columns.map((column) => quoteName(column.name)).join(", ")} FROM ${quoteName(table.name)} WHERE ${where}`,
+    params,
+  };
+}
+
+function unused(name: string, taken: readonly string[]): string {
+  let free = name;
+  for (let number = 2; taken.includes(free); number++) free = `${name}${number}`;
+  return free;
+}
+
+/** The URL, with a variable in place of its password. */
+export function withoutPassword(url: string, variable: string): string {
+  return url.trim().replace(/^(\w+:\/\/[^:]*):.+@/s, (_, start: string) => `${start}:\${${variable}}@`);
+}
+
+export function starterFile(parts: {
+  schema: string;
+  mysql: object;
+  redisUrl: string;
+  caches: readonly StarterCache[];
+}): string {
+  const value = (text: string): string => JSON.stringify(text).replaceAll("${", () => "$${");
+  const items = parts.caches.map(
+    ({ name, key, query, params }) => `  # GET /v1/caches/${name}/${params.map((param) => `<${param}>`).join("/")}
+  - name: ${value(name)}
+    key: ${value(key)}
+    query: ${value(query)}
+`,
+  );
+  return `# yaml-language-server: $schema=${parts.schema}
+${stringify({ mysql: parts.mysql, redis: { url: parts.redisUrl } }, { lineWidth: 0 })}http:
+  listen: 127.0.0.1:7480 # Any address but loopback needs a token.
+
+# No read returns a value that was overwritten longer ago than this.
+maxStaleness: 5s
+
+# What to watch is derived from each query. Take out the columns that readers must not see.
+# A running cachetail takes up changes to this list by itself.
+caches:
+${items.join("\n")}`;
+}

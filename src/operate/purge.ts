@@ -1,0 +1,83 @@
+import { Actions, stepFor } from "../app-keys/actions.ts";
+import { AppKeyStore } from "../app-keys/store.ts";
+import { sweep } from "../app-keys/sweep.ts";
+import type { Definitions } from "../cache/definitions.ts";
+import { FilterStore } from "../cache/filters.ts";
+import { Journal } from "../cache/journal.ts";
+import { StateStore } from "../cache/state.ts";
+import type { AppDefinition, Definition, ServedDefinition } from "../mapping/definition.ts";
+import { isServed } from "../mapping/definition.ts";
+import { spotsOf } from "../mapping/keys.ts";
+import { askOf } from "../proxy/ask.ts";
+import type { Proxy } from "../proxy/proxy.ts";
+import { ReadError } from "../proxy/read-error.ts";
+import { Pace } from "../time/pace.ts";
+import type { Target } from "./target.ts";
+import { targetsAt } from "./target.ts";
+
+export type PurgeRequest = { readonly cache: string } | { readonly key: string };
+
+/** What a purge does to one cache. */
+export interface Purged {
+  readonly cache: string;
+  /** Null for the whole cache. */
+  readonly key: string | null;
+  /** A served cache is flushed, and an app-owned one has its own action done. */
+  readonly action: "flush" | "delete" | "expire" | "rebuild";
+}
+
+/** Invalidates as a change would, on every proxy. With `preview` it only says what it would do. */
+export async function purge(proxy: Proxy, request: PurgeRequest, preview: boolean): Promise<Purged[]> {
+  const { definitions, redis, names } = proxy;
+  const chosen: readonly (Partial<Target> & Pick<Target, "definition">)[] =
+    "key" in request ? targetsAt(definitions, request.key) : [{ definition: named(definitions, request.cache) }];
+  const [state] = await new StateStore(redis, names).read();
+  const uncovered = chosen.find(({ definition }) => isServed(definition) && !state?.generations[definition.id]);
+  if (uncovered) {
+    const { name } = uncovered.definition.cache;
+    throw new ReadError(
+      "not-ready",
+      `The tailer defines "${name}" otherwise or not at all, so its entries would be missed. Use its config.`,
+    );
+  }
+  const done: Purged[] = [];
+  for (const { definition, values, key = null } of chosen) {
+    const { cache } = definition;
+    done.push({ cache: cache.name, key, action: cache.owner === "app" ? cache.action : values ? "delete" : "flush" });
+    if (preview) continue;
+    await (isServed(definition) ? purgeServed(proxy, definition, values) : purgeOwned(proxy, definition, values));
+    const flush = key === null ? { reason: "purge", detail: "by an operator" } : null;
+    const item = { at: Date.now(), cache: cache.name, key, flush, table: null, operation: "purge", transaction: null };
+    await new Journal(redis, names).write([item]);
+  }
+  return done;
+}
+
+function named(definitions: Definitions, cache: string): Definition {
+  const definition = definitions.get(cache);
+  if (definition) return definition;
+  throw new ReadError(
+    "no-such-cache",
+    `No cache has this name. Use one of ${definitions.all.map((known) => known.cache.name).join(", ")}.`,
+  );
+}
+
+async function purgeServed(
+  { redis, names, reader }: Proxy,
+  definition: ServedDefinition,
+  values?: readonly string[],
+): Promise<void> {
+  const state = new StateStore(redis, names);
+  if (!values) return state.purge([], definition.id);
+  const { entry } = await reader.keyOf(askOf(definition, values));
+  if (definition.cache.bloom) await new FilterStore(redis, names).add(definition.id, entry);
+  await state.purge([entry]);
+}
+
+async function purgeOwned(proxy: Proxy, definition: AppDefinition, values?: readonly string[]): Promise<void> {
+  const { config } = proxy.definitions;
+  const actions = new Actions({ ...proxy, store: new AppKeyStore(proxy) });
+  if (values && !definition.cache.prefix) return actions.perform(stepFor(definition, [values]));
+  const prefixes = values && spotsOf(definition, values).map(([key]) => key);
+  await sweep({ config, redis: proxy.redis, actions }, definition, new Pace(config.sweepRate), undefined, prefixes);
+}

@@ -1,0 +1,113 @@
+import { statSync, unwatchFile, watchFile } from "node:fs";
+import { isDeepStrictEqual } from "node:util";
+import type { Definitions } from "../cache/definitions.ts";
+import { checkDatabase } from "../check/check.ts";
+import type { Config } from "../config/config.ts";
+import { loadConfig } from "../config/load.ts";
+import type { Log } from "../report/log.ts";
+import { logProblems } from "../report/log.ts";
+import type { Problem } from "../report/problem.ts";
+import { failure, hasErrors, messageOf } from "../report/problem.ts";
+import type { ConfigState } from "../report/shapes.ts";
+
+const POLL_MS = 250;
+/** Editors write in steps, so the file must have been still for this long. */
+const SETTLE_MS = 300;
+const RETRY_MS = 5000;
+
+/** The settings that a running process cannot change, by their names in the file. */
+const FIXED: Readonly<Record<Exclude<keyof Config, "caches" | "protects">, string>> = {
+  mysql: "mysql",
+  redis: "redis",
+  prefix: "redis.prefix",
+  queue: "queue",
+  http: "http",
+  resp: "resp",
+  audit: "audit",
+  workers: "workers",
+  log: "log",
+  maxStalenessMs: "maxStaleness",
+  nearCacheBytes: "nearCache",
+  sweepRate: "sweepRate",
+};
+
+export interface ReloadParts {
+  readonly file: string;
+  /** When the running config was read, in ms since 1970. */
+  readonly readAt: number;
+  readonly definitions: Definitions;
+  readonly log: Log;
+  /** Called once new caches are in force. */
+  readonly onReload: () => Promise<void>;
+}
+
+/** Keeps the running caches in step with the config file. */
+export class Reloader {
+  state: ConfigState = { problems: [], needsRestart: [] };
+  readonly #parts: ReloadParts;
+  readonly #changed = (): void => this.#schedule(SETTLE_MS);
+  #timer: NodeJS.Timeout | undefined;
+  #running = Promise.resolve();
+
+  /** It asks for the path's status, which sees through renames and links where a watch on the file would not. */
+  constructor(parts: ReloadParts) {
+    this.#parts = parts;
+    watchFile(parts.file, { interval: POLL_MS, persistent: false }, this.#changed);
+    // The file may have changed between its first reading and the watch.
+    const stats = statSync(parts.file, { throwIfNoEntry: false });
+    if (stats?.isFile() && stats.ctimeMs > parts.readAt) this.#changed();
+  }
+
+  reload(): void {
+    this.#schedule(0);
+  }
+
+  close(): void {
+    unwatchFile(this.#parts.file, this.#changed);
+    clearTimeout(this.#timer);
+  }
+
+  #schedule(delayMs: number): void {
+    clearTimeout(this.#timer);
+    this.#timer = setTimeout(() => {
+      this.#running = this.#running
+        .then(() => this.#load())
+        .catch((error: unknown) => this.#refuse([failure("reload", this.#parts.file, messageOf(error))]));
+    }, delayMs).unref();
+  }
+
+  async #load(): Promise<void> {
+    const { file, definitions, log, onReload } = this.#parts;
+    const running = definitions.config;
+    const { config: read, problems: inFile } = loadConfig(file, process.env);
+    if (!read) return this.#refuse(inFile);
+    if (read.mysql.database !== running.mysql.database) {
+      const message =
+        "mysql.url names another database, whose tables the caches would watch while they read this one's.";
+      return this.#refuse([failure("config-needs-restart", file, message, "Restart cachetail.")]);
+    }
+    const config = { ...running, caches: read.caches, protects: read.protects };
+    const { plan, problems } = await checkDatabase(config);
+    if (!plan || hasErrors(problems)) {
+      // MySQL may come back, or a migration bring the missing table.
+      this.#schedule(RETRY_MS);
+      return this.#refuse(problems);
+    }
+    definitions.replace(config, plan);
+    await onReload();
+    const needsRestart = (Object.keys(FIXED) as (keyof typeof FIXED)[])
+      .filter((name) => !isDeepStrictEqual(read[name], running[name]))
+      .filter((name) => name !== "queue" || read.queue !== read.redis || running.queue !== running.redis)
+      .map((name) => FIXED[name]);
+    this.state = { problems: [], needsRestart };
+    logProblems(log, "check", [...inFile, ...problems]);
+    if (needsRestart.length > 0) log.warn("changed settings need a restart", { settings: needsRestart.join(", ") });
+    log.info("reloaded", { caches: config.caches.length });
+  }
+
+  #refuse(all: readonly Problem[]): void {
+    const problems = all.filter(({ severity }) => severity === "error");
+    this.state = { ...this.state, problems };
+    logProblems(this.#parts.log, "the config file was refused", problems);
+  }
+}

@@ -1,0 +1,71 @@
+import type { Names } from "../cache/names.ts";
+import { ReportStore } from "../cache/reports.ts";
+import { StateStore } from "../cache/state.ts";
+import type { Redis } from "../redis/client.ts";
+import { messageOf } from "../report/problem.ts";
+import type { CacheCounts, HotKeyReport, ProcessReport, Status } from "../report/shapes.ts";
+import type { Checkpoint } from "../source/checkpoint.ts";
+import { describePlace } from "../source/checkpoint.ts";
+
+export const MAX_HOT_KEYS = 20;
+
+/** Joins what the processes say. `own` is newer than its copy in Redis, and is all there is while Redis is down. */
+export async function gatherStatus(redis: Redis, names: Names, own?: ProcessReport): Promise<Status> {
+  const troubles: string[] = [];
+  let reports: ProcessReport[] = [];
+  let checkpoint: Checkpoint | undefined;
+  try {
+    const [stored, states] = await Promise.all([
+      new ReportStore(redis, names).all(),
+      new StateStore(redis, names).read(),
+    ]);
+    reports = stored.filter(({ name }) => name !== own?.name);
+    checkpoint = states[0]?.checkpoint;
+  } catch (error) {
+    troubles.push(`Redis cannot be read: ${messageOf(error)}.`);
+  }
+  if (own) reports.push(own);
+  reports.sort((a, b) => a.name.localeCompare(b.name));
+  const leader = reports.find((report) => report.leader)?.name ?? null;
+  if (leader === null) troubles.push(reports.length > 0 ? "No process is the tailer." : "No process is running.");
+  return {
+    troubles: [...troubles, ...reports.flatMap(troublesOf)],
+    leader,
+    lagMs: reports.length > 0 ? Math.max(...reports.map(({ lagMs }) => lagMs)) : null,
+    checkpoint: checkpoint ? describePlace(checkpoint) : null,
+    processes: reports.map(({ caches: _caches, hotKeys: _hotKeys, ...rest }) => rest),
+    caches: sumCaches(reports),
+    hotKeys: sumHotKeys(reports),
+  };
+}
+
+function troublesOf({ name, ready, uncovered, config: { problems, needsRestart } }: ProcessReport): string[] {
+  return [
+    ...(ready ? [] : [`${name} cannot prove maxStaleness, so its reads go to MySQL.`]),
+    ...(uncovered.length > 0 ? [`The tailer does not cover ${uncovered.join(", ")} as ${name} defines it.`] : []),
+    ...problems.map(
+      ({ where, message }) => `${name} refused the config file and runs the last good one. ${where}: ${message}`,
+    ),
+    ...(needsRestart.length > 0 ? [`${name} needs a restart for ${needsRestart.join(", ")}.`] : []),
+  ];
+}
+
+function sumCaches(reports: readonly ProcessReport[]): Status["caches"] {
+  const sums = new Map<string, CacheCounts>();
+  for (const [cache, counts] of reports.flatMap(({ caches }) => Object.entries(caches))) {
+    const sum = { ...counts };
+    for (const field of Object.keys(sum) as (keyof CacheCounts)[]) sum[field] += sums.get(cache)?.[field] ?? 0;
+    sums.set(cache, sum);
+  }
+  return [...sums].map(([cache, counts]) => ({ cache, ...counts }));
+}
+
+function sumHotKeys(reports: readonly ProcessReport[]): HotKeyReport[] {
+  const rates = new Map<string, number>();
+  for (const { key, readsPerSecond } of reports.flatMap(({ hotKeys }) => hotKeys))
+    rates.set(key, (rates.get(key) ?? 0) + readsPerSecond);
+  return [...rates]
+    .sort((a, b) => b[1] - a[1])
+    .slice(0, MAX_HOT_KEYS)
+    .map(([key, readsPerSecond]) => ({ key, readsPerSecond }));
+}

@@ -1,0 +1,110 @@
+// What commands and routes give as JSON. The status page shares these types, so they depend on no other folder.
+import type { Problem } from "./problem.ts";
+
+export type ReadOutcome = "hit" | "miss" | "bypass" | "stale" | "error";
+export type ReadCounts = Record<ReadOutcome, number>;
+
+/** One invalidation in an operator's terms. As JSON it is what `tail --json` prints and the journal stores. */
+export interface Invalidation {
+  /** When it was handled, in ms since 1970. */
+  readonly at: number;
+  readonly cache: string;
+  /** Null for a flush. */
+  readonly key: string | null;
+  readonly flush: { readonly reason: string; readonly detail: string } | null;
+  readonly table: string | null;
+  readonly operation: string | null;
+  readonly transaction: string | null;
+}
+
+export interface TableMapping {
+  readonly table: string;
+  readonly how: "exact" | "lookup" | "flush";
+  readonly why: string;
+  /** The columns whose update counts, or null for all. */
+  readonly columns: readonly string[] | null;
+}
+
+export interface CacheMapping {
+  readonly cache: string;
+  readonly key: string;
+  readonly tables: readonly TableMapping[];
+}
+
+export interface CacheCounts extends ReadCounts {
+  flushes: number;
+  invalidated: number;
+}
+
+/** How the config file stands to what a process runs. */
+export interface ConfigState {
+  /** Why the file was refused. The process then runs the last good one. */
+  readonly problems: readonly Problem[];
+  /** The settings that have changed in the file, and wait for a restart. */
+  readonly needsRestart: readonly string[];
+}
+
+export interface HotKeyReport {
+  readonly key: string;
+  readonly readsPerSecond: number;
+}
+
+/** What one process says of itself. Its counts are since it started. */
+export interface ProcessReport {
+  /** Host name and process id. */
+  readonly name: string;
+  readonly version: string;
+  readonly leader: boolean;
+  /** Whether it can prove `maxStaleness`, and so reads from the cache. */
+  readonly ready: boolean;
+  readonly lagMs: number;
+  /** The caches that the tailer defines otherwise, or not at all. */
+  readonly uncovered: readonly string[];
+  readonly config: ConfigState;
+  readonly caches: Readonly<Record<string, CacheCounts>>;
+  readonly hotKeys: readonly HotKeyReport[];
+}
+
+/** All processes together. */
+export interface Status {
+  /** Empty when all is well. */
+  readonly troubles: readonly string[];
+  readonly leader: string | null;
+  /** That of the process furthest behind. */
+  readonly lagMs: number | null;
+  readonly checkpoint: string | null;
+  readonly processes: readonly Omit<ProcessReport, "caches" | "hotKeys">[];
+  readonly caches: readonly (CacheCounts & { readonly cache: string })[];
+  readonly hotKeys: readonly HotKeyReport[];
+}
+
+/** One second of one process. */
+export interface Sample {
+  readonly at: number;
+  readonly reads: number;
+  readonly hits: number;
+  readonly lagMs: number;
+}
+
+/** What `/v1/status` adds, from the process that answers. */
+export interface Overview extends Status {
+  readonly answeredBy: string;
+  readonly maxStalenessMs: number;
+  readonly mappings: readonly CacheMapping[];
+  readonly history: readonly Sample[];
+  /** The newest first. */
+  readonly invalidations: readonly Invalidation[];
+}
+
+export interface Inspection {
+  readonly cache: string;
+  readonly key: string;
+  readonly cached: boolean;
+  /** The start of the value. Null for "no such row", and for an app-owned key. */
+  readonly value: string | null;
+  /** Not known for an app-owned key. */
+  readonly ageMs: number | null;
+  readonly expiresInMs: number | null;
+  /** The last one that the journal still holds. */
+  readonly invalidation: Invalidation | null;
+}

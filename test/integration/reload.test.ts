@@ -1,0 +1,138 @@
+import { mkdirSync, renameSync, symlinkSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, onTestFinished } from "vitest";
+import { stringify } from "yaml";
+import type { Overview } from "../../src/report/shapes.ts";
+import type { Running } from "../support/cachetail.ts";
+import { listening, startCachetail } from "../support/cachetail.ts";
+import { eventually } from "../support/eventually.ts";
+import { tempDir } from "../support/servers/temp-dir.ts";
+import { PROFILE_CACHE, SHOP, SHOP_CACHE, SHOPS_BY_TYPE_CACHE } from "../support/shop.ts";
+import { withWaits } from "../support/stack.ts";
+import { stackTest } from "../support/stack-test.ts";
+
+const test = stackTest(SHOP);
+const USER = { name: "user", key: "user:{id}", query: "SELECT name FROM tb_user WHERE id = :id" };
+
+/** Saves as an editor does, by renaming another file over it. */
+function save(file: string, content: object | string): void {
+  writeFileSync(`${file}.new`, typeof content === "string" ? content : stringify(content));
+  renameSync(`${file}.new`, file);
+}
+const reloads = (proxy: Running, count: number) => eventually(() => expect(proxy.logs("reloaded")).toHaveLength(count));
+const troubles = async (proxy: Running) => ((await proxy.get("/v1/status")).body as Overview).troubles;
+
+test("a reload drops no read, misses no change, and keeps untouched caches warm", async ({ stack }) => {
+  const proxy = await stack.embed();
+  await proxy.warm("shop", 2);
+  await proxy.warm("shops-by-type", 20);
+  let reloading = true;
+  const traffic = (async () => {
+    for (let round = 0; reloading; round++) {
+      await stack.sql(`UPDATE tb_shop SET name = '${round}' WHERE id = 1`);
+      expect((await proxy.strongRead("shop", 1)).body).toMatchObject({ name: String(round) });
+      expect((await proxy.read("shop", 2)).outcome).toBe("hit");
+    }
+  })();
+  const changed = { ...SHOPS_BY_TYPE_CACHE, query: "SELECT name FROM tb_shop WHERE type_id = :type" };
+  save(proxy.file, stack.settings({ caches: [SHOP_CACHE, changed, USER] }));
+  await reloads(proxy, 1);
+  expect((await proxy.read("shops-by-type", 20)).body).toEqual([{ name: "Karaoke" }]);
+  expect((await proxy.warm("user", 1)).body).toEqual({ name: "Ada" });
+  reloading = false;
+  await traffic;
+  expect(await proxy.metric("cachetail_flushes_total", { cache: "shop" })).toBe(1);
+
+  // Nobody watched for the first definition meanwhile, so its entries must not come back.
+  await stack.sql("UPDATE tb_shop SET id = 30 WHERE id = 3");
+  save(proxy.file, stack.settings());
+  await reloads(proxy, 2);
+  expect((await proxy.warm("shops-by-type", 20)).body).toEqual([{ id: 30 }]);
+  expect((await proxy.read("user", 1)).body).toMatchObject({ code: "no-such-cache" });
+});
+
+test("a bad file keeps the running config, and shows in the log, the status and a metric", async ({ stack }) => {
+  const proxy = await stack.embed();
+  for (const [content, cause] of [
+    ["caches:\n\t- name: x", "tab"],
+    [stack.settings({ caches: [{ ...USER, query: "SELECT nope FROM tb_user WHERE id = :id" }] }), "nope"],
+    [stack.settings({ mysql: { url: `${stack.mysqlUrl()}2` } }), "another database"],
+  ] as const) {
+    save(proxy.file, content);
+    await eventually(async () => expect(await troubles(proxy)).toContainEqual(expect.stringContaining(cause)));
+    expect(JSON.stringify(proxy.logs("the config file was refused"))).toContain(cause);
+    expect(await proxy.metric("cachetail_config_refused")).toBe(1);
+    await proxy.warm("shop", 1);
+  }
+  save(proxy.file, stack.settings({ maxStaleness: "9s", caches: [USER] }));
+  await proxy.warm("user", 1);
+  expect(await troubles(proxy)).toEqual([expect.stringMatching(/needs a restart for maxStaleness\.$/)]);
+  expect([
+    await proxy.metric("cachetail_config_refused"),
+    await proxy.metric("cachetail_config_needs_restart"),
+  ]).toEqual([0, 1]);
+});
+
+test("an app-owned cache that a reload adds is swept, and gets its second delete", async ({ stack }) => {
+  const proxy = await stack.embed();
+  await stack.redis.client.set("user:1:profile", "from before");
+  save(proxy.file, stack.settings({ caches: [PROFILE_CACHE] }));
+  await proxy.logged("swept");
+  expect(await stack.redis.client.get("user:1:profile")).toBeNull();
+  await stack.sql("UPDATE tb_user SET name = 'Al' WHERE id = 1");
+  await proxy.caughtUp();
+  await stack.redis.client.set("user:1:profile", "filled late");
+  await eventually(async () => expect(await stack.redis.client.get("user:1:profile")).toBeNull());
+});
+
+test("a ConfigMap's swap of links is seen, and SIGHUP reads a secret's file again", async ({ stack }) => {
+  const dir = tempDir("configmap");
+  onTestFinished(dir.remove);
+  const at = (name: string) => join(dir.path, name);
+  const publish = (version: string, caches: object[]) => {
+    mkdirSync(at(version));
+    save(at(`${version}/config.yaml`), stack.settings({ caches }));
+    symlinkSync(version, at("..data_tmp"));
+    renameSync(at("..data_tmp"), at("..data"));
+  };
+  publish("..1", [SHOP_CACHE]);
+  symlinkSync("..data/config.yaml", at("config.yaml"));
+  const child = startCachetail(["run"], at("config.yaml"));
+  onTestFinished(() => child.kill().then(() => {}));
+  const proxy = withWaits(await listening(child));
+
+  writeFileSync(at("name"), "first\r\n");
+  publish("..2", [{ ...USER, name: "${file:name}" }]);
+  await proxy.warm("first", 1);
+  writeFileSync(at("name"), "second\n");
+  proxy.signal("SIGHUP");
+  await proxy.warm("second", 1);
+});
+
+test("workers share a port and one set of metrics, reload, are replaced, and stop together", async ({ stack }) => {
+  const proxy = await stack.start({ workers: 2, caches: [SHOP_CACHE] });
+  const processes = (count: number) =>
+    eventually(async () => {
+      const all = ((await proxy.get("/v1/status")).body as Overview).processes.filter(({ ready }) => ready);
+      expect(all).toHaveLength(count);
+      return all;
+    });
+  const before = await processes(2);
+  expect(new Set(proxy.logs("listening").map(({ url }) => url)).size).toBe(1);
+  await Promise.all(Array.from({ length: 20 }, () => proxy.read("shop", 1)));
+  expect(await proxy.metric("cachetail_reads_total", { cache: "shop" })).toBe(20);
+  expect(await proxy.metric("cachetail_leader")).toBe(1);
+  proxy.signal("SIGHUP");
+  await reloads(proxy, 2);
+  process.kill(Number(before[0]?.name.split(":").at(-1)), "SIGKILL");
+  await eventually(() => expect(proxy.logs("listening")).toHaveLength(3));
+  await proxy.caughtUp();
+  expect(await proxy.kill("SIGTERM")).toEqual({ code: 0, signal: null });
+  expect(proxy.logs("stopping")).toHaveLength(2);
+
+  const failed = await stack.command(["run"], {
+    workers: 2,
+    caches: [{ ...USER, query: "SELECT nope FROM tb_user WHERE id = :id" }],
+  });
+  expect([failed.code, failed.stderr.match(/1 problem/g)?.length]).toEqual([1, 1]);
+});
