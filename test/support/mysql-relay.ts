@@ -24,14 +24,14 @@ export interface MysqlRelay {
 
 /** A relay with gates that know fills from the binlog stream. */
 export async function startMysqlRelay(targetPort: number): Promise<MysqlRelay> {
-  const statements: string[] = [];
+  const statements = new Map<string, number>();
   const dumps = new WeakSet<Link>();
   const events = new EventEmitter<{ statement: [string, Link]; dump: [Link]; reply: [Buffer, Link] }>();
 
   const relay = await startRelay(targetPort, (link) =>
     mysqlTap({
       statement(sql) {
-        statements.push(sql);
+        statements.set(sql, (statements.get(sql) ?? 0) + 1);
         events.emit("statement", sql, link);
       },
       dump() {
@@ -56,7 +56,7 @@ export async function startMysqlRelay(targetPort: number): Promise<MysqlRelay> {
     port: relay.port,
     stop: relay.stop,
     binlogLinks,
-    count: (pattern) => statements.filter((sql) => pattern.test(sql)).length,
+    count: (pattern) => [...statements].reduce((sum, [sql, count]) => sum + (pattern.test(sql) ? count : 0), 0),
     binlogSends: (text) => nextReply((bytes, link) => dumps.has(link) && bytes.includes(text)),
     holdReply(pattern) {
       let held: Link | undefined;

@@ -7,7 +7,7 @@ export interface Program {
   readonly title: string;
   readonly command: string;
   /** Matches the `--version` of a copy on PATH that will do. */
-  readonly version: RegExp;
+  readonly version?: RegExp;
   readonly conda?: { readonly folder: string; readonly spec: string };
   /** Replaces the usual advice, for a program that conda-forge does not have. */
   readonly advice?: string;
@@ -27,7 +27,7 @@ export class MissingProgramError extends Error {
 /** The path of a program: from PATH, else from conda-forge, which is fetched on first use. */
 export async function findProgram(program: Program): Promise<string> {
   for (const path of onPath(program.command)) {
-    if (program.version.test(await runChild(path, ["--version"]).catch(() => ""))) return path;
+    if (!program.version || program.version.test(await runChild(path, ["--version"]).catch(() => ""))) return path;
   }
   const { conda } = program;
   const [installer] = ["micromamba", "mamba", "conda"].flatMap(onPath);

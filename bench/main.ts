@@ -1,0 +1,35 @@
+import { writeFileSync } from "node:fs";
+import { cpus } from "node:os";
+import { Argument, Command } from "commander";
+import { runChild } from "../test/support/servers/child.ts";
+import { findProgram } from "../test/support/servers/programs.ts";
+import { REDIS } from "../test/support/servers/redis.ts";
+import { chartOf } from "./chart.ts";
+import { growth } from "./growth.ts";
+import { hits } from "./hits.ts";
+import { results } from "./measure.ts";
+import { remedies } from "./remedies.ts";
+import { strongReads } from "./strong-reads.ts";
+import { catchUp, latency } from "./tailing.ts";
+
+// The servers and processes end with this one, however it ends.
+const BENCHMARKS: Record<string, () => Promise<void>> = {
+  hits,
+  strong: strongReads,
+  "catch-up": catchUp,
+  latency,
+  growth,
+  remedies,
+};
+
+const program = new Command("npm run bench --")
+  .addArgument(new Argument("[names...]", "only these").choices(Object.keys(BENCHMARKS)))
+  .option("--chart <file>", "write the ratios of speed as SVG")
+  .parse();
+console.log(
+  `Node ${process.version}, ${cpus().length} x ${cpus()[0]?.model}, ${(await runChild(await findProgram(REDIS), ["--version"])).split(" sha")[0]}`,
+);
+for (const name of program.args.length > 0 ? program.args : Object.keys(BENCHMARKS)) await BENCHMARKS[name]?.();
+const { chart } = program.opts<{ chart?: string }>();
+if (chart) writeFileSync(chart, chartOf(results.filter(({ unit }) => unit !== "s" && unit !== "MB")));
+process.exit(0);

@@ -1,0 +1,50 @@
+export interface Result {
+  readonly work: string;
+  readonly unit: string;
+  readonly ours: number;
+  readonly peer: string;
+  readonly theirs: number;
+}
+
+export const results: Result[] = [];
+export const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 5);
+
+export function quantile(values: readonly number[], share: number): number {
+  return values.toSorted((a, b) => a - b)[Math.floor((values.length - 1) * share)] ?? Number.NaN;
+}
+
+export const figure = (value: number): string => value.toLocaleString("en", { maximumSignificantDigits: 3 });
+
+/** Runs the sides in turn, round after round, so that the machine's moods fall on all alike. */
+export async function alternate<T>(
+  sides: Record<string, () => Promise<T>>,
+  rounds = ROUNDS,
+): Promise<Map<string, T[]>> {
+  const samples = new Map(Object.keys(sides).map((name) => [name, [] as T[]]));
+  for (let round = 0; round < rounds; round++) {
+    for (const [name, side] of Object.entries(sides)) samples.get(name)?.push(await side());
+  }
+  return samples;
+}
+
+/** The first side is set beside each of the others. */
+export function record(work: string, unit: string, samples: ReadonlyMap<string, readonly number[]>): void {
+  console.log(`\n${work}`);
+  const ours = quantile([...samples.values()][0] ?? [], 0.5);
+  for (const [index, [peer, values]] of [...samples].entries()) {
+    const theirs = quantile(values, 0.5);
+    const spread = `(${figure(Math.min(...values))} to ${figure(Math.max(...values))})`;
+    console.log(
+      `  ${peer.padEnd(34)}${figure(theirs).padStart(9)} ${unit} ${spread}${index > 0 ? `  ratio ${(ours / theirs).toFixed(2)}` : ""}`,
+    );
+    if (index > 0) results.push({ work, unit, ours, peer, theirs });
+  }
+}
+
+export async function seconds(work: () => Promise<unknown>): Promise<number> {
+  const startedAt = performance.now();
+  await work();
+  return (performance.now() - startedAt) / 1000;
+}
+
+export const range = (count: number, first = 0): number[] => Array.from({ length: count }, (_, index) => first + index);
