@@ -69,7 +69,7 @@ export function configSchema(): Schema {
     type: "array",
     items: cache,
   };
-  const root = map({ ...section(settings), caches }, ["mysql", "redis", "caches"]);
+  const root = map({ ...section(settings), caches }, ["mysql", "redis"]);
   return JSON.parse(
     JSON.stringify({
       $schema: "http://json-schema.org/draft-07/schema#",

@@ -1,3 +1,4 @@
+import { cdcFormatOf } from "../config/config.ts";
 import { type Definition, isServed } from "../mapping/definition.ts";
 import type { Proxy } from "../proxy/proxy.ts";
 import { keyword, tokenize } from "../sql/tokens.ts";
@@ -92,6 +93,8 @@ async function outlastInvalidation(
   { tailed, signal }: AuditOptions,
 ): Promise<void> {
   if (!tailed) return pause(definitions.config.maxStalenessMs, signal);
+  // Nothing tells when another program has passed a change on.
+  if (cdcFormatOf(definitions.config)) await pause(definitions.config.maxStalenessMs, signal);
   for (let tries = 1; !(await gate.passedHead()); tries++) {
     signal?.throwIfAborted();
     if (tries === TAILER_TRIES)

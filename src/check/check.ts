@@ -3,8 +3,10 @@ import { Plan } from "../mapping/plan.ts";
 import { LiveCatalog } from "../mysql/catalog.ts";
 import { Session } from "../mysql/session.ts";
 import type { Problem } from "../report/problem.ts";
+import { checkKafka } from "./kafka.ts";
 import { cannotConnect, checkMysql } from "./mysql.ts";
 import { checkRedis } from "./redis.ts";
+import { checkReplicas } from "./replicas.ts";
 
 const CHECK_TIMEOUT_MS = 30_000;
 
@@ -17,7 +19,10 @@ export interface Checked {
 /** Tries the config against the servers, and gives every problem that one run can find. */
 export async function check(config: Config): Promise<Checked> {
   const [database, redis] = await Promise.all([checkDatabase(config), checkRedis(config)]);
-  return { plan: database.plan, problems: [...database.problems, ...redis] };
+  return {
+    plan: database.plan,
+    problems: [...database.problems, ...redis, ...(await checkKafka(config, database.plan))],
+  };
 }
 
 export async function checkDatabase(config: Config): Promise<Checked> {
@@ -26,11 +31,11 @@ export async function checkDatabase(config: Config): Promise<Checked> {
     session = await Session.open(config.mysql, CHECK_TIMEOUT_MS);
     const plan = await Plan.derive(config.caches, await LiveCatalog.open(session));
     const server = await checkMysql(
-      config.mysql,
+      config,
       session,
       plan.definitions.flatMap(({ names }) => names),
     );
-    return { plan, problems: [...server, ...plan.problems] };
+    return { plan, problems: [...server, ...(await checkReplicas(config.mysql, session)), ...plan.problems] };
   } catch (error) {
     return { plan: undefined, problems: [cannotConnect(config.mysql, error)] };
   } finally {

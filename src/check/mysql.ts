@@ -1,4 +1,5 @@
-import type { Address, MysqlConfig, MysqlLogin } from "../config/config.ts";
+import type { Address, Config, MysqlLogin } from "../config/config.ts";
+import { cdcFormatOf } from "../config/config.ts";
 import { isRefusal, type Session } from "../mysql/session.ts";
 import { failure, messageOf, type Problem, warning } from "../report/problem.ts";
 import type { TableName } from "../schema/table.ts";
@@ -29,18 +30,16 @@ export function cannotConnect(config: MysqlLogin, error: unknown): Problem {
 }
 
 /** The server's settings and the user's grants. `watched` are the tables whose changes must be in the binlog. */
-export async function checkMysql(
-  config: MysqlConfig,
-  session: Session,
-  watched: readonly TableName[],
-): Promise<Problem[]> {
+export async function checkMysql(whole: Config, session: Session, watched: readonly TableName[]): Promise<Problem[]> {
+  const { mysql: config, kafka } = whole;
   const rows = await session.query<{ Variable_name: string; Value: string }>("SHOW GLOBAL VARIABLES");
   const settings = new Map(rows.map((row) => [row.Variable_name, row.Value]));
   const { user } = await session.one<{ user: string }>("SELECT CURRENT_USER() AS user");
   const at = user.lastIndexOf("@");
   const account = `${quoteName(user.slice(0, at))}@${quoteName(user.slice(at + 1))}`;
-  const problems = checkSettings(config, session, settings);
-  if (settings.get("log_bin") !== "ON") return problems;
+  const problems = checkSettings(whole, session, settings);
+  const hasGtids = settings.get("gtid_mode") === "ON";
+  if (settings.get("log_bin") !== "ON" || cdcFormatOf(whole) || (kafka?.consume && hasGtids)) return problems;
 
   const where = mysqlAddress(config);
   const refused = async <T>(work: Promise<T>, code: string, message: string, fix: string): Promise<T | undefined> => {
@@ -60,10 +59,11 @@ export async function checkMysql(
     grant,
   );
   if (status) {
-    await refused(readFileStamp(config, status.File), "mysql-grant", "The user may not read the binlog.", grant);
+    if (!kafka?.consume)
+      await refused(readFileStamp(config, status.File), "mysql-grant", "The user may not read the binlog.", grant);
     problems.push(...checkFilters(where, status, [config.database, ...watched.map(({ database }) => database)]));
   }
-  if (!session.mariadb && settings.get("gtid_mode") !== "ON" && settings.get("read_only") === "OFF") {
+  if (!session.mariadb && !hasGtids && settings.get("read_only") === "OFF") {
     const marker = quoteName(config.database, MARKER_TABLE);
     await refused(
       barrier(session, undefined),
@@ -75,7 +75,11 @@ export async function checkMysql(
   return problems;
 }
 
-function checkSettings(config: MysqlConfig, session: Session, settings: ReadonlyMap<string, string>): Problem[] {
+function checkSettings(
+  { mysql: config, kafka }: Config,
+  session: Session,
+  settings: ReadonlyMap<string, string>,
+): Problem[] {
   const problems: Problem[] = [];
   const persists = !session.mariadb && !session.version.startsWith("5.");
   const set = (name: string, value: string): string =>
@@ -109,7 +113,16 @@ function checkSettings(config: MysqlConfig, session: Session, settings: Readonly
       "With GTIDs off, only ordered commits tell when a change is visible.",
     );
   }
-  expect(warning, "binlog_row_image", "FULL", "A change whose row lacks a column of the key flushes the cache.");
+  if (kafka?.publish?.canal)
+    expect(
+      failure,
+      "binlog_row_metadata",
+      "FULL",
+      "After an ALTER, values could be published under the wrong columns.",
+    );
+  if (kafka?.publish?.canal || cdcFormatOf({ kafka }))
+    expect(failure, "binlog_row_image", "FULL", "Messages in Kafka need whole rows.");
+  else expect(warning, "binlog_row_image", "FULL", "A change whose row lacks a column of the key flushes the cache.");
   expect(warning, "binlog_row_value_options", "", "A partial update of a JSON column flushes the cache.");
   expect(warning, "log_bin_compress", "OFF", "Compressed rows flush the cache.");
   return problems;

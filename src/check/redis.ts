@@ -1,7 +1,7 @@
 import { Names } from "../cache/names.ts";
 import { StateStore } from "../cache/state.ts";
 import type { Config, RedisConfig } from "../config/config.ts";
-import { createClient, type Redis } from "../redis/client.ts";
+import { createClient, primaries, type Redis } from "../redis/client.ts";
 import { failure, messageOf, type Problem, warning } from "../report/problem.ts";
 
 const OLDEST_VERSION = 7;
@@ -34,23 +34,19 @@ async function inspect(
   redis.on("error", (error: Error) => (cause ??= error));
   try {
     await redis.connect();
-    const text = await redis.info();
+    const text = await (primaries(redis)[0] ?? redis).info();
     if (cause) throw cause;
     const info: Info = (field) => new RegExp(`^${field}:(.*?)\\r?$`, "m").exec(text)?.[1] ?? "";
     if (Number.parseInt(info("redis_version"), 10) < OLDEST_VERSION) {
       const message = `This is Redis ${info("redis_version")}. Only from 7.0 on can a script delete keys when memory is full.`;
       return [failure("redis-version", where, message, "Upgrade to Redis 7 or later, or to Valkey.")];
     }
-    if (info("cluster_enabled") === "1") {
-      return [
-        failure(
-          "redis-cluster",
-          where,
-          "This is a node of a Redis Cluster, which is not supported.",
-          `Point ${setting}.url at a single Redis.`,
-        ),
-      ];
+    if (info("cluster_enabled") === "1" && !config.cluster) {
+      const fix = setting === "redis" ? "Set redis.cluster: true" : "Point queue.url at a single Redis, or remove it.";
+      return [failure("redis-cluster", where, "This is a node of a Redis Cluster.", fix)];
     }
+    if (info("redis_mode") === "sentinel")
+      return [failure("redis-sentinel", where, "This is a Sentinel.", "Name the primary in redis.sentinel.name.")];
     if (info("role") !== "master")
       return [failure("redis-replica", where, "This Redis is a replica.", `Point ${setting}.url at the primary.`)];
     return await more(redis, info, where);
@@ -61,7 +57,7 @@ async function inspect(
         "redis-connect",
         where,
         `Cannot use Redis: ${messageOf(cause ?? error)}`,
-        `Check ${setting}.url and that the server is running${tls}.`,
+        `Check ${setting}.url and that the server is running${config.cluster ? " as part of a cluster" : ""}${tls}.`,
       ),
     ];
   } finally {

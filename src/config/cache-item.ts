@@ -9,6 +9,8 @@ export interface CacheContext {
   /** Undefined when the file's prefix is bad. */
   readonly prefix: string | undefined;
   readonly protect: readonly string[];
+  /** Whether a change can be handled before a fill sees it, which leases alone do not guard against. */
+  readonly unfenced: boolean;
 }
 
 /** One item of `caches`, and the rules that relate its keys. */
@@ -17,14 +19,14 @@ export class CacheItem {
   readonly given: ReadonlySet<string>;
   readonly path: Path;
   readonly findings: Findings;
-  readonly #context: CacheContext;
+  readonly context: CacheContext;
 
   constructor({ values, given }: Fields<typeof cacheFields>, context: CacheContext, path: Path, findings: Findings) {
     this.values = values;
     this.given = given;
     this.path = path;
     this.findings = findings;
-    this.#context = context;
+    this.context = context;
   }
 
   report(code: string, field: string, message: string, fix: string): void {
@@ -58,7 +60,7 @@ export class CacheItem {
 
   /** For keys outside cachetail's prefix that it will write or delete. Any text can stand between two `literals`. */
   checkReach(field: string, literals: readonly string[]): void {
-    const { prefix, protect } = this.#context;
+    const { prefix, protect } = this.context;
     const [start = ""] = literals;
     if (start === "") {
       const message = "It must begin with literal text, or it could name any key in Redis.";

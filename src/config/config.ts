@@ -1,3 +1,4 @@
+import type { TableName } from "../schema/table.ts";
 import type { Template } from "./template.ts";
 
 /** A validated config file, with defaults applied and durations in milliseconds. */
@@ -8,6 +9,7 @@ export interface Config {
   readonly prefix: string;
   /** The Redis that holds second deletes. The same object as `redis` unless the file names another. */
   readonly queue: RedisConfig;
+  readonly kafka: KafkaConfig | undefined;
   readonly http: HttpConfig;
   readonly resp: Listener | undefined;
   /** Undefined when off. */
@@ -46,6 +48,8 @@ export interface MysqlLogin extends Address {
 }
 
 export interface MysqlConfig extends MysqlLogin {
+  readonly replicas: readonly MysqlLogin[];
+  readonly replicaWaitMs: number;
   readonly poolSize: number;
   readonly queueLimit: number;
   readonly queryTimeoutMs: number;
@@ -59,6 +63,26 @@ export interface RedisConfig extends Address {
   /** With this, the address is a Sentinel's. */
   readonly sentinel?: { readonly name: string; readonly nodes: readonly Address[]; readonly password?: string };
   readonly cluster?: boolean;
+}
+
+export type CdcFormat = "canal" | "debezium" | "maxwell";
+
+export interface KafkaConfig {
+  readonly brokers: readonly Address[];
+  readonly tls: TlsConfig | undefined;
+  readonly sasl:
+    | {
+        readonly mechanism: "plain" | "scram-sha-256" | "scram-sha-512";
+        readonly username: string;
+        readonly password: string;
+      }
+    | undefined;
+  /** The topics to publish to. `tables` are the patterns of those that go to `canal`. */
+  readonly publish:
+    | { readonly relay: string | undefined; readonly canal: string | undefined; readonly tables: readonly TableName[] }
+    | undefined;
+  /** Set when changes come from Kafka, and not from the binlog. */
+  readonly consume: { readonly format: "relay" | CdcFormat; readonly topics: readonly string[] } | undefined;
 }
 
 export interface Listener {
@@ -164,3 +188,9 @@ export interface AppCache extends FilledCache {
 }
 
 export type CacheConfig = ServedCache | AppCache;
+
+/** Set when changes come from another program, which cannot vouch for how recent they are. */
+export function cdcFormatOf({ kafka }: Pick<Config, "kafka">): CdcFormat | undefined {
+  const format = kafka?.consume?.format;
+  return format === "relay" ? undefined : format;
+}

@@ -195,7 +195,7 @@ class Walk {
       this.#findings.settle(path);
       return UNREADABLE;
     }
-    const isServerUrl = path.length === 2 && path[1] === "url";
+    const isServerUrl = path[0] !== "caches" && (path[1] === "url" || path[1] === "replicas");
     return isServerUrl ? joinUrl(pieces) : pieces.map((piece) => piece.text).join("");
   }
 

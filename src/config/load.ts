@@ -2,15 +2,17 @@ import { dirname, resolve } from "node:path";
 import { failure, hasErrors, type Problem } from "../report/problem.ts";
 import { isLoopback } from "./address.ts";
 import { readCaches } from "./caches.ts";
-import type { Config, RedisConfig } from "./config.ts";
+import type { Config } from "./config.ts";
+import { cdcFormatOf } from "./config.ts";
 import { readDocument } from "./document.ts";
 import { checkKeys, isMap } from "./fields.ts";
 import { readText } from "./file.ts";
 import { Findings } from "./findings.ts";
+import { readKafka } from "./kafka.ts";
 import { matcherOf } from "./protect.ts";
 import { readSettings, type Settings } from "./read-settings.ts";
+import { readMysql, readRedis } from "./servers.ts";
 import { settings } from "./settings.ts";
-import { readTls } from "./tls.ts";
 
 /** Reads a config file and finds all its problems. `config` is undefined exactly when one of them is an error. */
 export function loadConfig(file: string, env: NodeJS.ProcessEnv): { config: Config | undefined; problems: Problem[] } {
@@ -40,8 +42,8 @@ export function loadConfig(file: string, env: NodeJS.ProcessEnv): { config: Conf
 
 /** Carries on past bad values to find the other problems, so the result is complete only if nothing was reported. */
 function assemble(data: Readonly<Record<string, unknown>>, folder: string, findings: Findings): Config {
-  const { values, given } = readSettings(data, findings);
-  const { url, tls, queryTimeout, ...mysql } = values.mysql;
+  const read = readSettings(data, findings);
+  const { values, given } = read;
   const { auth: _, ...http } = values.http;
   const { prefix } = values.redis;
 
@@ -56,24 +58,7 @@ function assemble(data: Readonly<Record<string, unknown>>, folder: string, findi
       "Use another.",
     );
   }
-  if (given.has("queue.tls") && !given.has("queue.url")) {
-    findings.add(
-      "config-missing-key",
-      ["queue", "url"],
-      "queue.tls needs queue.url.",
-      'Add the URL, or remove "queue" to share the first Redis.',
-    );
-  }
   const { protect = [] } = values;
-  const { name, nodes = [], password } = values.redis.sentinel;
-  if ((nodes.length > 0 || password) && !given.has("redis.sentinel.name")) {
-    findings.add(
-      "config-missing-key",
-      ["redis", "sentinel", "name"],
-      '"name" is required.',
-      "Give the primary's name, as in sentinel.conf.",
-    );
-  }
   if (prefix !== undefined && matcherOf(protect)(`${prefix}:\0`)) {
     findings.add(
       "config-protected",
@@ -82,13 +67,20 @@ function assemble(data: Readonly<Record<string, unknown>>, folder: string, findi
       "Narrow it, or change redis.prefix.",
     );
   }
-  const redis = { ...redisOf("redis", values.redis, folder, findings), sentinel: name && { name, nodes, password } };
-  const cachesMisspelt = data.caches === undefined && given.has("caches");
-  return {
-    mysql: { ...url, ...mysql, tls: readTls(tls, folder, ["mysql", "tls"], findings), queryTimeoutMs: queryTimeout },
-    redis,
+  const kafka = readKafka(read, folder, findings);
+  const context = {
+    database: values.mysql.url?.database ?? "",
     prefix,
-    queue: redisOf("queue", values.queue, folder, findings) ?? redis,
+    protect,
+    unfenced: cdcFormatOf({ kafka }) !== undefined,
+  };
+  // A misspelt key has been reported, and a process that publishes needs no caches of its own.
+  const noCaches = data.caches === undefined && (given.has("caches") || kafka?.publish !== undefined);
+  return {
+    mysql: readMysql(read, folder, findings),
+    ...readRedis(read, folder, findings),
+    prefix,
+    kafka,
     http,
     resp: resp.listen && resp,
     audit: values.audit.rate && values.audit,
@@ -98,28 +90,8 @@ function assemble(data: Readonly<Record<string, unknown>>, folder: string, findi
     nearCacheBytes: values.nearCache,
     protects: matcherOf(protect),
     sweepRate: values.sweepRate,
-    caches: cachesMisspelt ? [] : readCaches(data.caches, { database: url?.database ?? "", prefix, protect }, findings),
+    caches: noCaches ? [] : readCaches(data.caches, context, findings),
   } as Config;
-}
-
-function redisOf(
-  section: string,
-  values: Settings["values"]["queue"],
-  folder: string,
-  findings: Findings,
-): RedisConfig | undefined {
-  const tls = readTls(values.tls, folder, [section, "tls"], findings);
-  if (!values.url) return undefined;
-  const { secure, ...server } = values.url;
-  if (secure && values.tls === false) {
-    findings.add(
-      "config-conflict",
-      [section, "tls"],
-      "TLS is turned off here, but rediss:// asks for it.",
-      'Remove "tls", or write redis://.',
-    );
-  }
-  return { ...server, tls: tls ?? (secure ? {} : undefined) };
 }
 
 function checkListener(

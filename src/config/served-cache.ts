@@ -12,7 +12,8 @@ export function readServed(item: CacheItem): Partial<ServedCache> {
     item.need("watch", 'A cache served from an origin needs "watch".', "List every table that the origin reads.");
   } else {
     item.need("query", 'A cache that cachetail fills needs a "query" or an "origin".', "Add one, or write owner: app.");
-    item.refuse(["secondDelete"], "a cache served from a query, where leases refuse a stale fill");
+    if (!item.context.unfenced)
+      item.refuse(["secondDelete"], "a cache served from a query, where leases refuse a stale fill");
     item.refuse(Object.keys(originFields), "a cache without an origin");
   }
   if (!given.has("lock")) item.refuse(["lockWait"], "a cache without a lock");
@@ -21,7 +22,7 @@ export function readServed(item: CacheItem): Partial<ServedCache> {
   return {
     owner: "cachetail",
     origin: values.origin && readOrigin(item, values.origin),
-    secondDeleteMs: given.has("origin") ? values.secondDelete : undefined,
+    secondDeleteMs: given.has("origin") || item.context.unfenced ? values.secondDelete : undefined,
     emptyTtlMs: values.emptyTtl,
     logicalExpiry: values.logicalExpiry,
     lock: values.lock && item.overKey("lock", values.lock),

@@ -13,6 +13,7 @@ import {
   sizeUpTo,
   text,
 } from "./formats.ts";
+import { parseTable } from "./watch.ts";
 
 /** `default` is written as the file would write it, and passes through the same format. */
 export interface Setting {
@@ -43,6 +44,11 @@ const token = text("a token")
   .regex(/^[!-~]+$/, "It must be printable ASCII with no space or line break, to fit an Authorization header.")
   .optional();
 const auth = { doc: "none allows a listener beyond loopback without a token.", format: oneOf("none").optional() };
+const topic = text("a topic").regex(
+  /^[\w.-]{1,249}$/,
+  'A topic has up to 249 ASCII letters, digits, ".", "_" and "-".',
+);
+const mysqlUrl = parsed("a MySQL URL", parseMysqlUrl);
 const redisUrl = parsed("a Redis URL", parseRedisUrl);
 
 /** Every key of the file but `caches`. */
@@ -50,7 +56,7 @@ export const settings = {
   mysql: {
     url: {
       doc: "The primary, as mysql://user:password@host:3306/database.",
-      format: parsed("a MySQL URL", parseMysqlUrl),
+      format: mysqlUrl,
     },
     tls,
     timeZone: {
@@ -62,6 +68,15 @@ export const settings = {
           "It must be an offset from -13:59 to +14:00, such as +08:00, or +00:00 for UTC.",
         )
         .optional(),
+    },
+    replicas: {
+      doc: "Replicas that take the fills, each as a URL. They need GTIDs.",
+      format: oneOrMore(mysqlUrl).optional(),
+    },
+    replicaWait: {
+      doc: "How long a fill waits for a replica before it goes to the primary.",
+      format: duration("1ms", "1m"),
+      default: "250ms",
     },
     poolSize: {
       doc: "The most queries that one process runs at once.",
@@ -91,6 +106,7 @@ export const settings = {
       format: text("a prefix").regex(/^[^{}*?[\]\\]+$/, "It may not hold any of { } * ? [ ] \\."),
       default: "cachetail",
     },
+    cluster: { doc: "redis.url leads to any node of a Redis Cluster.", format: flag, default: "false" },
     sentinel: {
       name: { doc: "The primary's name. With it, redis.url leads to a Sentinel.", format: text("a name").optional() },
       nodes: { doc: "More Sentinels, each as host:port.", format: oneOrMore(address).optional() },
@@ -103,6 +119,30 @@ export const settings = {
       format: redisUrl.optional(),
     },
     tls,
+  },
+  kafka: {
+    brokers: { doc: "Brokers to begin with, each as host:port.", format: oneOrMore(address).optional() },
+    tls,
+    sasl: {
+      mechanism: { doc: "How to log in.", format: oneOf("plain", "scram-sha-256", "scram-sha-512"), default: "plain" },
+      username: { doc: "The user for SASL.", format: text("a name").optional() },
+      password: { doc: "The password for SASL.", format: text("a password").optional() },
+    },
+    publish: {
+      relay: { doc: "The topic from which other regions take the changes.", format: topic.optional() },
+      canal: { doc: "The topic for rows as Canal flat JSON.", format: topic.optional() },
+      tables: {
+        doc: "The tables that go to the Canal topic. The default is all of the database.",
+        format: oneOrMore(parsed("a table's name", parseTable)).optional(),
+      },
+    },
+    consume: {
+      format: {
+        doc: "Take changes from Kafka, in this format, and not from the binlog.",
+        format: oneOf("relay", "canal", "debezium", "maxwell").optional(),
+      },
+      topics: { doc: "The topics to read.", format: oneOrMore(topic).optional() },
+    },
   },
   http: {
     listen: {

@@ -84,7 +84,7 @@ export function readWatch(
   };
 }
 
-function parseTable(given: string): { database: string | undefined; name: string } | string {
+export function parseTable(given: string): { database: string | undefined; name: string } | string {
   const [, database, name] =
     /^(?:(`[^`]+`|[^.`,\s]+)\.)?(`[^`]+`|[^.`,\s]+)$/.exec(given)?.map((part) => part?.replaceAll("`", "")) ?? [];
   if (name === undefined)

@@ -6,9 +6,11 @@ import { Names } from "../cache/names.ts";
 import { StateStore } from "../cache/state.ts";
 import { Locks } from "../lock/locks.ts";
 import { Pool } from "../mysql/pool.ts";
+import { openOutlets } from "../publish/outlets.ts";
 import { createClient, keepConnected } from "../redis/client.ts";
 import type { Log } from "../report/log.ts";
 import type { Metrics } from "../report/metrics.ts";
+import { Replicas } from "../source/replicas.ts";
 import { Committer } from "./committer.ts";
 import { campaign } from "./election.ts";
 import { keepFilters } from "./filter-keeper.ts";
@@ -42,10 +44,21 @@ export async function createCandidate(
   // It has connections of its own, so that a flood of reads cannot hold up a commit or a vote.
   const redis = createClient(config.redis);
   const pool = new Pool({ ...config.mysql, poolSize: REBUILD_CONNECTIONS, queueLimit: REBUILD_QUEUE });
+  const replicas = new Replicas({ ...config.mysql, poolSize: 1 }, log);
   const locks = new Locks(redis);
   const store = new AppKeyStore({ redis, names, definitions, log });
   const actions = new Actions({ store, pool, definitions, log });
-  const common = { config, definitions, redis, names, actions, state: new StateStore(redis, names), log, metrics };
+  const common = {
+    config,
+    definitions,
+    redis,
+    names,
+    actions,
+    replicas,
+    state: new StateStore(redis, names),
+    log,
+    metrics,
+  };
 
   // BullMQ takes longer to load than all the rest.
   let queue: Promise<SecondDeletes> | undefined;
@@ -64,7 +77,11 @@ export async function createCandidate(
     const sweeper = new Sweeper(common, signal);
     const openSink: OpenSink = async (session) =>
       new Committer({ ...common, secondDeletes, journal }, session, sweeper, await common.state.read());
-    await Promise.all([tail({ definitions, openSink, log }, signal), keepFilters(common, signal), alsoLead(signal)]);
+    await Promise.all([
+      tail({ definitions, openSink, openOutlets: (run) => openOutlets({ ...run, config, log, metrics }), log }, signal),
+      keepFilters(common, signal),
+      alsoLead(signal),
+    ]);
     leads = false;
   };
   const stopping = new AbortController();
@@ -84,6 +101,7 @@ export async function createCandidate(
       await (await queue)?.close();
       locks.close();
       pool.close();
+      replicas.close();
       disconnect();
     },
   };

@@ -69,7 +69,7 @@ export class Committer implements Sink {
     this.#pendingSweeps.clear();
     const steps = [...work.steps.values()];
     // Before the commit, or a crash between the two would lose the second delete for good.
-    await this.#queueSecondDeletes(work).catch(async (error: unknown) => {
+    await this.#queueSecondDeletes(work, visible).catch(async (error: unknown) => {
       // The checkpoint must wait for the queue, but the first delete need not.
       for (const step of steps) await actions.perform(step);
       throw error;
@@ -100,7 +100,7 @@ export class Committer implements Sink {
     if (!committed) throw new Error("The state in Redis has moved: another tailer wrote it, or Redis lost writes");
     this.#from = this.#from.map(() => to);
     for (const definition of swept) {
-      this.#sweeper.start({ definition, token: fresh, prefixes: work.sweeps.get(definition.cache.name) });
+      this.#sweeper.start({ definition, token: fresh, visible, prefixes: work.sweeps.get(definition.cache.name) });
     }
     this.#report(batch);
   }
@@ -128,7 +128,7 @@ export class Committer implements Sink {
   }
 
   /** One job for each delay. */
-  async #queueSecondDeletes({ entries, steps }: Work): Promise<void> {
+  async #queueSecondDeletes({ entries, steps }: Work, visible: string | undefined): Promise<void> {
     const byDelay = new Map<number, SecondPass>();
     const passOf = ({ cache: { secondDeleteMs } }: Definition): SecondPass | undefined => {
       if (secondDeleteMs === undefined) return undefined;
@@ -141,7 +141,7 @@ export class Committer implements Sink {
       if (names.length === 0) pass?.flushed.push(definition.id);
       for (const name of names) pass?.entries.push(name);
     }
-    for (const [delayMs, pass] of byDelay) await (await this.#parts.secondDeletes()).add(pass, delayMs);
+    for (const [delayMs, pass] of byDelay) await (await this.#parts.secondDeletes()).add(pass, delayMs, visible);
   }
 
   #report(batch: Batch): void {

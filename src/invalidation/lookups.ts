@@ -5,7 +5,7 @@ import { isRefusal, type Session } from "../mysql/session.ts";
 import { canonical } from "../schema/canonical.ts";
 import { tableId } from "../schema/table.ts";
 import { type Checkpoint, contains, type Place } from "../source/checkpoint.ts";
-import { readHead } from "../source/head.ts";
+import type { Feed } from "../source/feed.ts";
 
 const MAX_KEYS_PER_BATCH = 20_000;
 /** For one lookup, and for starting those of one batch. All other caches wait meanwhile. */
@@ -38,13 +38,13 @@ export class Lookups {
   }
 
   /** Adds the looked-up keys to the batch. Call it after the barrier, for every batch. */
-  async resolve(batch: Batch, session: Session, before: Checkpoint): Promise<void> {
+  async resolve(batch: Batch, session: Session, feed: Feed, before: Checkpoint): Promise<void> {
     const lookups = [...batch.lookups.values()];
     this.#flushChains(batch, [...lookups, ...this.#holds.flatMap((hold) => hold.lookups)]);
     const open = lookups.filter(({ definition }) => !batch.settled(definition));
     if (open.length === 0) return;
     await Lookups.run(batch, session);
-    const until = await readHead(session);
+    const until = await feed.head();
     this.#holds.push({ before, until, lookups: open.map(({ definition, lookup }) => ({ definition, lookup })) });
   }
 

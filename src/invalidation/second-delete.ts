@@ -1,4 +1,4 @@
-import { type Job, Queue, Worker } from "bullmq";
+import { DelayedError, type Job, Queue, Worker } from "bullmq";
 import type { Actions, Step } from "../app-keys/actions.ts";
 import type { Names } from "../cache/names.ts";
 import type { StateStore } from "../cache/state.ts";
@@ -6,6 +6,8 @@ import type { Config } from "../config/config.ts";
 import { createClient, type Redis } from "../redis/client.ts";
 import type { Log } from "../report/log.ts";
 import { messageOf } from "../report/problem.ts";
+import type { Replicas } from "../source/replicas.ts";
+import { lookAgainMs, MAX_REPLICA_LAG_MS } from "../source/replicas.ts";
 import { within } from "../time/wait.ts";
 
 const JOB_FORMAT = 1;
@@ -22,6 +24,8 @@ export interface SecondPass {
 
 interface JobData extends SecondPass {
   readonly format: number;
+  /** The delay begins once this replica has these transactions. */
+  readonly awaits?: { readonly replica: string; readonly gtids: string; readonly delayMs: number };
 }
 
 export interface SecondDeleteParts {
@@ -29,6 +33,7 @@ export interface SecondDeleteParts {
   readonly names: Names;
   readonly actions: Actions;
   readonly state: StateStore;
+  readonly replicas: Replicas;
   readonly log: Log;
 }
 
@@ -60,7 +65,7 @@ export class SecondDeletes {
         stackTraceLimit: 1,
       },
     });
-    this.#worker = new Worker(name, (job) => this.#run(job), {
+    this.#worker = new Worker(name, (job, token) => this.#run(job, token), {
       ...common,
       connection: this.#clients[1],
       concurrency: 8,
@@ -74,8 +79,14 @@ export class SecondDeletes {
     this.#worker.on("error", report).on("failed", (_, error) => report(error));
   }
 
-  async add(pass: SecondPass, delayMs: number): Promise<void> {
-    const adding = this.#queue.add("second-pass", { format: JOB_FORMAT, ...pass }, { delay: delayMs });
+  /** One job, and one more for each replica, from which an application may fill the old row for as long as it lags. */
+  async add(pass: SecondPass, delayMs: number, gtids: string | undefined): Promise<void> {
+    const data = { format: JOB_FORMAT, ...pass };
+    const waits = gtids === undefined ? [] : this.#parts.replicas.names.map((replica) => ({ replica, gtids, delayMs }));
+    const adding = Promise.all([
+      this.#queue.add("second-pass", data, { delay: delayMs }),
+      ...waits.map((awaits) => this.#queue.add("second-pass", { ...data, awaits })),
+    ]);
     await within(ADD_TIMEOUT_MS, "Queueing a second delete", adding);
   }
 
@@ -94,8 +105,18 @@ export class SecondDeletes {
     for (const client of this.#clients) client.on("error", () => {}).disconnect();
   }
 
-  async #run({ data }: Job<JobData>): Promise<void> {
+  async #run(job: Job<JobData>, token: string | undefined): Promise<void> {
+    const { awaits, ...data } = job.data;
     if (data.format !== JOB_FORMAT) throw new Error(`The job has format ${data.format}, from a newer cachetail`);
+    if (awaits) {
+      const waitedMs = Date.now() - job.timestamp;
+      const lags =
+        waitedMs < MAX_REPLICA_LAG_MS &&
+        (await this.#parts.replicas.lacking(awaits.gtids, [awaits.replica])).length > 0;
+      if (!lags) await job.updateData(data);
+      await job.moveToDelayed(Date.now() + (lags ? lookAgainMs(waitedMs) : awaits.delayMs), token);
+      throw new DelayedError();
+    }
     await this.#parts.state.purge(data.entries);
     for (const definition of data.flushed) await this.#parts.state.purge([], definition);
     for (const step of data.steps) await this.#parts.actions.perform(step);

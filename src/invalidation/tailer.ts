@@ -1,34 +1,41 @@
 import type { Definitions } from "../cache/definitions.ts";
 import type { Config } from "../config/config.ts";
+import { cdcFormatOf } from "../config/config.ts";
 import { Batch } from "../mapping/batch.ts";
 import { Mapper } from "../mapping/mapper.ts";
 import { Plan } from "../mapping/plan.ts";
 import { Session } from "../mysql/session.ts";
+import type { Outlet, OutletParts } from "../publish/outlet.ts";
 import type { Log } from "../report/log.ts";
 import { hasErrors, messageOf } from "../report/problem.ts";
-import { barrier } from "../source/barrier.ts";
+import { MARKER_TABLE } from "../source/barrier.ts";
 import { isHistoryGone } from "../source/binlog/dump.ts";
 import { type Checkpoint, contains, describePlace, type Place } from "../source/checkpoint.ts";
-import { Feed, HistoryGap } from "../source/feed.ts";
-import { readHead } from "../source/head.ts";
-import { findStart } from "../source/resume.ts";
-import { pause } from "../time/wait.ts";
+import { type Feed, HistoryGap } from "../source/feed.ts";
+import { sourceOf } from "../source/source.ts";
+import { closeOn, pause } from "../time/wait.ts";
 import { Lookups } from "./lookups.ts";
 import type { OpenSink, Sink } from "./sink.ts";
 
 const HEARTBEAT_MS = 200;
 const STATEMENT_TIMEOUT_MS = 30_000;
 const MEND_EVERY_MS = 1000;
+const VET_EVERY_MS = 1000;
+/** Another program's topics may hold no DDL. */
+const CDC_DERIVE_EVERY_MS = 10_000;
+const MAX_OUTLET_BYTES = 1 << 20;
 const FIRST_RETRY_MS = 50;
 const LAST_RETRY_MS = 1000;
 
 export interface TailerParts {
   readonly definitions: Definitions;
   readonly openSink: OpenSink;
+  /** Unset in a dry run. */
+  readonly openOutlets?: (parts: Pick<OutletParts, "session" | "from" | "start" | "ended">) => Promise<Outlet[]>;
   readonly log: Log;
 }
 
-/** Follows the binlog until the signal aborts. After any error it starts again from the state in Redis. */
+/** Follows the source until the signal aborts. After any error it starts again from the state in Redis. */
 export async function tail(parts: TailerParts, signal: AbortSignal): Promise<void> {
   let retryMs = FIRST_RETRY_MS;
   let gap: string | undefined;
@@ -53,12 +60,13 @@ export async function tail(parts: TailerParts, signal: AbortSignal): Promise<voi
   }
 }
 
-/** One epoch: one connection to the binlog, and one unbroken chain of commits. */
+/** One epoch: one connection to the source, and one unbroken chain of commits. */
 class Run {
   readonly #parts: TailerParts;
   readonly #session: Session;
   readonly #feed: Feed;
   readonly #sink: Sink;
+  #outlets: readonly Outlet[] = [];
   readonly #lookups = new Lookups();
   #mapper = new Mapper(new Plan([], []), new Set());
   /** The head when the schema was last read. */
@@ -68,6 +76,7 @@ class Run {
   #config: Config | undefined;
   #reached: Checkpoint;
   #committedAt = 0;
+  #vettedAt = performance.now();
 
   private constructor(parts: TailerParts, session: Session, feed: Feed, sink: Sink, start: Checkpoint) {
     this.#parts = parts;
@@ -81,19 +90,18 @@ class Run {
   static async start(parts: TailerParts, gap: string | undefined, ended: AbortSignal): Promise<Run> {
     const { log } = parts;
     const { config } = parts.definitions;
-    const closeAtEnd = <T extends { close(): void }>(resource: T): T => {
-      if (ended.aborted) resource.close();
-      else ended.addEventListener("abort", () => resource.close());
-      return resource;
-    };
-    const session = closeAtEnd(await Session.open(config.mysql, STATEMENT_TIMEOUT_MS));
+    const session = closeOn(ended, await Session.open(config.mysql, STATEMENT_TIMEOUT_MS));
     const sink = await parts.openSink(session);
     const stored = sink.checkpoint;
-    const { checkpoint, lost } = await findStart(config.mysql, session, gap ?? stored ?? "Redis has no state");
-    // Whatever lies before the checkpoint must be visible before a definition gets its first generation.
-    await barrier(session, checkpoint.gtids);
-
-    const run = new Run(parts, session, closeAtEnd(new Feed(config.mysql, session, checkpoint)), sink, checkpoint);
+    const { feed, ...start } = await (await sourceOf(config)).open(
+      session,
+      gap ?? stored ?? "Redis has no state",
+      ended,
+    );
+    const { checkpoint, lost } = start;
+    const run = new Run(parts, session, feed, sink, checkpoint);
+    run.#outlets =
+      (await parts.openOutlets?.({ session, from: lost === undefined ? stored : undefined, start, ended })) ?? [];
     const batch = new Batch();
     const plan = await run.#derive(batch, sink.covered, lost === undefined);
     if (lost !== undefined) {
@@ -101,7 +109,8 @@ class Run {
       for (const definition of plan.definitions)
         batch.flush(definition, stored ? "checkpoint-lost" : "no-checkpoint", lost);
     }
-    await sink.commit(batch, plan, checkpoint, checkpoint.gtids);
+    await run.#publish(checkpoint);
+    await sink.commit(batch, plan, checkpoint, feed.visible);
     log.info("tailing", { from: describePlace(checkpoint) });
     return run;
   }
@@ -114,24 +123,39 @@ class Run {
     const before = this.#reached;
     const reached = feed.checkpoint ?? before;
     const idleMs = performance.now() - this.#committedAt;
-    const moved = reached.offset !== before.offset || reached.file !== before.file || reached.gtids !== before.gtids;
-    if (batch.empty && !deriveAgain && !moved && idleMs < HEARTBEAT_MS) return feed.wait(HEARTBEAT_MS - idleMs);
+    const moved =
+      reached.offset !== before.offset ||
+      reached.file !== before.file ||
+      reached.gtids !== before.gtids ||
+      reached.offsets !== before.offsets;
+    const needed = !batch.empty || deriveAgain || this.#outlets.some(({ bytes }) => bytes > 0);
+    if (!needed && !moved && idleMs < HEARTBEAT_MS) return feed.wait(HEARTBEAT_MS - idleMs);
 
-    await feed.barrier(!batch.empty || deriveAgain);
-    await this.#lookups.resolve(batch, this.#session, before);
+    await feed.barrier(needed);
+    await this.#lookups.resolve(batch, this.#session, feed, before);
     if (deriveAgain) await this.#derive(batch, new Set(this.#mapper.plan.definitions.map(({ id }) => id)), true);
+    await this.#publish(reached);
     await this.#sink.commit(batch, this.#mapper.plan, this.#lookups.release(reached), feed.visible);
     this.#reached = reached;
     this.#committedAt = performance.now();
     if (contains(reached, this.#schemaHead)) this.#mapper.ahead = undefined;
-    await feed.audit(reached);
+    if (this.#committedAt - this.#vettedAt < VET_EVERY_MS) return;
+    this.#vettedAt = this.#committedAt;
+    await feed.vet(reached);
+  }
+
+  async #publish(reached: Checkpoint): Promise<void> {
+    for (const outlet of this.#outlets) await outlet.send(reached, this.#feed.visible);
   }
 
   /** Says whether it stopped at a change to the schema. */
   #fill(batch: Batch): boolean {
-    while (!batch.full) {
+    while (!batch.full && this.#outlets.every(({ bytes }) => bytes < MAX_OUTLET_BYTES)) {
       const change = this.#feed.next();
       if (!change) break;
+      // Published, each marker row would call for a barrier, and so for the next.
+      if (change.kind !== "rows" || change.table.name !== MARKER_TABLE)
+        for (const outlet of this.#outlets) outlet.add(change);
       if (this.#mapper.map(change, batch) === "derive-again") return true;
     }
     return false;
@@ -141,7 +165,9 @@ class Run {
   #needsMending(): boolean {
     const { plan, outdated } = this.#mapper;
     if (this.#config !== this.#parts.definitions.config) return true;
-    return (outdated || hasErrors(plan.problems)) && performance.now() - this.#derivedAt > MEND_EVERY_MS;
+    const ageMs = performance.now() - this.#derivedAt;
+    if (ageMs > CDC_DERIVE_EVERY_MS && cdcFormatOf(this.#config)) return true;
+    return (outdated || hasErrors(plan.problems)) && ageMs > MEND_EVERY_MS;
   }
 
   /** Reads the schema, and flushes the definitions that were not `covered`. */
@@ -149,7 +175,7 @@ class Run {
     const { definitions, log } = this.#parts;
     this.#config = definitions.config;
     const plan = await definitions.derive(this.#session);
-    this.#schemaHead = await readHead(this.#session);
+    this.#schemaHead = await this.#feed.head();
     this.#derivedAt = performance.now();
     const ahead = new Set(this.#mapper.ahead);
     for (const definition of plan.definitions.filter(({ id }) => !covered.has(id))) {

@@ -109,6 +109,7 @@ export class LiveCatalog implements Catalog {
       name: column.name,
       index,
       dataType: column.dataType,
+      columnType: column.columnType,
       type: valueTypeOf(column, utcOffsetSeconds(this.timeZone)),
       generated: /(VIRTUAL|STORED) GENERATED/.test(column.extra),
     }));

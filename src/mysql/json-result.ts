@@ -94,7 +94,7 @@ function jsonValue(value: unknown, field: FieldPacket, style: JsonStyle): string
 }
 
 /** A FLOAT arrives widened, 1.1 as 1.100000023841858. */
-function shortestFloat(value: number): string {
+export function shortestFloat(value: number): string {
   for (let digits = 1; digits < 9; digits++) {
     const short = Number(value.toPrecision(digits));
     if (Math.fround(short) === value) return String(short);

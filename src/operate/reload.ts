@@ -3,6 +3,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { Definitions } from "../cache/definitions.ts";
 import { checkDatabase } from "../check/check.ts";
 import type { Config } from "../config/config.ts";
+import { cdcFormatOf } from "../config/config.ts";
 import { loadConfig } from "../config/load.ts";
 import type { Log } from "../report/log.ts";
 import { logProblems } from "../report/log.ts";
@@ -21,6 +22,7 @@ const FIXED: Readonly<Record<Exclude<keyof Config, "caches" | "protects">, strin
   redis: "redis",
   prefix: "redis.prefix",
   queue: "queue",
+  kafka: "kafka",
   http: "http",
   resp: "resp",
   audit: "audit",
@@ -81,9 +83,9 @@ export class Reloader {
     const running = definitions.config;
     const { config: read, problems: inFile } = loadConfig(file, process.env);
     if (!read) return this.#refuse(inFile);
-    if (read.mysql.database !== running.mysql.database) {
+    if (read.mysql.database !== running.mysql.database || cdcFormatOf(read) !== cdcFormatOf(running)) {
       const message =
-        "mysql.url names another database, whose tables the caches would watch while they read this one's.";
+        "The file has another database or another source of changes, and its caches cannot run on the present one.";
       return this.#refuse([failure("config-needs-restart", file, message, "Restart cachetail.")]);
     }
     const config = { ...running, caches: read.caches, protects: read.protects };

@@ -2,9 +2,11 @@ import { type Body, toBody } from "../cache/body.ts";
 import type { Config } from "../config/config.ts";
 import { ResultTooLarge } from "../mysql/json-result.ts";
 import type { Pool } from "../mysql/pool.ts";
-import { type Identity, isRefusal, QueryTimeout, sameRun } from "../mysql/session.ts";
+import { isRefusal, QueryTimeout, sameRun } from "../mysql/session.ts";
 import { selectValue, type Value } from "../mysql/value.ts";
+import type { Metrics } from "../report/metrics.ts";
 import { requireWritable } from "../source/head.ts";
+import type { Replicas, Tailed } from "../source/replicas.ts";
 import { Overloaded, Turns } from "../time/turns.ts";
 import type { Ask } from "./ask.ts";
 import { fetchValue } from "./origin.ts";
@@ -21,19 +23,15 @@ export interface Loaded {
   readonly storable: boolean;
 }
 
-/** What a fill's answer must be at least as new as. */
-export interface Tailed {
-  readonly server: Identity;
-  readonly visible: string;
-}
-
 /** Gets values from MySQL or from origins. */
 export class Loader {
   readonly #pool: Pool;
+  readonly #spread: { replicas: Replicas; metrics: Metrics } | undefined;
   readonly #origins: Turns;
   readonly #timeoutMs: number;
 
-  constructor({ mysql }: Config, pool: Pool) {
+  constructor({ mysql }: Config, pool: Pool, spread?: { replicas: Replicas; metrics: Metrics }) {
+    this.#spread = spread;
     this.#pool = pool;
     this.#origins = new Turns(mysql, "the origins");
     this.#timeoutMs = mysql.queryTimeoutMs;
@@ -58,6 +56,11 @@ export class Loader {
     const { origin } = definition.cache;
     if (origin)
       return { ...(await this.#origins.run(() => fetchValue(origin, values, this.#timeoutMs))), storable: true };
+    if (tailed && this.#spread?.replicas.names.length) {
+      const value = await this.#spread.replicas.fill(tailed, (session) => selectValue(session, definition, values));
+      this.#spread.metrics.replicaFills.inc({ outcome: value ? "replica" : "primary" });
+      if (value) return { ...value, storable: true };
+    }
     return this.#pool.use(async (session) => {
       const storable = tailed !== undefined && sameRun(session.identity, tailed.server);
       // No checkpoint vouches for this answer, so the server itself must: a demoted primary has old rows.

@@ -8,6 +8,7 @@ import { createClient, keepConnected, type Redis } from "../redis/client.ts";
 import type { Log } from "../report/log.ts";
 import type { Metrics } from "../report/metrics.ts";
 import { messageOf } from "../report/problem.ts";
+import { Replicas } from "../source/replicas.ts";
 import { Gate } from "./gate.ts";
 import { Loader } from "./loader.ts";
 import { Prober } from "./prober.ts";
@@ -25,7 +26,8 @@ export function startProxy(definitions: Definitions, log: Log, metrics: Metrics)
   const names = new Names(config);
   const [redis, subscriber] = [createClient(config.redis), createClient(config.redis)];
   const pool = new Pool(config.mysql);
-  const prober = new Prober(config.mysql, (identity) => pool.follow(identity));
+  const replicas = new Replicas(config.mysql, log);
+  const prober = new Prober(config, (identity) => pool.follow(identity));
   const parts: ReaderParts = {
     definitions,
     names,
@@ -34,7 +36,7 @@ export function startProxy(definitions: Definitions, log: Log, metrics: Metrics)
     metrics,
     gate: new Gate(config.maxStalenessMs, names.buckets.length),
     entries: new EntryStore(redis, names, (error) => log.warn("redis command failed", { error: messageOf(error) })),
-    loader: new Loader(config, pool),
+    loader: new Loader(config, pool, { replicas, metrics }),
     locks: new Locks(redis),
   };
   const reader = new Reader(parts);
@@ -51,7 +53,7 @@ export function startProxy(definitions: Definitions, log: Log, metrics: Metrics)
       stopping.abort();
       reader.hotKeys.close();
       await probing;
-      for (const resource of [prober, pool, parts.locks]) resource.close();
+      for (const resource of [prober, pool, replicas, parts.locks]) resource.close();
       for (const disconnect of disconnects) disconnect();
     },
   };

@@ -3,6 +3,7 @@ import type { EntryKey } from "../cache/entries.ts";
 import type { Names } from "../cache/names.ts";
 import type { Broadcast, Notice } from "../cache/state.ts";
 import { selecting, variantOf } from "../cache/variant.ts";
+import { cdcFormatOf } from "../config/config.ts";
 import type { Pool } from "../mysql/pool.ts";
 import { Weights } from "../mysql/weights.ts";
 import { Overloaded } from "../time/turns.ts";
@@ -132,7 +133,7 @@ export class Reader implements BroadcastListener {
   /** Undefined when the read must bypass. */
   async #fromCache(ask: Ask, strong: boolean): Promise<Answer | undefined> {
     const { gate } = this.#parts;
-    if (!gate.verified) return undefined;
+    if (!gate.verified || (strong && cdcFormatOf(this.#parts.definitions.config))) return undefined;
     const found = this.keyOf(ask);
     const key = found instanceof Promise ? await found : found;
     const head = strong ? await gate.passedHead() : undefined;

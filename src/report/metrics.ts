@@ -17,6 +17,14 @@ export class Metrics {
   ]);
   readonly flushes = this.#counter("flushes", "Whole caches invalidated, by reason.", ["cache", "reason"]);
   readonly invalidatedKeys = this.#counter("invalidated_keys", "Single keys invalidated.", ["cache"]);
+  readonly replicaFills = this.#counter("replica_fills", "Fills that a replica took, or left to the primary.", [
+    "outcome",
+  ]);
+  readonly incompleteMessages = this.#counter(
+    "incomplete_messages",
+    "Changes published as Canal JSON without their rows.",
+    [],
+  );
   readonly auditChecked = this.#counter("audit_checked", "Values that the audit compared.", ["cache"]);
   readonly auditStale = this.#counter("audit_stale", "Values that the audit found stale.", ["cache"]);
   readonly auditRatio = this.gauge(

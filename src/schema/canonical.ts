@@ -81,6 +81,12 @@ export function withFraction(whole: string, fraction: string): string {
   return digits ? `${whole}.${digits}` : whole;
 }
 
+/** A canonical text with as many decimals as MySQL prints. */
+export function withScale(text: string, scale: number): string {
+  const [whole, fraction = ""] = text.split(".");
+  return scale === 0 ? text : `${whole}.${fraction.padEnd(scale, "0")}`;
+}
+
 function canonicalInteger(text: string, bits: number, unsigned: boolean): string | undefined {
   if (bits >= 32 && /^[1-9]\d{0,8}$/.test(text)) return text;
   if (!/^[+-]?\d+$/.test(text)) return undefined;

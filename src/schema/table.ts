@@ -21,6 +21,8 @@ export interface Column {
   readonly index: number;
   /** Such as `bigint`. */
   readonly dataType: string;
+  /** Such as `bigint unsigned`. */
+  readonly columnType: string;
   readonly type: ValueType;
   readonly generated: boolean;
 }

@@ -23,10 +23,13 @@ export async function barrier(session: Session, gtids: string | undefined): Prom
 }
 
 async function waitForGtids(session: Session, gtids: string): Promise<void> {
-  if (gtids === "") return;
-  const sql = `SELECT WAIT_FOR_EXECUTED_GTID_SET(?, ${WAIT_SECONDS}) AS timedOut`;
+  if (gtids !== "" && !(await hasGtidsWithin(session, gtids, WAIT_SECONDS * 1000))) throw notCommitted();
+}
+
+export async function hasGtidsWithin(session: Session, gtids: string, waitMs: number): Promise<boolean> {
+  const sql = `SELECT WAIT_FOR_EXECUTED_GTID_SET(?, ${waitMs / 1000}) AS timedOut`;
   const { timedOut } = await session.one<{ timedOut: string | null }>(sql, [gtids]);
-  if (String(timedOut) !== "0") throw notCommitted();
+  return String(timedOut) === "0";
 }
 
 /** Commits become visible in binlog order, so when this one returns, all before it are visible. */

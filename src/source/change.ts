@@ -22,6 +22,7 @@ export type FlushReason =
   | "ddl"
   | "statement"
   | "unknown-event"
+  | "unreadable-message"
   | "unreadable-row"
   | "partial-row"
   | "schema-mismatch"
@@ -71,3 +72,8 @@ export interface UnknownChange {
 }
 
 export type Change = RowsChange | StatementChange | UnknownChange;
+
+/** Rows of a known table, of which nothing more is known. */
+export function unreadableRows(table: TableName, operation: Operation, transaction: Transaction): RowsChange {
+  return { kind: "rows", table, operation, transaction, selfDescribing: true, read: () => "unreadable-row" };
+}

@@ -1,12 +1,14 @@
 import { type Identity, sameRun } from "../mysql/session.ts";
 import { Gtids } from "./gtids.ts";
 
-/** A place in one server's history. With GTIDs they decide; without, the file and offset do. */
+/** A place in one server's history. Kafka's offsets decide if there are any, or else GTIDs, or else the file and offset. */
 export interface Place {
   readonly server: Identity;
   readonly gtids?: string;
   readonly file: string;
   readonly offset: number;
+  /** For another program's topics: the next offset of each `topic:partition`. */
+  readonly offsets?: Readonly<Record<string, number>>;
 }
 
 /** Where the tailer resumes. Stored as JSON in the state. */
@@ -15,6 +17,13 @@ export interface Checkpoint extends Place {
   readonly fileStamp: number;
   /** Whether a crash of the server would have lost nothing. */
   readonly durable: boolean;
+  /** The last message that was handled, if the changes come through a relay. */
+  readonly relay?: {
+    readonly partition: string;
+    readonly offset: number;
+    readonly run: string;
+    readonly count: number;
+  };
 }
 
 const parsed = new WeakMap<Place, Gtids>();
@@ -32,13 +41,22 @@ function fileNumber({ file }: Place): number {
 /** Whether every transaction up to `inner` also lies before `outer`. */
 export function contains(outer: Place, inner: Place): boolean {
   if (!sameRun(outer.server, inner.server) || (outer.gtids === undefined) !== (inner.gtids === undefined)) return false;
+  if (outer.offsets || inner.offsets) return hasRead(outer, inner);
   if (outer.gtids === undefined) return isPast(outer, inner);
   return outer.gtids === inner.gtids || gtidsOf(outer).contains(gtidsOf(inner));
 }
 
+function hasRead({ offsets }: Place, inner: Place): boolean {
+  if (!offsets || !inner.offsets) return false;
+  return Object.entries(inner.offsets).every(([partition, offset]) => (offsets[partition] ?? 0) >= offset);
+}
+
 /** The checkpoint that all the others contain, if there is one. */
 export function earliest(all: readonly (Checkpoint | undefined)[]): Checkpoint | undefined {
-  return all.find((one) => one && all.every((other) => other && contains(other, one)));
+  // Part-way through a large transaction, only the relay's offset moves.
+  const covers = (other: Checkpoint, one: Checkpoint): boolean =>
+    contains(other, one) && (other.relay?.offset ?? 0) >= (one.relay?.offset ?? 0);
+  return all.find((one) => one && all.every((other) => other && covers(other, one)));
 }
 
 /** Compares by file and offset alone. */
@@ -47,5 +65,9 @@ export function isPast(outer: Place, inner: Place): boolean {
 }
 
 export function describePlace(place: Place): string {
+  if (place.offsets)
+    return Object.entries(place.offsets)
+      .map((pair) => pair.join("@"))
+      .join(",");
   return place.gtids ?? `${place.file}:${place.offset}`;
 }

@@ -23,22 +23,29 @@ export async function readBinlogStatus(session: Session): Promise<BinlogStatus> 
   return status;
 }
 
-/** With GTIDs, `file` is left empty unless `withFile` asks for it, which saves a round trip. */
-export async function readHead(session: Session, withFile = false): Promise<Head> {
+/** All of the head that a user with no replication grant may ask for. */
+export async function readServer(session: Session): Promise<Head> {
   const gtids = session.mariadb ? "NULL" : "IF(@@global.gtid_mode = 'ON', @@global.gtid_executed, NULL)";
   const row = await session.one<{ gtids: string | null; readOnly: string; durable: string }>(
     `SELECT ${gtids} AS gtids, @@global.read_only AS readOnly,
-            @@global.sync_binlog = 1 AND @@global.innodb_flush_log_at_trx_commit = 1 AS durable`,
+       @@global.sync_binlog = 1 AND @@global.innodb_flush_log_at_trx_commit = 1 AS durable`,
   );
-  const status = row.gtids === null || withFile ? await readBinlogStatus(session) : undefined;
   return {
     server: session.identity,
     gtids: row.gtids?.replaceAll("\n", ""),
-    file: status?.File ?? "",
-    offset: Number(status?.Position ?? 0),
+    file: "",
+    offset: 0,
     writable: Number(row.readOnly) === 0,
     durable: Number(row.durable) === 1,
   };
+}
+
+/** With GTIDs, `file` is left empty unless `withFile` asks for it, which saves a round trip. */
+export async function readHead(session: Session, withFile = false): Promise<Head> {
+  const head = await readServer(session);
+  if (head.gtids !== undefined && !withFile) return head;
+  const status = await readBinlogStatus(session);
+  return { ...head, file: status.File, offset: Number(status.Position) };
 }
 
 export async function requireWritable(session: Session): Promise<void> {
@@ -54,4 +61,9 @@ export function usePrimary<T>(pool: Pool, work: (session: Session) => Promise<T>
     await requireWritable(session);
     return work(session);
   });
+}
+
+export function writable(head: Head): Head {
+  if (head.writable) return head;
+  throw new NotPrimary("MySQL is read-only, so it is not the primary");
 }

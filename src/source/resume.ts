@@ -4,20 +4,14 @@ import { Bell } from "../time/wait.ts";
 import { Dump, isHistoryGone } from "./binlog/dump.ts";
 import { EventType, header } from "./binlog/event.ts";
 import { type Checkpoint, contains } from "./checkpoint.ts";
-import { type Head, readHead } from "./head.ts";
-
-export interface Start {
-  readonly checkpoint: Checkpoint;
-  /** Why the stored checkpoint could not be used. Then changes were missed, and everything must be flushed. */
-  readonly lost?: string;
-}
+import type { Start } from "./feed.ts";
+import { type Head, readHead, writable } from "./head.ts";
 
 const FIRST_EVENT_OFFSET = 4;
 
 /** Where to start: at the stored checkpoint if this server's binlog really continues it, or else at the head. */
 export async function findStart(config: MysqlConfig, session: Session, stored: Checkpoint | string): Promise<Start> {
-  const head = await readHead(session, true);
-  if (!head.writable) throw new Error("MySQL is read-only, so it is not the primary");
+  const head = writable(await readHead(session, true));
   let lost = typeof stored === "string" ? stored : undefined;
   if (typeof stored !== "string") {
     lost = await whyUnusable(config, stored, head);
@@ -29,12 +23,20 @@ export async function findStart(config: MysqlConfig, session: Session, stored: C
   return { checkpoint: { server, gtids, file, offset, fileStamp, durable }, lost };
 }
 
-async function whyUnusable(config: MysqlConfig, stored: Checkpoint, head: Head): Promise<string | undefined> {
+/** Why the server's history may not be the one in which the checkpoint was taken. */
+export function whyForeign(stored: Checkpoint, head: Head): string | undefined {
   if (stored.server.id !== head.server.id) return "the checkpoint is another server's";
   if (stored.server.boot !== head.server.boot && !(stored.durable && head.durable)) {
     return "MySQL restarted without sync_binlog=1 and innodb_flush_log_at_trx_commit=1";
   }
-  if (!contains(head, { ...stored, server: head.server })) return "the checkpoint is not in the server's history";
+  return contains(head, { ...stored, server: head.server })
+    ? undefined
+    : "the checkpoint is not in the source's history";
+}
+
+async function whyUnusable(config: MysqlConfig, stored: Checkpoint, head: Head): Promise<string | undefined> {
+  const foreign = whyForeign(stored, head);
+  if (foreign) return foreign;
   if ((await readFileStamp(config, stored.file)) !== stored.fileStamp) return `${stored.file} was purged or reset`;
   return undefined;
 }

@@ -55,3 +55,9 @@ export class Bell {
     });
   }
 }
+
+export function closeOn<T extends { close(): void }>(signal: AbortSignal, resource: T): T {
+  if (signal.aborted) resource.close();
+  else signal.addEventListener("abort", () => resource.close());
+  return resource;
+}

@@ -7,7 +7,7 @@ import { Weights } from "../../src/mysql/weights.ts";
 import { canonical } from "../../src/schema/canonical.ts";
 import type { Table } from "../../src/schema/table.ts";
 import { decodeText, ENCODINGS } from "../../src/source/binlog/charsets.ts";
-import { Feed } from "../../src/source/feed.ts";
+import { BinlogFeed } from "../../src/source/binlog-feed.ts";
 import { findStart } from "../../src/source/resume.ts";
 import type { MysqlServer } from "../support/servers/mysql.ts";
 import { stackTest } from "../support/stack-test.ts";
@@ -68,7 +68,7 @@ test("random rows decode from the binlog as mysql2 and zongji read them", async 
   await stack.sql(`CREATE TABLE t (id INT PRIMARY KEY, ${COLUMNS.map(([type], n) => `c${n} ${type} NULL`).join()})`);
   const table = (await (await LiveCatalog.open(session)).relation({ database: stack.name, name: "t" })) as Table;
   const { checkpoint } = await findStart(config, session, "a test");
-  const feed = new Feed(config, session, checkpoint);
+  const feed = new BinlogFeed(config, session, checkpoint);
   onTestFinished(() => feed.close());
 
   const rows = fc.sample(fc.tuple(...COLUMNS.map(([, values]) => fc.option(values))), { seed: SEED, numRuns: ROWS });

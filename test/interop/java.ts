@@ -1,6 +1,6 @@
 import { fileURLToPath } from "node:url";
 import { type Child, startChild } from "../support/servers/child.ts";
-import { classPath, JAVA } from "../support/servers/maven.ts";
+import { classPath, JAVA, REDISSON } from "../support/servers/maven.ts";
 import { findProgram } from "../support/servers/programs.ts";
 
 /** Runs a program of this folder from its source. */
@@ -12,4 +12,19 @@ export async function startJava(
 ): Promise<Child> {
   const source = fileURLToPath(new URL(`${name}.java`, import.meta.url));
   return startChild(await findProgram(JAVA), [...options, "-cp", await classPath(artifacts), source, ...args]);
+}
+
+/** `java` has a real Redisson client do something to a lock, and gives its reply. */
+export async function startRedisson(...args: string[]) {
+  const peer = await startJava("RedissonPeer", REDISSON, args);
+  let sent = 0;
+  return {
+    async java(this: void, verb: string, kind: string, name: string) {
+      const reply = new RegExp(`^${++sent}=(.*)\n`, "m");
+      peer.input.write(`${sent} ${verb} ${kind} ${name}\n`);
+      await peer.printed(reply);
+      return reply.exec(peer.stdout())?.[1];
+    },
+    stop: () => peer.kill().then(() => {}),
+  };
 }

@@ -1,27 +1,18 @@
 import { afterAll, expect, test } from "vitest";
 import { Locks } from "../../src/lock/index.ts";
 import { eventually } from "../support/eventually.ts";
-import { REDISSON } from "../support/servers/maven.ts";
 import { startRedis } from "../support/servers/redis.ts";
-import { startJava } from "./java.ts";
+import { startRedisson } from "./java.ts";
 
 // On both sides a lease and a retry outlast the test, so only a message can wake a waiter.
 const HOUR = 3_600_000;
 const redis = await startRedis();
 const locks = new Locks(redis.url, { leaseMs: HOUR, retryMs: HOUR });
-const peer = await startJava("RedissonPeer", REDISSON, [redis.url]);
+const { java, stop } = await startRedisson(redis.url);
 afterAll(async () => {
   locks.close();
-  await Promise.all([peer.kill(), redis.stop()]);
+  await Promise.all([stop(), redis.stop()]);
 });
-
-let sent = 0;
-async function java(verb: string, kind: string, name: string) {
-  const reply = new RegExp(`^${++sent}=(.*)\n`, "m");
-  peer.input.write(`${sent} ${verb} ${kind} ${name}\n`);
-  await peer.printed(reply);
-  return reply.exec(peer.stdout())?.[1];
-}
 
 type Kind = "plain" | "fenced" | "read" | "write";
 const ours = (kind: Kind, name: string) =>

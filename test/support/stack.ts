@@ -148,8 +148,10 @@ function leastPrivilege(name: string, password: string, needsMarker: boolean): s
     GRANT SELECT ON ${name}.* TO ${name}`;
 }
 
-export function withWaits<T extends Running>(cachetail: T, { http }: Settings = {}): T & Waits {
+export function withWaits<T extends Running>(cachetail: T, { http, kafka }: Settings = {}): T & Waits {
   const strong = { "cache-control": "no-cache", authorization: `Bearer ${(http as { token?: string })?.token}` };
+  // On another program's topics a strong read always bypasses, and only the start can be waited for.
+  const format = (kafka as { consume?: { format: string } })?.consume?.format ?? "relay";
   const until = (outcomes: readonly string[], read: () => Promise<Answer>): Promise<Answer> =>
     eventually(async () => {
       const answer = await read();
@@ -159,7 +161,7 @@ export function withWaits<T extends Running>(cachetail: T, { http }: Settings = 
   return {
     ...cachetail,
     async caughtUp() {
-      await until(["hit", "miss"], () => cachetail.get("/v1/caches/beacon/1", strong));
+      await until(["hit", "miss"], () => cachetail.get("/v1/caches/beacon/1", format === "relay" ? strong : {}));
     },
     warm: (cache, ...params) => until(["hit"], () => cachetail.read(cache, ...params)),
   };

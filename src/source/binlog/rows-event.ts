@@ -18,6 +18,10 @@ type Spans = number[];
 const ABSENT = -1;
 const NULL = -2;
 
+export type Decode = (bytes: Buffer, wire: WireColumn, column: Column) => string | undefined;
+
+const canonicalText: Decode = (bytes, wire, { type }) => decodeValue(bytes, wire, type);
+
 /** Rows are found only when a cache watches the table, and a value is decoded only when a key needs it. */
 export class RowsEvent implements RowsChange {
   readonly kind = "rows";
@@ -41,20 +45,25 @@ export class RowsEvent implements RowsChange {
     return this.#map.names !== undefined;
   }
 
-  read(table: Table): Row[] | FlushReason {
+  /** The table map and the rows, as the binlog has them. */
+  get events(): readonly [Buffer, Buffer] {
+    return [this.#map.event, this.#event];
+  }
+
+  read(table: Table, decode: Decode = canonicalText): Row[] | FlushReason {
     const type = header.type(this.#event);
     const wires = this.#map.columns;
     if (!wires || type === PARTIAL_JSON_UPDATE || type >= 166) return "unreadable-row";
     if (!this.#map.fits(table)) return "schema-mismatch";
     try {
-      return this.#rows(wires, type >= 30);
+      return this.#rows(wires, type >= 30, decode);
     } catch (error) {
       if (error instanceof RangeError) return "unreadable-row";
       throw error;
     }
   }
 
-  #rows(wires: readonly WireColumn[], hasExtraData: boolean): Row[] {
+  #rows(wires: readonly WireColumn[], hasExtraData: boolean, decode: Decode): Row[] {
     const cursor = new Cursor(this.#event, HEADER_BYTES + 8);
     if (hasExtraData) cursor.skip(cursor.uint(2) - 2);
     if (cursor.packed() !== wires.length) throw new RangeError("The rows do not have their table's width");
@@ -65,7 +74,9 @@ export class RowsEvent implements RowsChange {
     while (!cursor.done) {
       const start = cursor.at;
       const first = findValues(cursor, wires, present);
-      rows.push(new BinlogRow(this.#event, wires, first, presentAfter && findValues(cursor, wires, presentAfter)));
+      rows.push(
+        new BinlogRow(this.#event, decode, wires, first, presentAfter && findValues(cursor, wires, presentAfter)),
+      );
       if (cursor.at === start) throw new RangeError("A row has no columns");
     }
     return rows;
@@ -98,10 +109,12 @@ function findValues(cursor: Cursor, wires: readonly WireColumn[], present: Buffe
 class BinlogRow implements Row {
   readonly #event: Buffer;
   readonly #wires: readonly WireColumn[];
+  readonly #decode: Decode;
   readonly #first: Spans;
   readonly #after: Spans | undefined;
 
-  constructor(event: Buffer, wires: readonly WireColumn[], first: Spans, after: Spans | undefined) {
+  constructor(event: Buffer, decode: Decode, wires: readonly WireColumn[], first: Spans, after: Spans | undefined) {
+    this.#decode = decode;
     this.#event = event;
     this.#wires = wires;
     this.#first = first;
@@ -128,11 +141,12 @@ class BinlogRow implements Row {
     return this.#event.compare(this.#event, was, wasEnd, is, isEnd) !== 0;
   }
 
-  #cell(spans: Spans, { index, type }: Column): Cell {
+  #cell(spans: Spans, column: Column): Cell {
+    const { index } = column;
     const start = spans[index * 2] ?? ABSENT;
     const wire = this.#wires[index];
     if (start === NULL) return null;
     if (start === ABSENT || !wire) return undefined;
-    return decodeValue(this.#event.subarray(start, spans[index * 2 + 1]), wire, type);
+    return this.#decode(this.#event.subarray(start, spans[index * 2 + 1]), wire, column);
   }
 }

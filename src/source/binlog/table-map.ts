@@ -74,6 +74,7 @@ const COLUMN_NAMES_FIELD = 4;
 
 /** The layout of the rows that follow it in a transaction. */
 export class TableMap {
+  readonly event: Buffer;
   readonly table: TableName;
   /** Undefined when a column has a type whose size is not known, which hides all the others. */
   readonly columns: readonly WireColumn[] | undefined;
@@ -82,6 +83,7 @@ export class TableMap {
   readonly #fits = new WeakMap<Table, boolean>();
 
   constructor(event: Buffer) {
+    this.event = event;
     const cursor = new Cursor(event, HEADER_BYTES + 8);
     const name = (): string => {
       cursor.skip(1);

@@ -34,7 +34,7 @@ export class Transactions {
   readonly #start: Checkpoint;
   readonly #gtids: Gtids | undefined;
   readonly #prepared = new PreparedTransactions();
-  readonly #parsedMaps = new LRUCache<number, { body: Buffer; map: TableMap }>({ max: MAX_TABLE_MAPS });
+  readonly #parsedMaps = new LRUCache<number, TableMap>({ max: MAX_TABLE_MAPS });
   #phase: Phase = "between";
   #gtid: Gtid | undefined;
   #xid = "";
@@ -117,7 +117,7 @@ export class Transactions {
   #readContent(type: number, event: Buffer): void {
     const operation = ROWS_EVENTS.get(type);
     if (operation) {
-      const map = this.#parsedMaps.get(event.readUIntLE(HEADER_BYTES, 6))?.map;
+      const map = this.#parsedMaps.get(event.readUIntLE(HEADER_BYTES, 6));
       if (!map) throw new Error("no table map came before it");
       // A held event must not keep the whole network buffer around it alive.
       const own = this.#phase === "xa" ? Buffer.from(event) : event;
@@ -138,9 +138,9 @@ export class Transactions {
   /** Table ids are used again after a restart or DDL, so a map is known by all its bytes. */
   #readTableMap(event: Buffer): void {
     const id = event.readUIntLE(HEADER_BYTES, 6);
-    if (this.#parsedMaps.get(id)?.body.compare(event, HEADER_BYTES) === 0) return;
+    if (this.#parsedMaps.get(id)?.event.compare(event, HEADER_BYTES, event.length, HEADER_BYTES) === 0) return;
     this.#parsedMaps.delete(id);
-    this.#parsedMaps.set(id, { body: Buffer.from(event.subarray(HEADER_BYTES)), map: new TableMap(event) });
+    this.#parsedMaps.set(id, new TableMap(Buffer.from(event)));
   }
 
   #readStatement(event: Buffer): void {

@@ -45,7 +45,7 @@ function dateText(year: number, month: number, day: number): string {
   return `${padded(year, 4)}-${padded(month)}-${padded(day)}`;
 }
 
-function clockText(packed: number): string {
+export function clockText(packed: number): string {
   return `${padded(packed >> 12)}:${padded((packed >> 6) & 63)}:${padded(packed & 63)}`;
 }
 
@@ -55,11 +55,13 @@ function fractionText(bytes: Buffer, start: number): string {
   return length === 0 ? "" : padded(bytes.readUIntBE(start, length), length * 2);
 }
 
-function decodeDatetime(bytes: Buffer): string {
-  const packed = bytes.readUIntBE(0, 5) - 2 ** 39;
+export function momentText(packed: number): string {
   const days = Math.floor(packed / 2 ** 17);
-  const date = dateText(Math.floor((days >> 5) / 13), (days >> 5) % 13, days & 31);
-  return withFraction(`${date} ${clockText(packed % 2 ** 17)}`, fractionText(bytes, 5));
+  return `${dateText(Math.floor((days >> 5) / 13), (days >> 5) % 13, days & 31)} ${clockText(packed % 2 ** 17)}`;
+}
+
+function decodeDatetime(bytes: Buffer): string {
+  return withFraction(momentText(bytes.readUIntBE(0, 5) - 2 ** 39), fractionText(bytes, 5));
 }
 
 function decodeTimestamp(bytes: Buffer, utcOffsetSeconds: number): string {
@@ -78,7 +80,7 @@ function decodeTime(bytes: Buffer): string {
 }
 
 /** The first bit is set for a positive number, and a negative one has all its bits inverted. */
-function decodeDecimal(stored: Buffer, precision: number, scale: number): string {
+export function decodeDecimal(stored: Buffer, precision: number, scale: number): string {
   const negative = stored.readUInt8() < 0x80;
   const bytes = Buffer.from(stored.map((byte, index) => byte ^ (negative ? 0xff : 0) ^ (index === 0 ? 0x80 : 0)));
   let at = 0;

@@ -95,3 +95,18 @@ export async function startMysql(options: MysqlOptions = {}): Promise<MysqlServe
     },
   };
 }
+
+/** A replica with GTIDs, which has all that its source had when this returns. */
+export async function startReplica(source: MysqlServer): Promise<MysqlServer & { catchUp: () => Promise<unknown> }> {
+  const replica = await startMysql({
+    args: ["--server-id=9", "--read-only", "--relay-log=relay", "--relay-log-recovery", "--replica-parallel-workers=1"],
+  });
+  await replica.sql(`CHANGE REPLICATION SOURCE TO SOURCE_HOST = '${LOOPBACK}', SOURCE_PORT = ${source.port}, SOURCE_USER = 'root',
+    SOURCE_AUTO_POSITION = 1, SOURCE_CONNECT_RETRY = 1, SOURCE_RETRY_COUNT = 1000, GET_SOURCE_PUBLIC_KEY = 1; START REPLICA`);
+  const catchUp = async (): Promise<unknown> => {
+    const [head] = await source.sql("SELECT @@gtid_executed AS gtids");
+    return replica.sql("START REPLICA; SELECT WAIT_FOR_EXECUTED_GTID_SET(?, 30)", [head?.gtids]);
+  };
+  await catchUp();
+  return { ...replica, catchUp };
+}

@@ -5,6 +5,7 @@ import { type Server, startServer } from "./server.ts";
 import { tempDir } from "./temp-dir.ts";
 
 export interface RedisOptions {
+  readonly program?: Program;
   /** Added to the command line, where they override the launcher's own. */
   readonly args?: readonly string[];
 }
@@ -22,9 +23,15 @@ export const REDIS: Program = {
   conda: { folder: "redis", spec: "redis-server>=7" },
 };
 
+export const VALKEY: Program = {
+  title: "Valkey",
+  command: "valkey-server",
+  conda: { folder: "valkey", spec: "valkey-server" },
+};
+
 /** Starts a private, empty Redis on loopback. It writes a snapshot only on SAVE. */
 export async function startRedis(options: RedisOptions = {}): Promise<RedisServer> {
-  const program = await findProgram(REDIS);
+  const program = await findProgram(options.program ?? REDIS);
   const dir = tempDir("redis");
   const server = await startServer({
     program,

@@ -63,14 +63,13 @@ export async function startSentinel(): Promise<SentinelGroup> {
     settle,
     async failOver(meanwhile) {
       const { primary, replica } = await settle();
-      await replica.client.config("SET", "masterauth", "wrong", "masteruser", "nobody");
-      await replica.client.call("client", "kill", "type", "master");
+      const reconnect = await cutOff(replica);
       await meanwhile();
       await primary.kill();
       await eventually(async () => {
         if ((await chosen()).primary !== replica) throw new Error("The Sentinel has not failed over.");
       }, 60_000);
-      await replica.client.config("SET", "masterauth", "", "masteruser", "");
+      await reconnect();
       await primary.restart(["--replicaof", LOOPBACK, String(replica.port)]);
       await settle();
     },
@@ -86,4 +85,11 @@ export function inStep(replica: RedisServer): Promise<void> {
     if (!(await replica.client.info("replication")).includes("master_link_status:up"))
       throw new Error("The replica is not in step.");
   });
+}
+
+/** Keeps a replica from following its primary, until the returned function is called. */
+export async function cutOff({ client }: RedisServer): Promise<() => Promise<unknown>> {
+  await client.config("SET", "masterauth", "wrong", "masteruser", "nobody");
+  await client.call("client", "kill", "type", "master");
+  return () => client.config("SET", "masterauth", "", "masteruser", "");
 }

@@ -1,0 +1,123 @@
+import { decimalText } from "../../schema/canonical.ts";
+import type { Column } from "../../schema/table.ts";
+import { quoteName } from "../../sql/tokens.ts";
+import type { Operation } from "../change.ts";
+import {
+  bytesText,
+  type Dialect,
+  digitsOf,
+  fromUtc,
+  type Json,
+  objectOf,
+  rowsOf,
+  statementOf,
+  tableOf,
+  textOf,
+  transactionOf,
+} from "./message.ts";
+
+const OPERATIONS = new Map<unknown, Operation>([
+  ["c", "insert"],
+  ["r", "insert"],
+  ["u", "update"],
+  ["d", "delete"],
+]);
+/** The digits of a second in each kind of count. */
+const TIME_DIGITS: Readonly<Record<string, number>> = {
+  Timestamp: 3,
+  MicroTimestamp: 6,
+  NanoTimestamp: 9,
+  Time: 3,
+  MicroTime: 6,
+  NanoTime: 9,
+};
+
+/** With the wrapper that carries the schema, or without. */
+export const debezium: Dialect = (message, place) => {
+  if (message.payload === null) return { changes: [] };
+  const { op, before, after, source, ddl, databaseName } = objectOf(message.payload ?? message);
+  const { db, table: name, gtid, ts_ms: at } = objectOf(source);
+  const transaction = transactionOf(gtid, place, Number(digitsOf(at)));
+  if (ddl !== undefined) return { changes: [statementOf(ddl, databaseName, transaction)], gtid };
+  const table = tableOf(db, name);
+  if (op === "t")
+    return { changes: [statementOf(`TRUNCATE ${quoteName(table.database, table.name)}`, db, transaction)], gtid };
+  const operation = OPERATIONS.get(op);
+  if (!operation) throw new Error("Its operation is not known");
+  const images = { insert: [after], update: [before, after], delete: [before] }[operation].map(objectOf);
+  const fields = fieldsOf(fieldsOf(message.schema).find(({ field }) => field === "after"));
+  const change = rowsOf({ table, operation, transaction }, [images], (value, column) =>
+    spell(
+      value,
+      column,
+      fields.find(({ field }) => field === column.name),
+    ),
+  );
+  return { changes: [change], gtid };
+};
+
+function fieldsOf(schema: unknown): Json[] {
+  return schema ? (objectOf(schema).fields as unknown[]).map(objectOf) : [];
+}
+
+/** `field` is the value's schema. Without it, several of Debezium's settings give values that look alike. */
+function spell(value: unknown, { type, dataType }: Column, field: Json | undefined): string | undefined {
+  const [text, digits] = [textOf(value), /^-?\d+$/.exec(digitsOf(value) ?? "")?.[0]];
+  const kind = textOf(field?.name)?.replace(/.*\./, "") ?? "";
+  const bytes = text === undefined ? undefined : Buffer.from(text, "base64");
+  switch (type.kind) {
+    case "integer":
+      // A TINYINT(1) may come as a boolean too, but then `true` is any of 255 values.
+      if (dataType === "bit")
+        return typeof value === "boolean"
+          ? String(Number(value))
+          : bytes && String(BigInt(`0x0${bytes.reverse().toString("hex")}`));
+      if (kind === "Decimal" && bytes) return decimalOf(bytes, 0);
+      return digits && type.unsigned && type.bits === 64 ? String(BigInt.asUintN(64, BigInt(digits))) : digits;
+    case "decimal":
+      if (kind === "Decimal" && bytes) return decimalOf(bytes, Number((field?.parameters as Json | undefined)?.scale));
+      return field?.type === "string" || text?.includes(".") ? text : undefined;
+    case "year":
+      return digits;
+    case "date":
+      return digits && isoText(Number(digits) * 86_400)?.slice(0, 10);
+    case "datetime":
+    case "time": {
+      if (type.kind === "datetime" && type.utcOffsetSeconds !== undefined) return fromUtc(text, type.utcOffsetSeconds);
+      const scale = TIME_DIGITS[kind];
+      return digits && scale && scale >= type.fraction ? timeOf(BigInt(digits), scale, type.kind) : undefined;
+    }
+    case "binary":
+      return field?.type === "bytes" && bytes ? bytesText(bytes, type) : undefined;
+    case "text":
+      return type.labels?.includes(text ?? "") === false ? undefined : text;
+    case "opaque":
+      return undefined;
+  }
+}
+
+/** From the unscaled integer, in two's complement with the highest byte first. */
+function decimalOf(bytes: Buffer, scale: number): string | undefined {
+  if (!(scale >= 0 && scale <= 30)) return undefined;
+  const unscaled = BigInt.asIntN(bytes.length * 8, BigInt(`0x0${bytes.toString("hex")}`));
+  const digits = String(unscaled)
+    .replace("-", "")
+    .padStart(scale + 1, "0");
+  return decimalText(unscaled < 0n, digits.slice(0, digits.length - scale), digits.slice(digits.length - scale));
+}
+
+function isoText(seconds: number): string | undefined {
+  const date = new Date(seconds * 1000);
+  return Number.isNaN(date.getTime()) ? undefined : date.toISOString().slice(0, 19);
+}
+
+function timeOf(count: bigint, scale: number, kind: "time" | "datetime"): string | undefined {
+  const unit = 10n ** BigInt(scale);
+  // A time of day has a sign, but a moment before 1970 counts forward from a whole second.
+  const negative = kind === "time" && count < 0n;
+  const size = negative ? -count : count;
+  const part = ((size % unit) + unit) % unit;
+  const [seconds, fraction] = [Number((size - part) / unit), String(part).padStart(scale, "0")];
+  if (kind === "datetime") return `${isoText(seconds)}.${fraction}`;
+  return `${negative ? "-" : ""}${Math.floor(seconds / 3600)}${isoText(seconds % 3600)?.slice(13)}.${fraction}`;
+}

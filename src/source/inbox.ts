@@ -1,0 +1,45 @@
+import type { Message, Offsets, Topics } from "../kafka/topics.ts";
+import { MessagesLost } from "../kafka/topics.ts";
+import { Bell } from "../time/wait.ts";
+import type { Change } from "./change.ts";
+import { HistoryGap } from "./feed.ts";
+
+/** Turns the messages of some topics into changes, one message at a time. */
+export class Inbox {
+  readonly #topics: Topics;
+  readonly #news = new Bell();
+  #messages: Message[] = [];
+  #changes: Change[] = [];
+
+  constructor(topics: Topics, from: Offsets) {
+    this.#topics = topics;
+    topics.follow(from, () => this.#news.ring());
+  }
+
+  /** Whether all changes of the last message were given. */
+  get between(): boolean {
+    return this.#changes.length === 0;
+  }
+
+  nextMessage(): Message | undefined {
+    try {
+      if (this.#messages.length === 0) this.#messages = this.#topics.take().reverse();
+    } catch (error) {
+      throw error instanceof MessagesLost ? new HistoryGap(error.message) : error;
+    }
+    return this.#messages.pop();
+  }
+
+  nextChange(read: (message: Message) => readonly Change[]): Change | undefined {
+    while (this.between) {
+      const message = this.nextMessage();
+      if (!message) return undefined;
+      this.#changes = read(message).toReversed();
+    }
+    return this.#changes.pop();
+  }
+
+  wait(atMostMs: number): Promise<void> {
+    return this.#news.wait(atMostMs);
+  }
+}

@@ -1,0 +1,67 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { expect } from "vitest";
+import { check } from "../support/check.ts";
+import { eventually } from "../support/eventually.ts";
+import { startReplica } from "../support/servers/mysql.ts";
+import { PROFILE_CACHE, SHOP, SHOP_FILL } from "../support/shop.ts";
+import { stackTest } from "../support/stack-test.ts";
+
+const test = stackTest(SHOP).extend<{ replica: Awaited<ReturnType<typeof startReplica>> }>({
+  replica: async ({ mysql, stack: _ }, use) => {
+    const replica = await startReplica(mysql);
+    await use(replica);
+    await replica.stop();
+  },
+});
+const RENAME = "UPDATE tb_shop SET name = 'Ramen' WHERE id = 1";
+const RAMEN = { id: 1, name: "Ramen" };
+
+test("a fill waits for its replica, and goes to the primary if that lags or fails", async ({ stack, replica }) => {
+  const replicas = stack.mysqlUrl(replica.port);
+  const [patient, hasty] = [
+    await stack.embed({ mysql: { replicas, replicaWait: "8s" } }),
+    await stack.embed({ mysql: { replicas } }),
+  ];
+  await replica.sql("STOP REPLICA");
+  await stack.sql(RENAME);
+  await patient.caughtUp();
+  const reading = patient.read("shop", 1);
+  await eventually(async () =>
+    expect(JSON.stringify(await replica.sql("SHOW PROCESSLIST"))).toContain("WAIT_FOR_EXECUTED"),
+  );
+  expect((await hasty.read("shop", 2)).outcome).toBe("miss");
+  await replica.catchUp();
+  expect(await reading).toMatchObject({ outcome: "miss", body: RAMEN });
+  expect(stack.relay.count(SHOP_FILL)).toBe(1);
+  await replica.kill();
+  expect((await patient.read("shop", 3)).outcome).toBe("miss");
+  expect(await patient.metric("cachetail_replica_fills_total", { outcome: "primary" })).toBe(1);
+});
+
+test("a replica with rows that the primary never had fills nothing", async ({ stack, replica }) => {
+  await replica.sql(`USE ${stack.name}; ${RENAME}`);
+  const settings = { mysql: { replicas: stack.mysqlUrl(replica.port) } };
+  expect((await (await stack.embed(settings)).warm("shop", 1)).body).toMatchObject({ name: "Noodles" });
+  expect((await check(stack, settings)).problems).toMatchObject([{ code: "replica-errant" }]);
+});
+
+test.for(["DELETE FROM", "TRUNCATE"])(
+  "after %s, a key that the application filled from a lagging replica goes once that has the change",
+  async (verb, { stack, replica }) => {
+    const proxy = await stack.embed({
+      mysql: { replicas: stack.mysqlUrl(replica.port) },
+      caches: [{ ...PROFILE_CACHE, secondDelete: "200ms" }],
+    });
+    await proxy.logged("swept");
+    await replica.sql("STOP REPLICA");
+    await stack.sql(`${verb} tb_user`);
+    await proxy.caughtUp();
+    // Long past the usual second delete.
+    await sleep(1500);
+    await stack.redis.client.set("user:1:profile", "from the replica");
+    await sleep(500);
+    expect(await stack.redis.client.get("user:1:profile")).not.toBeNull();
+    await replica.catchUp();
+    await eventually(async () => expect(await stack.redis.client.get("user:1:profile")).toBeNull());
+  },
+);
