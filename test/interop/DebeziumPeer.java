@@ -19,9 +19,9 @@ public class DebeziumPeer {
     for (var arg : args) properties.setProperty(arg.split("=", 2)[0], arg.split("=", 2)[1]);
     var out = new PrintStream(System.out, true, "UTF-8");
     var port = properties.getProperty("redis.port");
-    var builder = port != null ? deleting(new Socket("127.0.0.1", Integer.parseInt(port)))
-        : DebeziumEngine.create(Json.class).notifying(m -> out.println(m.destination() + "\t" + m.key() + "\t" + m.value()));
-    var engine = builder.using(properties).using((success, message, error) -> {
+    var builder = port != null ? deleting(new Socket("127.0.0.1", Integer.parseInt(port)), properties)
+        : DebeziumEngine.create(Json.class).using(properties).notifying(m -> out.println(m.destination() + "\t" + m.key() + "\t" + m.value()));
+    var engine = builder.using((success, message, error) -> {
       System.err.println(message + " " + error);
       Runtime.getRuntime().halt(success ? 0 : 1);
     }).build();
@@ -35,10 +35,10 @@ public class DebeziumPeer {
     engine.run();
   }
 
-  static DebeziumEngine.Builder<?> deleting(Socket redis) throws IOException {
+  static DebeziumEngine.Builder<?> deleting(Socket redis, Properties properties) throws IOException {
     redis.setTcpNoDelay(true);
     var replies = new BufferedInputStream(redis.getInputStream());
-    return DebeziumEngine.create(Connect.class).notifying((records, committer) -> {
+    return DebeziumEngine.create(Connect.class).using(properties).notifying((records, committer) -> {
       var commands = new StringBuilder();
       var count = 0;
       for (var record : records) {

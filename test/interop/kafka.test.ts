@@ -55,7 +55,7 @@ test("a region keeps the promises through the relay, with its own Redis and no r
   };
   let region = await stack.embed(settings);
   await region.warm("shop", 2);
-  // The binlog runs ahead of each commit, so only the region's own barrier keeps the old row out.
+  // The binlog runs ahead of each commit, while a reader tries to fill the old row.
   await mysql.sql("SET GLOBAL sync_binlog = 0, binlog_group_commit_sync_delay = 100000");
   for (let round = 0; round < 10; round++) {
     let writing = true;
@@ -183,7 +183,7 @@ test.for([
     });
     onTestFinished(() => debezium.kill().then(() => {}));
     let marks = 0;
-    await eventually(() => rename(stack, `${marks++}`).then(() => debezium.printed(/\.tb_shop\t/, 500)), 120_000);
+    await eventually(() => rename(stack, `${marks++}`).then(() => debezium.printed(/\.tb_shop\t/, 500)), 45_000);
     const common = { mysql: { timeZone: "+08:00" }, caches: TYPES_CACHES };
     const [direct, through] = [await stack.embed(common), await stack.embed(consuming("debezium", topic, common))];
     await sleep(200);
@@ -276,7 +276,10 @@ test("an unreadable message and a lost offset flush, and the stream goes on", as
   await first.stop();
 
   await kafka.send(topic, [maxwellRow(stack, 3)]);
-  await kafka.admin((admin) => admin.deleteTopicRecords({ topic, partitions: [{ partition: 0, offset: "5" }] }));
+  await kafka.admin(async (admin) => {
+    await admin.fetchTopicOffsets(topic);
+    await admin.deleteTopicRecords({ topic, partitions: [{ partition: 0, offset: "5" }] });
+  });
   const second = await stack.embed(settings);
   await eventually(async () => expect(await flushes(second, "checkpoint-lost")).toBe(1));
   expect((await check(stack, settings)).problems).toMatchObject([{ severity: "warning", code: "cdc-promises" }]);

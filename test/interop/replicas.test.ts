@@ -7,8 +7,10 @@ import { PROFILE_CACHE, SHOP, SHOP_FILL } from "../support/shop.ts";
 import { stackTest } from "../support/stack-test.ts";
 
 const test = stackTest(SHOP).extend<{ replica: Awaited<ReturnType<typeof startReplica>> }>({
-  replica: async ({ mysql, stack: _ }, use) => {
+  replica: async ({ mysql, stack }, use) => {
     const replica = await startReplica(mysql);
+    // Naming the stack has it made first, so the replica starts with its database.
+    await replica.sql(`USE ${stack.name}`);
     await use(replica);
     await replica.stop();
   },

@@ -50,6 +50,7 @@ export async function startKafka(): Promise<KafkaServer> {
         controller.quorum.voters=1@${controller}
         controller.listener.names=CONTROLLER
         listeners=PLAINTEXT://${LOOPBACK}:${port},SASL_SSL://${secure},CONTROLLER://${controller}
+        listener.security.protocol.map=PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,CONTROLLER:PLAINTEXT
         log.dirs=${dir.path}/data
         broker.session.timeout.ms=2000
         broker.heartbeat.interval.ms=300
