@@ -12,7 +12,7 @@ const VARIABLE = { type: "string", pattern: "\\$\\{" };
 
 /** The formats take text, which an editor's YAML reader gives as numbers and booleans too. */
 function widen(schema: Schema): Schema {
-  const { description, default: fallback, type, enum: choices, examples, items, anyOf, additionalProperties } = schema;
+  const { description, default: fallback, type, enum: choices, items, anyOf, additionalProperties } = schema;
   const about = {
     description,
     default: typeof fallback === "string" && /^(\d+|false)$/.test(fallback) ? JSON.parse(fallback) : fallback,
@@ -22,11 +22,18 @@ function widen(schema: Schema): Schema {
   if (type === "object") return { ...about, type, additionalProperties: widen(additionalProperties as Schema) };
   if (anyOf) return { ...about, anyOf: (anyOf as Schema[]).map(widen) };
   const types = [type ?? []].flat();
-  return { ...about, type: types.includes("string") ? [...types, "number", ...(examples ? ["boolean"] : [])] : type };
+  return {
+    ...about,
+    type: types.includes("string") ? [...types, "number", ...(schema.takesFalse ? ["boolean"] : [])] : type,
+  };
 }
 
 function leaf(format: z.ZodType, about: Schema = {}): Schema {
-  return widen({ ...(z.toJSONSchema(format, { io: "input", unrepresentable: "any" }) as Schema), ...about });
+  return widen({
+    takesFalse: format.safeParse(false).success,
+    ...(z.toJSONSchema(format, { io: "input", unrepresentable: "any" }) as Schema),
+    ...about,
+  });
 }
 
 function map(properties: Record<string, Schema>, required: string[] = []): Schema {

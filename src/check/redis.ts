@@ -1,7 +1,7 @@
 import { Names } from "../cache/names.ts";
 import { StateStore } from "../cache/state.ts";
 import type { Config, RedisConfig } from "../config/config.ts";
-import { createClient, primaries, type Redis } from "../redis/client.ts";
+import { createClient, primaries, type Redis, whenReady } from "../redis/client.ts";
 import { failure, messageOf, type Problem, warning } from "../report/problem.ts";
 
 const OLDEST_VERSION = 7;
@@ -33,7 +33,7 @@ async function inspect(
   let cause = undefined as Error | undefined;
   redis.on("error", (error: Error) => (cause ??= error));
   try {
-    await redis.connect();
+    await whenReady(redis);
     const text = await (primaries(redis)[0] ?? redis).info();
     if (cause) throw cause;
     const info: Info = (field) => new RegExp(`^${field}:(.*?)\\r?$`, "m").exec(text)?.[1] ?? "";

@@ -1,4 +1,3 @@
-import { once } from "node:events";
 import { Definitions } from "../cache/definitions.ts";
 import { Names } from "../cache/names.ts";
 import { check } from "../check/check.ts";
@@ -10,11 +9,11 @@ import type { Definition } from "../mapping/definition.ts";
 import { Session } from "../mysql/session.ts";
 import type { Proxy } from "../proxy/proxy.ts";
 import type { Redis } from "../redis/client.ts";
-import { createClient } from "../redis/client.ts";
+import { createClient, whenReady } from "../redis/client.ts";
 import { createLog } from "../report/log.ts";
 import { Metrics } from "../report/metrics.ts";
 import { failure, hasErrors } from "../report/problem.ts";
-import { pause, within } from "../time/wait.ts";
+import { pause } from "../time/wait.ts";
 import { Exit, Refusal } from "./exit.ts";
 
 const STATEMENT_TIMEOUT_MS = 30_000;
@@ -44,8 +43,7 @@ export async function withProxy<T>(config: Config, work: (proxy: Proxy) => Promi
   const log = createLog({ level: "error", format: config.log.format });
   const proxy = startProxy(new Definitions(config, plan, log), log, new Metrics());
   try {
-    if (proxy.redis.status !== "ready")
-      await within(STATEMENT_TIMEOUT_MS, "Connecting to Redis", once(proxy.redis, "ready"));
+    await whenReady(proxy.redis);
     return await work(proxy);
   } finally {
     await proxy.stop();
@@ -93,7 +91,7 @@ export async function withRedis<T>(config: Config, work: (redis: Redis, names: N
   if (hasErrors(problems)) throw new Refusal(Exit.failure, problems);
   const redis = createClient(config.redis).on("error", () => {});
   try {
-    await redis.connect();
+    await whenReady(redis);
     return await work(redis, new Names(config));
   } finally {
     redis.disconnect();

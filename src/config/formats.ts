@@ -72,12 +72,10 @@ export const flag = z.preprocess(asBoolean, z.boolean("It must be true or false.
 
 /** A format that also takes `false`, for which it gives `off`. */
 export function orFalse<T, Off>(what: string, parse: (text: string) => T | string, off: Off): z.ZodType<T | Off> {
-  return z
-    .preprocess(
-      (value) => (value === false ? "false" : value),
-      parsed<T | Off>(`${what}, or false`, (given) => (given === "false" ? off : parse(given))),
-    )
-    .meta({ examples: [false] });
+  return z.preprocess(
+    (value) => (value === false ? "false" : value),
+    parsed<T | Off>(`${what}, or false`, (given) => (given === "false" ? off : parse(given))),
+  );
 }
 
 /** A list, in place of which a single item may stand. */

@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { type SweepParts, sweep } from "../app-keys/sweep.ts";
 import type { StateStore } from "../cache/state.ts";
 import type { AppDefinition } from "../mapping/definition.ts";
@@ -44,6 +45,8 @@ export class Sweeper {
   constructor(parts: Parts, signal: AbortSignal) {
     this.#parts = parts;
     this.#signal = signal;
+    // Each cache's sweep listens to it.
+    setMaxListeners(0, signal);
     this.#pace = new Pace(parts.config.sweepRate);
   }
 

@@ -1,11 +1,14 @@
+import { once } from "node:events";
 import { Cluster, type RedisOptions, Redis as Server } from "ioredis";
 import type { RedisConfig } from "../config/config.ts";
 import type { Log } from "../report/log.ts";
 import { messageOf } from "../report/problem.ts";
+import { within } from "../time/wait.ts";
 
 export type Redis = Server | Cluster;
 
 const COMMAND_TIMEOUT_MS = 2000;
+const READY_TIMEOUT_MS = 10_000;
 const PING_EVERY_MS = 1000;
 
 const backOffMs = (attempt: number): number => Math.min(attempt * 50, 500);
@@ -24,7 +27,7 @@ export function createClient(config: RedisConfig, patient = false): Redis {
   const login = { username, password, tls, connectTimeout: 5000, ...delivery };
   const common = { lazyConnect: true, enableOfflineQueue: patient };
   if (cluster) {
-    return new Cluster([{ host, port }], {
+    const client = new Cluster([{ host, port }], {
       ...common,
       redisOptions: login,
       clusterRetryStrategy: backOffMs,
@@ -32,6 +35,12 @@ export function createClient(config: RedisConfig, patient = false): Redis {
       // A command whose connection closed may have run. One that was redirected has not, and is sent on.
       ...(!patient && { retryDelayOnFailover: 0, retryDelayOnClusterDown: 0, retryDelayOnTryAgain: 20 }),
     });
+    // Left to its first command, a node would refuse the others that come while it connects.
+    const connectNodes = (): void => {
+      for (const node of client.status === "ready" ? client.nodes("master") : [])
+        if (node.status === "wait") node.connect().catch(() => {});
+    };
+    return client.on("ready", connectNodes).on("refresh", connectNodes);
   }
   const address: RedisOptions = sentinel
     ? {
@@ -76,6 +85,17 @@ export function isCluster(redis: Redis): redis is Cluster {
 /** The servers that take writes. */
 export function primaries(redis: Redis): Server[] {
   return isCluster(redis) ? redis.nodes("master") : [redis];
+}
+
+/** For a command that must not fail just because it is the first. */
+export async function whenReady(redis: Redis): Promise<void> {
+  if (redis.status !== "ready")
+    await within(
+      READY_TIMEOUT_MS,
+      "Connecting to Redis",
+      redis.status === "wait" ? redis.connect() : once(redis, "ready").then(() => {}),
+    );
+  await Promise.all(primaries(redis).map((server) => server.ping()));
 }
 
 /** Connects, logs failures, and replaces a connection that stops answering. Returns what closes it. */

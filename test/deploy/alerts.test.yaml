@@ -1,6 +1,7 @@
 rule_files: [../../config/alerts.yaml]
 tests:
   - name: a short failover is quiet, and a lasting fault is not
+    interval: 1m
     input_series:
       - series: cachetail_ready{job="shop", instance="a"}
         values: 1 0 1 1 0 0 0

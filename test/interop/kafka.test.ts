@@ -186,9 +186,11 @@ test.for([
     await eventually(() => rename(stack, `${marks++}`).then(() => debezium.printed(/\.tb_shop\t/, 500)), 45_000);
     const common = { mysql: { timeZone: "+08:00" }, caches: TYPES_CACHES };
     const [direct, through] = [await stack.embed(common), await stack.embed(consuming("debezium", topic, common))];
-    await sleep(200);
+    // The journal takes only so many keys in a tenth of a second.
+    const journalled = () => sleep(150);
+    await journalled();
 
-    await stack.sql(TYPES_CHANGES);
+    for (const sql of TYPES_CHANGES.split(";")) await stack.sql(sql).then(direct.caughtUp).then(journalled);
     await rename(stack, "the end");
     await debezium.printed(/the end/);
     const values = debezium
@@ -197,11 +199,13 @@ test.for([
       .filter((line) => line.split("\t")[0]?.endsWith(".types"))
       .map((line) => line.split("\t")[2] ?? "");
     expect(values).toContain("null");
-    await kafka.send(
-      topic,
-      values.map((value) => (value === "null" ? null : value)),
-    );
-    await direct.caughtUp();
+    for (const [index, value] of values.entries()) {
+      await kafka.send(topic, [value === "null" ? null : value]);
+      await eventually(async () =>
+        expect((await through.get("/v1/status")).body).toMatchObject({ checkpoint: `${topic}:0@${index + 1}` }),
+      );
+      await journalled();
+    }
     const flushed = TYPES.filter(({ type }) => inexact.some((pattern: RegExp) => pattern.test(type))).map(
       ({ name }) => name,
     );

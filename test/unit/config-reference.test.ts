@@ -36,7 +36,7 @@ test("the reference lists exactly the keys that the code reads, with their defau
     Object.entries(section).flatMap(([name, node]) =>
       isSetting(node) ? [[path + name, node.default]] : flat(node, `${path}${name}.`),
     );
-  const fields = Object.entries({ ...cacheFields, ...watchFields, ...tlsFields }).map(
+  const fields = Object.entries({ ...tlsFields, ...cacheFields, ...watchFields }).map(
     ([name, format]): [string, unknown] => [
       name,
       z.toJSONSchema(format, { io: "input", unrepresentable: "any" }).default,

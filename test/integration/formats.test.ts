@@ -1,0 +1,105 @@
+import { readFileSync } from "node:fs";
+import { fileURLToPath } from "node:url";
+import { Queue } from "bullmq";
+import { expect, onTestFinished, test } from "vitest";
+import type { Config } from "../../src/config/config.ts";
+import { loadConfig } from "../../src/config/load.ts";
+import { withSession } from "../../src/mysql/session.ts";
+import type { Row, RowsChange } from "../../src/source/change.ts";
+import { Unpacker } from "../../src/source/relay/message.ts";
+import { findStart } from "../../src/source/resume.ts";
+import { listening, startCachetail } from "../support/cachetail.ts";
+import { eventually } from "../support/eventually.ts";
+import { startMysql } from "../support/servers/mysql.ts";
+import { startRedis } from "../support/servers/redis.ts";
+
+// The files were written by the release that brought in format 1. They are never changed.
+const path = (name: string) => fileURLToPath(new URL(`../fixtures/format-1/${name}`, import.meta.url));
+const read = (name: string) => readFileSync(path(name), "utf8");
+
+test("what format 1 stored is taken up whole: config, state, entries, filter, sweep, job and journal", async () => {
+  const [mysql, redis] = await Promise.all([startMysql(), startRedis()]);
+  onTestFinished(() => Promise.all([mysql.stop(), redis.stop()]).then(() => {}));
+  const { client } = redis;
+  const { hashes, strings, journal, job } = JSON.parse(read("redis.json"));
+  await mysql.sql(read("schema.sql"));
+
+  // A checkpoint is good only on its own server, so this one's values go into the stored fields.
+  const env = { MYSQL_PORT: String(mysql.port), REDIS_URL: redis.url };
+  const config = loadConfig(path("cachetail.yaml"), env).config as Config;
+  const { checkpoint } = await withSession(config.mysql, 10_000, (session) => findStart(config.mysql, session, "none"));
+  const state = hashes["cachetail:{0}:state"];
+  const here = JSON.stringify(checkpoint, [...Object.keys(JSON.parse(state.checkpoint)), "id", "boot"]);
+  for (const [key, fields] of Object.entries<object>(hashes)) await client.hset(key, fields);
+  for (const [key, base64] of Object.entries<string>(strings)) await client.set(key, Buffer.from(base64, "base64"));
+  await client.hset("cachetail:{0}:state", "checkpoint", here);
+  await client.xadd("cachetail:journal", "*", ...(journal as string[]));
+  await client.mset("own:2", "queued", "own:3", "left alone", "swept:3", "pending");
+  const queue = new Queue("second-delete-0", {
+    prefix: "cachetail:{queue}",
+    connection: { host: redis.host, port: redis.port },
+  });
+  await queue.add("second-pass", job);
+  await queue.close();
+
+  const child = startCachetail(["run"], path("cachetail.yaml"), env);
+  onTestFinished(() => child.kill().then(() => {}));
+  const proxy = await listening(child);
+  await eventually(async () => expect((await proxy.get("/readyz")).status).toBe(200));
+  expect(await proxy.read("shop", 1)).toMatchObject({ outcome: "hit", body: { id: 1, name: "面馆" } });
+  expect(await proxy.read("named", "TEA")).toMatchObject({ outcome: "hit", body: { id: 2 } });
+  expect(await proxy.read("shop", 9)).toMatchObject({ outcome: "hit", status: 404 });
+  expect(await proxy.read("shop", 2)).toMatchObject({ outcome: "miss", status: 200 });
+  await eventually(async () =>
+    expect(await client.mget("own:2", "own:3", "swept:3")).toEqual([null, "left alone", null]),
+  );
+  expect([...proxy.logs("flush"), ...proxy.logs("built a Bloom filter")]).toEqual([]);
+  expect((await proxy.get("/v1/status")).body).toMatchObject({
+    invalidations: [{ key: "cache:shop:2", operation: "update" }],
+  });
+
+  await mysql.sql("UPDATE shop.shop SET name = 'Coffee' WHERE id = 2");
+  expect((await proxy.strongRead("named", "TEA")).status).toBe(404);
+  await child.kill();
+  await client.hset("cachetail:{0}:state", "format", "2");
+  const older = startCachetail(["run"], path("cachetail.yaml"), env);
+  expect([(await older.exited).code, older.stderr()]).toEqual([1, expect.stringContaining("from a newer cachetail")]);
+});
+
+test("a relay message of format 1 gives its rows", () => {
+  const id = {
+    name: "id",
+    index: 0,
+    dataType: "int",
+    columnType: "int",
+    generated: false,
+    type: { kind: "integer", bits: 32, unsigned: false },
+  } as const;
+  const name = {
+    ...id,
+    name: "name",
+    index: 1,
+    dataType: "varchar",
+    type: { kind: "text", charset: "utf8mb4", collation: "" },
+  } as const;
+  const message = new Unpacker().unpack(Buffer.from(read("relay.json")));
+  const [change] = message?.changes ?? [];
+  const [row] = (change as RowsChange).read({
+    kind: "table",
+    database: "shop",
+    name: "shop",
+    engine: "",
+    columns: [id, name],
+    foreignKeys: [],
+  }) as Row[];
+  expect(row?.images.map((image) => [image(id), image(name)])).toEqual([
+    ["2", "Milk"],
+    ["2", "Tea"],
+  ]);
+  expect(message?.to.gtids).toMatch(/:1-\d+$/);
+});
+
+test("the libraries export what the manual lists", async () => {
+  expect(Object.keys(await import("../../src/client/index.ts")).sort()).toEqual(["CachetailError", "Client"]);
+  expect(Object.keys(await import("../../src/lock/index.ts")).sort()).toEqual(["LockError", "Locks", "multiLock"]);
+});
