@@ -7,7 +7,7 @@ import { findProgram } from "../test/support/servers/programs.ts";
 import { REDIS } from "../test/support/servers/redis.ts";
 import { tempDir } from "../test/support/servers/temp-dir.ts";
 import type { Instance } from "../test/support/stack.ts";
-import { alternate, range, record } from "./measure.ts";
+import { alternateWarm, range, record } from "./measure.ts";
 import { items, residentMegabytes, startPeer, withRig } from "./rig.ts";
 import { CONNECTIONS, wrk } from "./wrk.ts";
 
@@ -57,7 +57,7 @@ export function hits(): Promise<void> {
     record(
       "HTTP hits",
       "/s",
-      await alternate({
+      await alternateWarm({
         cachetail: () => wrk(near.url, "/v1/caches/item/%d", KEYS),
         Webdis: () => wrk(webdis, "/GET/item:%012d.txt", KEYS),
       }),
@@ -66,7 +66,7 @@ export function hits(): Promise<void> {
     record(
       "HTTP hits, near cache off",
       "/s",
-      await alternate({
+      await alternateWarm({
         cachetail: () => wrk(far.url, "/v1/caches/item/%d", KEYS),
         "Fastify and ioredis": () => wrk(fastify.stdout().trim(), "/item/%d", KEYS),
       }),
@@ -76,7 +76,7 @@ export function hits(): Promise<void> {
       record(
         `Redis-protocol hits${pipeline > 1 ? `, pipelined by ${pipeline}` : ""}`,
         "/s",
-        await alternate({
+        await alternateWarm({
           cachetail: () => redisBenchmark(port, pipeline),
           Redis: () => redisBenchmark(stack.redis.port, pipeline),
         }),

@@ -27,6 +27,12 @@ export async function alternate<T>(
   return samples;
 }
 
+/** The same, after a round that does not count, for programs that run on and have their code to compile. */
+export async function alternateWarm<T>(sides: Record<string, () => Promise<T>>): Promise<Map<string, T[]>> {
+  await alternate(sides, 1);
+  return alternate(sides);
+}
+
 /** The first side is set beside each of the others. */
 export function record(work: string, unit: string, samples: ReadonlyMap<string, readonly number[]>): void {
   console.log(`\n${work}`);

@@ -1,5 +1,5 @@
 import { createPool } from "mysql2/promise";
-import { alternate, range, record } from "./measure.ts";
+import { alternateWarm, range, record } from "./measure.ts";
 import { items, withRig } from "./rig.ts";
 import { CONNECTIONS, LOAD_SECONDS, wrk } from "./wrk.ts";
 
@@ -39,7 +39,7 @@ export function strongReads(): Promise<void> {
     record(
       "Strong reads of a join",
       "/s",
-      await alternate({
+      await alternateWarm({
         cachetail: () => wrk(proxy.url, "/v1/caches/sales/%d", SHOPS, "-H", "Cache-Control: no-cache"),
         mysql2: throughMysql2,
       }),

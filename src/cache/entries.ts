@@ -9,7 +9,8 @@ import { randomToken } from "./state.ts";
 export const LEASE_MS = 2000;
 /** Past this many variants an entry starts again, empty. */
 const MAX_VARIANTS = 1000;
-const MAX_READS_PER_CALL = 1000;
+/** A full call is sent at once, so that Redis works on it while more requests are read. */
+const MAX_READS_PER_CALL = 24;
 const LEAST_GRACE_MS = 600_000;
 
 const readScript = new Script("read");
@@ -72,16 +73,19 @@ export class EntryStore {
     this.#onError = onError;
   }
 
-  /** The reads of one definition in one turn of the event loop share a call. A Redis that fails is `behind`. */
+  /** The reads of one definition in one turn of the event loop share calls, which travel together. A Redis that fails is `behind`. */
   read(key: EntryKey, min: Position): Promise<Found> {
     let call = this.#calls.findLast((open) => open.min === min && open.keys[0]?.definition === key.definition);
-    if (!call || call.keys.length === MAX_READS_PER_CALL) {
+    if (!call) {
       call = { min, keys: [], replies: [] };
       if (this.#calls.push(call) === 1)
         setImmediate(() => this.#calls.splice(0).forEach((due) => void this.#send(due)));
     }
     const { keys, replies } = call;
-    keys.push(key);
+    if (keys.push(key) === MAX_READS_PER_CALL) {
+      this.#calls.splice(this.#calls.indexOf(call), 1);
+      void this.#send(call);
+    }
     return new Promise((resolve) => replies.push(resolve));
   }
 

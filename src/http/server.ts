@@ -11,10 +11,12 @@ import { problemReply, type Reply, type Route } from "./reply.ts";
 const LIMITS = {
   maxHeaderSize: 64 << 10,
   requestTimeout: 10_000,
-  // Longer than the minute for which load balancers keep an idle connection.
-  keepAliveTimeout: 75_000,
+  // It would set two timers for each request. The server's timeout ends idle connections as well.
+  keepAliveTimeout: 0,
   connectionsCheckingInterval: 1000,
 };
+/** Longer than the minute for which load balancers keep an idle connection. */
+const IDLE_MS = 75_000;
 /** A fill, a wait for a connection and a bypass can each take a query's time. */
 const QUERIES_PER_READ = 3;
 
@@ -36,7 +38,7 @@ export class HttpServer {
     this.#isAdmin = tokenCheck(adminToken);
     this.#server = createServer(LIMITS, (request, response) => this.#handle(request, response));
     // Ends a connection whose client has stopped taking its reply.
-    this.#server.timeout = Math.max(LIMITS.keepAliveTimeout, config.mysql.queryTimeoutMs * (QUERIES_PER_READ + 1));
+    this.#server.timeout = Math.max(IDLE_MS, config.mysql.queryTimeoutMs * (QUERIES_PER_READ + 1));
   }
 
   /** Gives the URL that it listens on. */

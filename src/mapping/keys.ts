@@ -9,12 +9,16 @@ export type Spot<Name = string> = readonly [key: Name, field?: Name];
 
 /** Where an application may have stored these canonical values, once for each way to print them, the usual way first. */
 export function spotsOf({ cache: { key, field }, params }: AppDefinition, values: readonly string[]): Spot[] {
+  const spotOf = (row: readonly string[]): Spot =>
+    field ? [fillTemplate(key, row), fillTemplate(field, row)] : [fillTemplate(key, row)];
+  if (params.every(({ type }) => type.kind === "text" || (type.kind === "integer" && !type.zerofill)))
+    return [spotOf(values)];
   let rows: string[][] = [[]];
   params.forEach(({ type }, index) => {
     const texts = [...new Set(spellings(type, values[index] ?? ""))];
     rows = rows.flatMap((row) => texts.map((text) => [...row, text]));
   });
-  return rows.map((row) => (field ? [fillTemplate(key, row), fillTemplate(field, row)] : [fillTemplate(key, row)]));
+  return rows.map(spotOf);
 }
 
 /** The canonical values that lead to a key: none if it is not the cache's, several if it is ambiguous. */

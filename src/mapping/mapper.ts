@@ -21,8 +21,8 @@ export class Mapper {
   ahead: ReadonlySet<string> | undefined;
   /** Set once DDL may have changed the triggers and views that the plan knows. */
   outdated = false;
-  #transaction: Transaction | undefined;
-  readonly #rowCounts = new Map<Definition, number>();
+  /** The rows that concerned each cache in the last transaction that had any. */
+  readonly #tallies = new Map<Definition, { transaction: Transaction; rows: number }>();
 
   constructor(plan: Plan, ahead: ReadonlySet<string>) {
     this.plan = plan;
@@ -38,10 +38,9 @@ export class Mapper {
   }
 
   #mapRows(change: RowsChange, batch: Batch): void {
-    if (change.transaction !== this.#transaction) this.#rowCounts.clear();
-    this.#transaction = change.transaction;
     for (const { definition, rules } of this.plan.watchers(change.table)) {
-      let count = this.#rowCounts.get(definition) ?? 0;
+      const last = this.#tallies.get(definition);
+      let count = last?.transaction === change.transaction ? last.rows : 0;
       if (batch.settled(definition)) continue;
       if (rules.length === 0 || (this.ahead?.has(definition.id) && !change.selfDescribing)) {
         batch.flush(definition, "schema-mismatch", displayName(change.table));
@@ -49,7 +48,7 @@ export class Mapper {
         batch.flush(definition, "large-transaction", displayName(change.table));
       } else {
         for (const rule of rules) count += batch.addRows(definition, rule, change);
-        this.#rowCounts.set(definition, count);
+        this.#tallies.set(definition, { transaction: change.transaction, rows: count });
       }
     }
   }

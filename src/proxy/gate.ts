@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers/promises";
 import { type Position, parsePosition } from "../cache/position.ts";
 import type { Broadcast, Generations, Notice } from "../cache/state.ts";
 import type { Identity } from "../mysql/session.ts";
@@ -143,6 +144,8 @@ export class Gate {
       }
       for (const waiter of waiters) waiter.resolve(undefined);
       await this.#bell.wait(intervalMs);
+      // The strong reads that arrive in one turn of the event loop share a probe.
+      await setImmediate();
     }
   }
 

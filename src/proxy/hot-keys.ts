@@ -4,6 +4,9 @@ const COUNTERS = 256;
 const HALF_LIFE_MS = 5000;
 /** About ten reads a second, kept up. */
 const HOT_COUNT = 100;
+/** Past this many reads in a second, counting each would cost as much as answering it, so a sample is counted. */
+const EXACT_READS = 2000;
+const SAMPLE = 16;
 const REBUILD_GAP_MS = 100;
 
 interface Counter {
@@ -27,10 +30,11 @@ export class HotKeys {
   readonly #counters = new Map<string, Counter>();
   readonly #entryOf: (ask: Ask) => Promise<string>;
   readonly #fill: (ask: Ask) => Promise<unknown>;
-  readonly #timer = setInterval(
-    () => this.#lower((count) => Math.floor(count * 0.5 ** (1000 / HALF_LIFE_MS))),
-    1000,
-  ).unref();
+  readonly #timer = setInterval(() => {
+    this.#reads = 0;
+    this.#lower((count) => Math.floor(count * 0.5 ** (1000 / HALF_LIFE_MS)));
+  }, 1000).unref();
+  #reads = 0;
 
   constructor(entryOf: (ask: Ask) => Promise<string>, fill: (ask: Ask) => Promise<unknown>) {
     this.#entryOf = entryOf;
@@ -45,11 +49,16 @@ export class HotKeys {
   }
 
   count(ask: Ask): void {
+    const weight = ++this.#reads > EXACT_READS ? SAMPLE : 1;
+    if (weight > 1 && Math.random() * SAMPLE >= 1) return;
     const counter = this.#counters.get(ask.id);
     if (!counter) {
-      if (this.#counters.size < COUNTERS) this.#counters.set(ask.id, { ask, count: 1, rebuild: "idle" });
-      else this.#lower((count) => count - 1);
-    } else if (++counter.count === HOT_COUNT && counter.entry === undefined) {
+      if (this.#counters.size < COUNTERS) this.#counters.set(ask.id, { ask, count: weight, rebuild: "idle" });
+      else this.#lower((count) => count - weight);
+      return;
+    }
+    counter.count += weight;
+    if (counter.count >= HOT_COUNT && counter.count - weight < HOT_COUNT && counter.entry === undefined) {
       this.#entryOf(ask).then(
         (entry) => (counter.entry = entry),
         () => {},

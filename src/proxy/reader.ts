@@ -33,6 +33,8 @@ export class Reader implements BroadcastListener {
   readonly #filler: Filler;
   readonly #flights = new Flights<Answer | undefined>();
   readonly #bypasses = new Bypasses<Answer>();
+  /** The listeners give the same object for the same text. */
+  readonly #keys = new WeakMap<Ask, EntryKey>();
   #pending = 0;
 
   constructor(parts: ReaderParts) {
@@ -134,8 +136,12 @@ export class Reader implements BroadcastListener {
   async #fromCache(ask: Ask, strong: boolean): Promise<Answer | undefined> {
     const { gate } = this.#parts;
     if (!gate.verified || (strong && cdcFormatOf(this.#parts.definitions.config))) return undefined;
-    const found = this.keyOf(ask);
-    const key = found instanceof Promise ? await found : found;
+    let key = this.#keys.get(ask);
+    if (!key) {
+      const found = this.keyOf(ask);
+      key = found instanceof Promise ? await found : found;
+      this.#keys.set(ask, key);
+    }
     const head = strong ? await gate.passedHead() : undefined;
 
     // From here to the flight there is no await, or a rollback's older checkpoint could arrive after the check.

@@ -1,6 +1,6 @@
 import { decompress } from "fzstd";
 import type { StatementChange } from "../change.ts";
-import { Cursor, EventType, HEADER_BYTES, header } from "./event.ts";
+import { Cursor, EventType, HEADER_BYTES, header, sameBytes } from "./event.ts";
 
 export interface Gtid {
   readonly source: string;
@@ -8,6 +8,7 @@ export interface Gtid {
 }
 
 const MAX_PAYLOAD_BYTES = 128 << 20;
+const BEGIN = Buffer.from("BEGIN").readUIntBE(0, 5);
 const NO_BACKSLASH_ESCAPES = 1 << 20;
 
 export function readRotate(event: Buffer): { file: string; offset: number } {
@@ -22,7 +23,7 @@ let lastUuid = { bytes: Buffer.alloc(16), text: uuidText("0".repeat(32)) };
 
 export function readGtid(event: Buffer): Gtid {
   const start = HEADER_BYTES + 1;
-  if (lastUuid.bytes.compare(event, start, start + 16) !== 0) {
+  if (!sameBytes(lastUuid.bytes, 0, event, start, 16)) {
     const bytes = Buffer.from(event.subarray(start, start + 16));
     lastUuid = { bytes, text: uuidText(bytes.toString("hex")) };
   }
@@ -69,6 +70,12 @@ const isUtf8 = (collation: number): boolean =>
   [33, 45, 46, 76, 83].includes(collation) ||
   (collation >= 192 && collation <= 247) ||
   (collation >= 255 && collation <= 323);
+
+/** Nearly every statement in a row binlog is this one, so it is told without reading the rest. */
+export function isBegin(event: Buffer): boolean {
+  const sqlAt = HEADER_BYTES + 14 + event.readUInt8(HEADER_BYTES + 8) + event.readUInt16LE(HEADER_BYTES + 11);
+  return event.length === sqlAt + 5 && event.readUIntBE(sqlAt, 5) === BEGIN;
+}
 
 /** `sql` is undefined when its bytes are in a character set in which names cannot be read from it. */
 export function readQuery(event: Buffer): Omit<StatementChange, "sql"> & { sql: string | undefined } {

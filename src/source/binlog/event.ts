@@ -77,3 +77,9 @@ export class Cursor {
     return this.take(length + 1).toString("utf8", 0, length);
   }
 }
+
+/** For the short runs that each transaction repeats, a loop is quicker than a call to `Buffer.compare`. */
+export function sameBytes(a: Buffer, aAt: number, b: Buffer, bAt: number, length: number): boolean {
+  for (let index = 0; index < length; index++) if (a[aAt + index] !== b[bAt + index]) return false;
+  return true;
+}

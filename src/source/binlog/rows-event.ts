@@ -1,6 +1,6 @@
 import type { Column, Table, TableName } from "../../schema/table.ts";
 import type { Cell, FlushReason, Image, Operation, Row, RowsChange, Transaction } from "../change.ts";
-import { Cursor, HEADER_BYTES, header } from "./event.ts";
+import { Cursor, HEADER_BYTES, header, sameBytes } from "./event.ts";
 import type { TableMap, WireColumn } from "./table-map.ts";
 import { decodeValue } from "./values.ts";
 
@@ -129,16 +129,12 @@ class BinlogRow implements Row {
 
   changed({ index, generated }: Column): boolean {
     if (!this.#after) return true;
-    const [was = ABSENT, wasEnd, is = ABSENT, isEnd] = [
-      this.#first[index * 2],
-      this.#first[index * 2 + 1],
-      this.#after[index * 2],
-      this.#after[index * 2 + 1],
-    ];
+    const [was, is] = [this.#first[index * 2] ?? ABSENT, this.#after[index * 2] ?? ABSENT];
     // A minimal image leaves out the columns that the update did not set.
     if (is === ABSENT) return generated;
     if (was < 0 || is < 0) return was !== is;
-    return this.#event.compare(this.#event, was, wasEnd, is, isEnd) !== 0;
+    const length = (this.#first[index * 2 + 1] ?? 0) - was;
+    return this.#after[index * 2 + 1] !== is + length || !sameBytes(this.#event, was, this.#event, is, length);
   }
 
   #cell(spans: Spans, column: Column): Cell {

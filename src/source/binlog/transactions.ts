@@ -6,6 +6,7 @@ import type { Checkpoint } from "../checkpoint.ts";
 import { Gtids } from "../gtids.ts";
 import {
   type Gtid,
+  isBegin,
   readCommitTime,
   readGtid,
   readPayload,
@@ -13,7 +14,7 @@ import {
   readRotate,
   readTaggedGtid,
 } from "./control-events.ts";
-import { EventType, HARMLESS_EVENTS, HEADER_BYTES, header } from "./event.ts";
+import { EventType, HARMLESS_EVENTS, HEADER_BYTES, header, sameBytes } from "./event.ts";
 import { PreparedTransactions } from "./prepared.ts";
 import { ROWS_EVENTS, RowsEvent } from "./rows-event.ts";
 import { TableMap } from "./table-map.ts";
@@ -138,19 +139,24 @@ export class Transactions {
   /** Table ids are used again after a restart or DDL, so a map is known by all its bytes. */
   #readTableMap(event: Buffer): void {
     const id = event.readUIntLE(HEADER_BYTES, 6);
-    if (this.#parsedMaps.get(id)?.event.compare(event, HEADER_BYTES, event.length, HEADER_BYTES) === 0) return;
+    const known = this.#parsedMaps.get(id)?.event;
+    if (
+      known?.length === event.length &&
+      sameBytes(known, HEADER_BYTES, event, HEADER_BYTES, event.length - HEADER_BYTES)
+    )
+      return;
     this.#parsedMaps.delete(id);
     this.#parsedMaps.set(id, new TableMap(Buffer.from(event)));
   }
 
   #readStatement(event: Buffer): void {
-    const statement = readQuery(event);
-    const { sql } = statement;
-    if (sql === undefined) return this.#unknown("a statement that is neither ASCII nor UTF-8");
-    if (sql === "BEGIN") {
+    if (isBegin(event)) {
       this.#phase = "open";
       return;
     }
+    const statement = readQuery(event);
+    const { sql } = statement;
+    if (sql === undefined) return this.#unknown("a statement that is neither ASCII nor UTF-8");
     // What a ROLLBACK could not undo, such as rows of MyISAM, is in the binlog before it.
     if (sql === "COMMIT" || sql === "ROLLBACK") return this.#end();
     const [, verb, xid = ""] = /^XA (START|END|COMMIT|ROLLBACK) (\S+)/.exec(sql) ?? [];
