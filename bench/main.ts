@@ -8,6 +8,7 @@ import { chartOf } from "./chart.ts";
 import { growth } from "./growth.ts";
 import { hits } from "./hits.ts";
 import { results } from "./measure.ts";
+import { overload } from "./overload.ts";
 import { remedies } from "./remedies.ts";
 import { strongReads } from "./strong-reads.ts";
 import { catchUp, latency } from "./tailing.ts";
@@ -19,6 +20,7 @@ const BENCHMARKS: Record<string, () => Promise<void>> = {
   "catch-up": catchUp,
   latency,
   growth,
+  overload,
   remedies,
 };
 

@@ -7,7 +7,7 @@ import type { Names } from "./names.ts";
 import { NO_POSITION } from "./position.ts";
 
 /** The version of the state and of the entries that it governs. */
-export const STATE_FORMAT = "1";
+const STATE_FORMAT = "1";
 
 const commitScript = new Script("commit");
 const purgeScript = new Script("purge");

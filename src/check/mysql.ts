@@ -8,7 +8,7 @@ import { type BinlogStatus, readBinlogStatus } from "../source/head.ts";
 import { readFileStamp } from "../source/resume.ts";
 import { quoteName } from "../sql/tokens.ts";
 
-export function mysqlAddress({ host, port }: Address): string {
+function mysqlAddress({ host, port }: Address): string {
   return `${host}:${port}`;
 }
 

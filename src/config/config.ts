@@ -1,3 +1,4 @@
+import type { LogConfig } from "../report/log.ts";
 import type { TableName } from "../schema/table.ts";
 import type { Template } from "./template.ts";
 
@@ -94,11 +95,6 @@ export interface Listener {
 export interface HttpConfig extends Listener {
   /** What a request needs to change anything. It allows reads too. */
   readonly adminToken?: string;
-}
-
-export interface LogConfig {
-  readonly level: "error" | "warn" | "info";
-  readonly format: "auto" | "json" | "text";
 }
 
 export interface WatchConfig {

@@ -1,6 +1,6 @@
 import { closeSync, openSync, readSync } from "node:fs";
 
-export const MAX_FILE_BYTES = 1024 * 1024;
+const MAX_FILE_BYTES = 1024 * 1024;
 
 export type FileText = { readonly text: string } | { readonly fault: string; readonly fix: string };
 

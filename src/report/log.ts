@@ -1,6 +1,10 @@
 import winston from "winston";
-import type { LogConfig } from "../config/config.ts";
 import type { Problem } from "./problem.ts";
+
+export interface LogConfig {
+  readonly level: "error" | "warn" | "info";
+  readonly format: "auto" | "json" | "text";
+}
 
 type Fields = Readonly<Record<string, string | number | boolean | undefined>>;
 
