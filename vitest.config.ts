@@ -6,6 +6,8 @@ export default defineConfig({
     globalSetup: "test/support/fetch-servers.ts",
     // Each integration file runs a MySQL, a Redis and cachetail itself, so three at a time keep a small machine busy.
     maxWorkers: 3,
+    // Loading the drivers again for each file would take longer than most files do.
+    isolate: false,
     testTimeout: 60_000,
     hookTimeout: 60_000,
   },

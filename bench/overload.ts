@@ -7,11 +7,10 @@ const KEYS = 100_000;
 /** Far more misses than the pool can take. */
 export function overload(): Promise<void> {
   return withRig(items(KEYS), async ({ stack, direct }) => {
-    const proxy = await stack.start({
-      ...direct,
-      caches: [{ ...ITEM, query: "SELECT id, SLEEP(0.1) AS slept FROM item WHERE id = :id" }],
-    });
-    console.log("\n2,000 connections miss, on a query of 100 ms");
+    const caches = [{ ...ITEM, query: "SELECT id, SLEEP(0.1) AS slept FROM item WHERE id = :id" }];
+    // With memory to spare V8 puts collecting off, and garbage would look like growth.
+    const proxy = await stack.start({ ...direct, caches }, { NODE_OPTIONS: "--max-old-space-size=160" });
+    console.log("\n2,000 connections miss, on a query of 100 ms, with the heap capped at 160 MB");
     for (const round of range(4, 1)) {
       await runWrk(proxy.url, "/v1/caches/item/%d", KEYS, "-c2000", "-d15s");
       const [refused, filled] = [

@@ -8,7 +8,7 @@ const test = stackTest({ ...SHOP, caches: [PROFILE_CACHE] });
 
 test("a key is deleted after the commit, from any table it watches, and no other key is", async ({ stack }) => {
   const redis = stack.redis.client;
-  const proxy = await stack.start({ caches: [{ ...PROFILE_CACHE, secondDelete: false }] });
+  const proxy = await stack.embed({ caches: [{ ...PROFILE_CACHE, secondDelete: false }] });
   await proxy.logged("swept");
   const keys = ["user:1:profile", "user:2:profile", "user:1:cart"];
   for (const key of keys) await redis.set(key, "cached");
@@ -31,7 +31,7 @@ test("a first start sweeps the keys that match the whole template, and only thos
   const keys = ["user:1:profile", "user:1:profile:photo", "user:1:cart", "old:user:1:profile"];
   for (const key of keys) await redis.set(key, "cached");
 
-  await (await stack.start()).logged("swept");
+  await (await stack.embed()).logged("swept");
 
   expect(await redis.mget(keys)).toEqual([null, "cached", "cached", "cached"]);
 });
@@ -43,7 +43,7 @@ test.for([
   const redis = stack.redis.client;
   const queue = separate ? await startRedis() : stack.redis;
   if (separate) onTestFinished(queue.stop);
-  const proxy = await stack.start(separate ? { queue: { url: queue.url } } : {});
+  const proxy = await stack.embed(separate ? { queue: { url: queue.url } } : {});
   await proxy.logged("swept");
   await redis.set("user:1:profile", "Ada");
 

@@ -28,7 +28,7 @@ test.for([
     const stack = await startStack(mysql, SHOP);
     onTestFinished(stack.stop);
     const observer = await mysql.connect({ database: stack.name });
-    const proxy = await stack.start();
+    const proxy = await stack.embed();
     let roundsAhead = 0;
 
     for (let round = 1; round <= ROUNDS; round++) {

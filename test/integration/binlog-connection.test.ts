@@ -7,7 +7,7 @@ import { stackTest } from "../support/stack-test.ts";
 const test = stackTest(SHOP);
 
 async function expectResumeAfter(stack: Stack, fault: () => unknown): Promise<void> {
-  const proxy = await stack.start();
+  const proxy = await stack.embed();
   for (const id of [1, 2]) await proxy.warm("shop", id);
   const [broken] = stack.relay.binlogLinks();
 

@@ -5,7 +5,7 @@ import { stackTest } from "../support/stack-test.ts";
 const test = stackTest(SHOP);
 
 test("a fill stalled across a write is refused", async ({ stack }) => {
-  const proxy = await stack.start();
+  const proxy = await stack.embed();
   const oldRow = stack.relay.holdReply(SHOP_FILL);
   const stalled = proxy.read("shop", 1);
   await oldRow.reached;
@@ -20,7 +20,7 @@ test("a fill stalled across a write is refused", async ({ stack }) => {
 });
 
 test("a stalled fill neither answers a later read nor overwrites that read's fill", async ({ stack }) => {
-  const [proxy, other] = await Promise.all([stack.start(), stack.start()]);
+  const [proxy, other] = await Promise.all([stack.embed(), stack.start()]);
   const oldRow = stack.relay.holdReply(SHOP_FILL);
   const stalled = proxy.read("shop", 1);
   await oldRow.reached;

@@ -6,8 +6,8 @@ import { stackTest } from "../support/stack-test.ts";
 const test = stackTest(SHOP);
 
 test("1,000 strong reads each see the write before them, and an unchanged key is a hit", async ({ stack }) => {
-  const tailer = await stack.start();
-  const follower = await stack.start();
+  const tailer = await stack.embed();
+  const follower = await stack.embed();
   await tailer.warm("shop", 2);
   let bypasses = 0;
 
@@ -25,7 +25,7 @@ test("1,000 strong reads each see the write before them, and an unchanged key is
 
 test("with the binlog frozen, reads are fresh within maxStaleness and /readyz fails", async ({ stack }) => {
   const maxStalenessMs = 500;
-  const proxy = await stack.start({ maxStaleness: `${maxStalenessMs}ms` });
+  const proxy = await stack.embed({ maxStaleness: `${maxStalenessMs}ms` });
   await proxy.warm("shop", 1);
   await eventually(async () => expect((await proxy.get("/readyz")).status).toBe(200));
 
@@ -45,7 +45,7 @@ test("with the binlog frozen, reads are fresh within maxStaleness and /readyz fa
 });
 
 test("with the binlog frozen, a strong read bypasses the stale entry", async ({ stack }) => {
-  const proxy = await stack.start({ maxStaleness: "1m" });
+  const proxy = await stack.embed({ maxStaleness: "1m" });
   await proxy.warm("shop", 1);
 
   stack.relay.freezeBinlog();

@@ -5,7 +5,7 @@ import { stackTest } from "../support/stack-test.ts";
 const test = stackTest(SHOP);
 
 test("an insert replaces an empty value", async ({ stack }) => {
-  const proxy = await stack.start();
+  const proxy = await stack.embed();
   expect((await proxy.warm("shop", 9)).status).toBe(404);
   expect((await proxy.warm("shops-by-type", 90)).body).toEqual([]);
 
@@ -17,7 +17,7 @@ test("an insert replaces an empty value", async ({ stack }) => {
 });
 
 test("an update or a delete invalidates its own key, and a neighbour stays cached", async ({ stack }) => {
-  const proxy = await stack.start();
+  const proxy = await stack.embed();
   for (const id of [1, 2, 3]) await proxy.warm("shop", id);
   const flushes = await proxy.metric("cachetail_flushes_total");
 
@@ -32,7 +32,7 @@ test("an update or a delete invalidates its own key, and a neighbour stays cache
 });
 
 test("a row that moves leaves one list and joins another", async ({ stack }) => {
-  const proxy = await stack.start();
+  const proxy = await stack.embed();
   for (const type of [10, 20, 30]) await proxy.warm("shops-by-type", type);
 
   await stack.sql("UPDATE tb_shop SET type_id = 20 WHERE id = 1");
@@ -44,7 +44,7 @@ test("a row that moves leaves one list and joins another", async ({ stack }) => 
 });
 
 test("a changed primary key invalidates the old key and the new", async ({ stack }) => {
-  const proxy = await stack.start();
+  const proxy = await stack.embed();
   for (const id of [1, 2, 9]) await proxy.warm("shop", id);
 
   await stack.sql("UPDATE tb_shop SET id = 9 WHERE id = 1");
@@ -56,7 +56,7 @@ test("a changed primary key invalidates the old key and the new", async ({ stack
 });
 
 test("a rollback invalidates nothing", async ({ stack }) => {
-  const proxy = await stack.start();
+  const proxy = await stack.embed();
   await proxy.warm("shop", 1);
 
   await stack.sql("BEGIN; UPDATE tb_shop SET name = 'Never' WHERE id = 1; ROLLBACK");
@@ -68,7 +68,7 @@ test("a rollback invalidates nothing", async ({ stack }) => {
 });
 
 test("a change that carries no rows flushes, and says so", async ({ stack }) => {
-  const proxy = await stack.start();
+  const proxy = await stack.embed();
   await proxy.warm("shop", 1);
   const flushes = await proxy.metric("cachetail_flushes_total", { cache: "shop" });
 
