@@ -25,7 +25,7 @@ const {
   duration: durationMs,
   ...options
 } = new Command("npm run torture --")
-  .option("--duration <time>", "such as 30m", duration, 60_000)
+  .option("--duration <time>", "such as 30m; each fault comes at least once", duration, 60_000)
   .option("--seed <text>", "repeats a schedule of faults", String(randomInt(1e6)))
   .option("--faults <names...>", "only these")
   .addOption(new Option("--topology <name>").choices(Object.keys(TOPOLOGIES)).default("sentinel"))

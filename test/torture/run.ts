@@ -40,7 +40,7 @@ export async function torture(options: Options): Promise<"held" | "violated" | "
   await workload.settle();
   const startedAt = performance.now();
   try {
-    for (let round: string[] = []; performance.now() - startedAt < options.durationMs; ) {
+    for (let round: string[] = []; performance.now() - startedAt < options.durationMs || done.length < names.length; ) {
       if (options.stopAtViolation && workload.violations.length > 0) break;
       if (round.length === 0) round = [...names];
       const [name = ""] = round.splice(random(round.length), 1);

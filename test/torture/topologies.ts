@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Settings } from "../support/cachetail.ts";
 import { listening, spawnCachetail } from "../support/cachetail.ts";
+import { eventually } from "../support/eventually.ts";
 import { startCluster } from "../support/servers/cluster.ts";
 import { LOOPBACK } from "../support/servers/free-port.ts";
 import { startKafka } from "../support/servers/kafka.ts";
@@ -39,10 +40,20 @@ export const TOPOLOGIES: Readonly<Record<string, (database: Database) => Promise
     const faults: Faults = {
       "replica-restart": () => replica.restart(),
       // Only then does it get fills, and the moment at which it falls behind again is the one to get right.
-      "replica-catches-up": () =>
-        delay(0)
-          .then(() => sleep(3000))
-          .then(() => delay(5)),
+      async "replica-catches-up"({ fleet }) {
+        const fills = async () => {
+          const counts = await Promise.all(
+            fleet.processes.map(({ metric }) => metric("cachetail_replica_fills_total", { outcome: "replica" })),
+          );
+          return counts.reduce((sum, count) => sum + count);
+        };
+        const before = await fills();
+        await delay(0);
+        await eventually(async () => {
+          if ((await fills()) < before + 100) throw new Error("The replica takes no fills.");
+        }, 60_000);
+        await delay(5);
+      },
     };
     const settings = { mysql: { url: database.url, replicas: `mysql://app:app@${LOOPBACK}:${replica.port}/app` } };
     return { redis: await startSentinel(), settings, faults: { ...COMMON, ...faults }, stop: replica.stop };
