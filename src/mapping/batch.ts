@@ -1,5 +1,5 @@
+import type { Cell, Change, FlushReason, Operation, Row, RowsChange, Transaction } from "../schema/change.ts";
 import { displayName } from "../schema/table.ts";
-import type { Cell, Change, FlushReason, Operation, Row, RowsChange, Transaction } from "../source/change.ts";
 import { type Condition, type Definition, isServed, type Lookup, type Rule } from "./definition.ts";
 
 export interface FlushCause {

@@ -1,8 +1,8 @@
 import { fillTemplate } from "../config/template.ts";
 import type { CacheMapping } from "../report/shapes.ts";
 import { canonical, expectation } from "../schema/canonical.ts";
+import type { Cell, Row } from "../schema/change.ts";
 import { displayName, findColumn, type Table } from "../schema/table.ts";
-import type { Cell, Row } from "../source/change.ts";
 import { type Definition, isServed } from "./definition.ts";
 import { spotsOf } from "./keys.ts";
 

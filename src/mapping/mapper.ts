@@ -1,5 +1,5 @@
+import type { Change, FlushReason, RowsChange, StatementChange, Transaction } from "../schema/change.ts";
 import { displayName } from "../schema/table.ts";
-import type { Change, FlushReason, RowsChange, StatementChange, Transaction } from "../source/change.ts";
 import type { Batch } from "./batch.ts";
 import { type Definition, isServed } from "./definition.ts";
 import type { Plan } from "./plan.ts";

@@ -1,6 +1,6 @@
 import type { Invalidation } from "../report/shapes.ts";
+import type { Change } from "../schema/change.ts";
 import { displayName } from "../schema/table.ts";
-import type { Change } from "../source/change.ts";
 import type { Batch } from "./batch.ts";
 import { readableKeys } from "./explain.ts";
 

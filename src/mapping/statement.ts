@@ -1,5 +1,5 @@
+import type { StatementChange } from "../schema/change.ts";
 import type { TableName } from "../schema/table.ts";
-import type { StatementChange } from "../source/change.ts";
 import { keyword, mayBeName, type Token, tokenize } from "../sql/tokens.ts";
 
 export type Statement =

@@ -1,5 +1,5 @@
+import type { StatementChange } from "../schema/change.ts";
 import { type Catalog, type SideEffects, type TableName, tableId } from "../schema/table.ts";
-import type { StatementChange } from "../source/change.ts";
 import { descend, type Node, toTree } from "../sql/tree.ts";
 import { namesIn } from "./watch.ts";
 

@@ -2,7 +2,7 @@ import type { Config } from "../config/config.ts";
 import type { Session } from "../mysql/session.ts";
 import type { Log } from "../report/log.ts";
 import type { Metrics } from "../report/metrics.ts";
-import type { Change } from "../source/change.ts";
+import type { Change } from "../schema/change.ts";
 import type { Checkpoint } from "../source/checkpoint.ts";
 import type { Start } from "../source/feed.ts";
 

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import type { Producer } from "../kafka/producer.ts";
 import { inGroups } from "../kafka/producer.ts";
 import { classify } from "../mapping/statement.ts";
-import type { Change } from "../source/change.ts";
+import type { Change } from "../schema/change.ts";
 import type { Checkpoint } from "../source/checkpoint.ts";
 import { packChange, packMessage } from "../source/relay/message.ts";
 import type { Outlet, OutletParts } from "./outlet.ts";

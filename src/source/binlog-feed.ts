@@ -1,10 +1,10 @@
 import type { MysqlConfig } from "../config/config.ts";
 import type { Session } from "../mysql/session.ts";
+import type { Change } from "../schema/change.ts";
 import { Bell } from "../time/wait.ts";
 import { barrier } from "./barrier.ts";
 import { Dump } from "./binlog/dump.ts";
 import { Transactions } from "./binlog/transactions.ts";
-import type { Change } from "./change.ts";
 import { type Checkpoint, contains, isPast, type Place } from "./checkpoint.ts";
 import type { Feed } from "./feed.ts";
 import { HistoryGap } from "./feed.ts";

@@ -1,5 +1,5 @@
 import type { Session } from "../mysql/session.ts";
-import type { Change } from "./change.ts";
+import type { Change } from "../schema/change.ts";
 import type { Checkpoint, Place } from "./checkpoint.ts";
 import type { Head } from "./head.ts";
 

@@ -5,7 +5,7 @@ import { expect, onTestFinished, test } from "vitest";
 import type { Config } from "../../src/config/config.ts";
 import { loadConfig } from "../../src/config/load.ts";
 import { withSession } from "../../src/mysql/session.ts";
-import type { Row, RowsChange } from "../../src/source/change.ts";
+import type { Row, RowsChange } from "../../src/schema/change.ts";
 import { Unpacker } from "../../src/source/relay/message.ts";
 import { findStart } from "../../src/source/resume.ts";
 import { listening, startCachetail } from "../support/cachetail.ts";

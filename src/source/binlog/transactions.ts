@@ -1,7 +1,7 @@
 import { LRUCache } from "lru-cache";
 import { messageOf } from "../../report/problem.ts";
+import type { Change, Transaction } from "../../schema/change.ts";
 import { WRITE_MARKER } from "../barrier.ts";
-import type { Change, Transaction } from "../change.ts";
 import type { Checkpoint } from "../checkpoint.ts";
 import { Gtids } from "../gtids.ts";
 import {

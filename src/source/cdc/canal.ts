@@ -1,5 +1,5 @@
-import type { Operation } from "../change.ts";
-import { unreadableRows } from "../change.ts";
+import type { Operation } from "../../schema/change.ts";
+import { unreadableRows } from "../../schema/change.ts";
 import {
   bytesText,
   type Dialect,

@@ -1,7 +1,7 @@
 import { decimalText } from "../../schema/canonical.ts";
+import type { Operation } from "../../schema/change.ts";
 import type { Column } from "../../schema/table.ts";
 import { quoteName } from "../../sql/tokens.ts";
-import type { Operation } from "../change.ts";
 import {
   bytesText,
   type Dialect,

@@ -1,4 +1,4 @@
-import type { Operation } from "../change.ts";
+import type { Operation } from "../../schema/change.ts";
 import {
   bytesText,
   type Dialect,

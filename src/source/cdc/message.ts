@@ -1,7 +1,7 @@
 import { isLosslessNumber, parse } from "lossless-json";
 import { canonical } from "../../schema/canonical.ts";
+import type { Change, Image, Row, RowsChange, Transaction } from "../../schema/change.ts";
 import type { Column, TableName, ValueType } from "../../schema/table.ts";
-import type { Change, Image, Row, RowsChange, Transaction } from "../change.ts";
 
 export type Json = Readonly<Record<string, unknown>>;
 

@@ -1,8 +1,8 @@
 import { z } from "zod";
+import type { Change, Transaction } from "../../schema/change.ts";
+import { unreadableRows } from "../../schema/change.ts";
 import { RowsEvent } from "../binlog/rows-event.ts";
 import { TableMap } from "../binlog/table-map.ts";
-import type { Change, Transaction } from "../change.ts";
-import { unreadableRows } from "../change.ts";
 
 const RELAY_FORMAT = 1;
 /** A larger change travels without its content, and flushes. */

@@ -1,4 +1,4 @@
-import type { Column, Table, TableName } from "../schema/table.ts";
+import type { Column, Table, TableName } from "./table.ts";
 
 /** A value's canonical text, `null` for SQL NULL, or `undefined` when the binlog does not tell. */
 export type Cell = string | null | undefined;
