@@ -38,14 +38,13 @@ export class Journal {
 
   /** It takes no more from `invalidations` than it will write. */
   note(invalidations: Iterable<Invalidation>): void {
-    for (const item of this.#pending.length > ITEMS_PER_WRITE ? [] : invalidations) {
+    if (this.#pending.length > ITEMS_PER_WRITE) return;
+    for (const item of invalidations) {
       if (this.#pending.length === 0)
         setTimeout(() => void this.write(this.#pending.splice(0)), WRITE_EVERY_MS).unref();
-      if (
-        this.#pending.push(this.#pending.length < ITEMS_PER_WRITE ? item : { at: item.at, skipped: true }) >
-        ITEMS_PER_WRITE
-      )
-        return;
+      const full = this.#pending.length === ITEMS_PER_WRITE;
+      this.#pending.push(full ? { at: item.at, skipped: true } : item);
+      if (full) return;
     }
   }
 

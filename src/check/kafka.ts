@@ -1,3 +1,4 @@
+import { addressText } from "../config/address.ts";
 import type { CdcFormat, Config } from "../config/config.ts";
 import { cdcFormatOf } from "../config/config.ts";
 import type { Plan } from "../mapping/plan.ts";
@@ -25,7 +26,7 @@ export async function checkKafka(config: Config, plan: Plan | undefined): Promis
     topics.close();
     if (error === undefined) continue;
     if (!(error as { type?: string }).type?.includes("TOPIC")) {
-      const where = kafka.brokers.map(({ host, port }) => `${host}:${port}`).join();
+      const where = kafka.brokers.map(addressText).join();
       return [
         failure(
           "kafka-connect",

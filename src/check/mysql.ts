@@ -1,4 +1,5 @@
-import type { Address, Config, MysqlLogin } from "../config/config.ts";
+import { addressText } from "../config/address.ts";
+import type { Config, MysqlLogin } from "../config/config.ts";
 import { cdcFormatOf } from "../config/config.ts";
 import { isRefusal, type Session } from "../mysql/session.ts";
 import { failure, messageOf, type Problem, warning } from "../report/problem.ts";
@@ -7,10 +8,6 @@ import { barrier, CREATE_MARKER, MARKER_TABLE } from "../source/barrier.ts";
 import { type BinlogStatus, readBinlogStatus } from "../source/head.ts";
 import { readFileStamp } from "../source/resume.ts";
 import { quoteName } from "../sql/tokens.ts";
-
-function mysqlAddress({ host, port }: Address): string {
-  return `${host}:${port}`;
-}
 
 export function cannotConnect(config: MysqlLogin, error: unknown): Problem {
   const { errno } = error as { errno?: number };
@@ -23,7 +20,7 @@ export function cannotConnect(config: MysqlLogin, error: unknown): Problem {
   const general = `Check mysql.url${config.tls ? ", and that the certificate names this host and comes from mysql.tls.ca" : " and that the server is running"}.`;
   return failure(
     "mysql-connect",
-    mysqlAddress(config),
+    addressText(config),
     `Cannot connect to MySQL: ${messageOf(error)}`,
     fixes[errno ?? 0] ?? general,
   );
@@ -41,7 +38,7 @@ export async function checkMysql(whole: Config, session: Session, watched: reado
   const hasGtids = settings.get("gtid_mode") === "ON";
   if (settings.get("log_bin") !== "ON" || cdcFormatOf(whole) || (kafka?.consume && hasGtids)) return problems;
 
-  const where = mysqlAddress(config);
+  const where = addressText(config);
   const refused = async <T>(work: Promise<T>, code: string, message: string, fix: string): Promise<T | undefined> => {
     try {
       return await work;
@@ -90,7 +87,7 @@ function checkSettings(
     const found = settings.get(name) ?? wanted;
     if (found === wanted) return;
     problems.push(
-      report(`mysql-${name.replaceAll("_", "-")}`, `${mysqlAddress(config)} has ${name}=${found}`, why, fix),
+      report(`mysql-${name.replaceAll("_", "-")}`, `${addressText(config)} has ${name}=${found}`, why, fix),
     );
   };
   const logBin =

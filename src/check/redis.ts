@@ -1,5 +1,6 @@
 import { Names } from "../cache/names.ts";
 import { StateStore } from "../cache/state.ts";
+import { addressText } from "../config/address.ts";
 import type { Config, RedisConfig } from "../config/config.ts";
 import { createClient, primaries, type Redis, whenReady } from "../redis/client.ts";
 import { failure, messageOf, type Problem, warning } from "../report/problem.ts";
@@ -27,7 +28,7 @@ async function inspect(
   setting: string,
   more: (redis: Redis, info: Info, where: string) => Promise<Problem[]>,
 ): Promise<Problem[]> {
-  const where = `${config.host}:${config.port}`;
+  const where = addressText(config);
   const redis = createClient(config);
   // The first error names the cause. What `connect` throws says only that the connection closed.
   let cause = undefined as Error | undefined;

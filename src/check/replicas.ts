@@ -1,3 +1,4 @@
+import { addressText } from "../config/address.ts";
 import type { MysqlConfig } from "../config/config.ts";
 import { LiveCatalog } from "../mysql/catalog.ts";
 import type { Session } from "../mysql/session.ts";
@@ -5,7 +6,7 @@ import { withSession } from "../mysql/session.ts";
 import type { Problem } from "../report/problem.ts";
 import { failure, messageOf, warning } from "../report/problem.ts";
 import { readServer } from "../source/head.ts";
-import { gtidsBeyond, replicaName } from "../source/replicas.ts";
+import { hasForeignGtids } from "../source/replicas.ts";
 
 const CHECK_TIMEOUT_MS = 10_000;
 
@@ -25,7 +26,7 @@ export async function checkReplicas({ replicas }: MysqlConfig, primary: Session)
   const zone = (await LiveCatalog.open(primary)).timeZone;
   const problems: Problem[] = [];
   for (const replica of replicas) {
-    const where = replicaName(replica);
+    const where = addressText(replica);
     const look = async (session: Session): Promise<void> => {
       if ((await LiveCatalog.open(session)).timeZone !== zone) {
         problems.push(
@@ -37,11 +38,7 @@ export async function checkReplicas({ replicas }: MysqlConfig, primary: Session)
           ),
         );
       }
-      if (
-        (await gtidsBeyond(session, (await readServer(primary)).gtids ?? "")).some(
-          (source) => source !== primary.identity.id,
-        )
-      ) {
+      if (await hasForeignGtids(session, (await readServer(primary)).gtids ?? "", primary.identity)) {
         const fix = "Rebuild it, or commit its extra GTIDs on the primary as empty transactions.";
         problems.push(
           warning("replica-errant", where, "It has transactions that the primary lacks, so it gets no fills.", fix),

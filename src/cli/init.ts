@@ -11,7 +11,7 @@ import { readUniqueKeys } from "../mysql/unique-keys.ts";
 import type { Table } from "../schema/table.ts";
 import { displayName } from "../schema/table.ts";
 import { MARKER_TABLE } from "../source/barrier.ts";
-import { readHead } from "../source/head.ts";
+import { readServer } from "../source/head.ts";
 import { quoteName } from "../sql/tokens.ts";
 import { Exit, Refusal } from "./exit.ts";
 import type { CommonOptions } from "./shell.ts";
@@ -123,7 +123,7 @@ async function leastGrants(session: Session, database: string, { definitions }: 
   const tables = new Set(
     definitions.flatMap(({ names }) => names.map((table) => quoteName(table.database, table.name))),
   );
-  const { gtids } = await readHead(session).catch(() => ({ gtids: undefined }));
+  const { gtids } = await readServer(session);
   return [
     "REPLICATION SLAVE, REPLICATION CLIENT ON *.*",
     ...[...tables].map((table) => `SELECT ON ${table}`),

@@ -85,3 +85,7 @@ export function isLoopback(host: string): boolean {
   loopback.addAddress("::1", "ipv6");
   return loopback.check(host, isIPv6(host) ? "ipv6" : "ipv4");
 }
+
+export function addressText({ host, port }: Address): string {
+  return `${host}:${port}`;
+}

@@ -3,6 +3,7 @@ import { decompress as unzstd } from "fzstd";
 import kafkajs from "kafkajs";
 import lz4 from "lz4js";
 import snappy from "snappyjs";
+import { addressText } from "../config/address.ts";
 import type { KafkaConfig } from "../config/config.ts";
 
 const { Kafka, CompressionCodecs, CompressionTypes, logLevel } = kafkajs;
@@ -65,7 +66,7 @@ queue.scheduleCheckPendingRequests = function (): void {
 export function clientOf({ brokers, tls, sasl }: KafkaConfig): kafkajs.Kafka {
   return new Kafka({
     clientId: "cachetail",
-    brokers: brokers.map(({ host, port }) => `${host}:${port}`),
+    brokers: brokers.map(addressText),
     ssl: tls,
     sasl: sasl as kafkajs.SASLOptions | undefined,
     connectionTimeout: TIMEOUT_MS,

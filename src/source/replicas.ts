@@ -1,4 +1,5 @@
-import type { Address, MysqlConfig } from "../config/config.ts";
+import { addressText } from "../config/address.ts";
+import type { MysqlConfig } from "../config/config.ts";
 import { ResultTooLarge } from "../mysql/json-result.ts";
 import { Pool } from "../mysql/pool.ts";
 import type { Identity, Session } from "../mysql/session.ts";
@@ -17,10 +18,6 @@ export const MAX_REPLICA_LAG_MS = 3_600_000;
 /** How soon to ask again, after a replica has lacked something for this long. */
 export function lookAgainMs(waitedMs: number): number {
   return Math.min(Math.max(waitedMs / 4, 200), 60_000);
-}
-
-export function replicaName({ host, port }: Address): string {
-  return `${host}:${port}`;
 }
 
 interface Replica {
@@ -43,7 +40,7 @@ export class Replicas {
 
   constructor(config: MysqlConfig, log: Log) {
     this.#all = config.replicas.map((login) => ({
-      name: replicaName(login),
+      name: addressText(login),
       pool: new Pool({ ...config, ...login }),
       restsUntil: 0,
       executed: { at: 0 },
@@ -67,7 +64,7 @@ export class Replicas {
         if (!(await hasGtidsWithin(session, visible, this.#waitMs))) throw new Error("It lags");
         const result = await query(session);
         // What it has from any other server, such as commits that a failover lost, will never be invalidated.
-        if ((await gtidsBeyond(session, visible)).some((source) => source !== server.id))
+        if (await hasForeignGtids(session, visible, server))
           throw new Error("It has transactions that are not the primary's");
         return result;
       });
@@ -103,11 +100,11 @@ export class Replicas {
   }
 }
 
-/** The servers from which this one has transactions that are not in `gtids`. */
-export async function gtidsBeyond(session: Session, gtids: string): Promise<string[]> {
+/** Whether the server has transactions, beyond `gtids`, that do not come from `primary`. */
+export async function hasForeignGtids(session: Session, gtids: string, primary: Identity): Promise<boolean> {
   const { extra } = await session.one<{ extra: string }>(
     "SELECT CONVERT(GTID_SUBTRACT(@@global.gtid_executed, ?) USING utf8mb4) AS extra",
     [gtids],
   );
-  return extra.match(/[\da-f-]{36}/g) ?? [];
+  return (extra.match(/[\da-f-]{36}/g) ?? []).some((source) => source !== primary.id);
 }
