@@ -160,6 +160,9 @@ export interface ServedCache extends FilledCache {
   readonly origin: OriginConfig | undefined;
   readonly ttlMs: number;
   readonly emptyTtlMs: number;
+  /** Whether the file sets `ttl`. Its author then accepts that a volatile query's result gets that old. */
+  readonly ttlIsGiven?: boolean;
+  readonly emptyTtlIsGiven?: boolean;
   readonly logicalExpiry: boolean;
   readonly lock: Template | undefined;
   readonly lockWaitMs: number;

@@ -32,6 +32,8 @@ export function readServed(item: CacheItem): Partial<ServedCache> {
     origin: values.origin && readOrigin(item, values.origin),
     secondDeleteMs: given.has("origin") || context.cdcFormat ? values.secondDelete : undefined,
     emptyTtlMs: values.emptyTtl,
+    ttlIsGiven: given.has("ttl"),
+    emptyTtlIsGiven: given.has("emptyTtl"),
     logicalExpiry: values.logicalExpiry,
     lock: values.lock && withKeyParams(item, "lock", values.lock),
     lockWaitMs: values.lockWait,

@@ -1,6 +1,7 @@
 import { isLockWait, isRefusal } from "../drivers/mysql/errors.ts";
 import { type Session } from "../drivers/mysql/session.ts";
 import type { SessionSettings } from "../drivers/mysql/settings.ts";
+import { volatileColumns } from "../mapping/query/volatile/virtual-columns.ts";
 import { parseForeignKeys } from "../mapping/schema/foreign-keys.ts";
 import { computedPerSession, type Generation } from "../mapping/schema/generated.ts";
 import { grantsAll } from "../mapping/schema/grants.ts";
@@ -9,6 +10,7 @@ import {
   type Catalog,
   displayName,
   type Relation,
+  type Routine,
   type SideEffects,
   type Table,
   TableLocked,
@@ -121,6 +123,14 @@ export class LiveCatalog implements Catalog {
     return this.#functions.some((known) => tableId(known) === tableId(name));
   }
 
+  async routine(kind: "FUNCTION" | "PROCEDURE", name: TableName): Promise<Routine | undefined> {
+    const shown = await this.#show(`SHOW CREATE ${kind} ${quoteName(name.database, name.name)}`).catch(
+      (error: unknown) => Promise.reject(isLockWait(error) ? lockedError(name) : error),
+    );
+    const sql = shown?.[kind === "FUNCTION" ? "Create Function" : "Create Procedure"];
+    return sql ? { sql, dialect: dialectOf(shown.sql_mode ?? "", this.#session.version) } : undefined;
+  }
+
   sideEffects(database: string): Promise<SideEffects | undefined> {
     const effects =
       this.#sideEffects.get(database) ??
@@ -190,6 +200,7 @@ export class LiveCatalog implements Catalog {
       [database, name],
     );
     const perSession = computedPerSession(described);
+    const volatile = volatileColumns(described);
     const columns = described.map((column, index) => ({
       name: column.name,
       index,
@@ -197,7 +208,8 @@ export class LiveCatalog implements Catalog {
       columnType: column.columnType,
       type: valueTypeOf(column, utcOffsetSeconds(this.timeZone)),
       generated: /(VIRTUAL|STORED) GENERATED/.test(column.extra),
-      perSession: perSession.has(column.name),
+      perSession: perSession.has(column.name) || volatile.has(column.name),
+      ...((volatile.has(column.name) || about.type === "SEQUENCE") && { volatile: true as const }),
       invisible: column.extra.includes("INVISIBLE"),
     }));
     if (about.type === "VIEW") {

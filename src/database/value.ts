@@ -34,7 +34,7 @@ export async function bindQuery(
   const { cache, settings } = definition;
   const ofMembers = members && definition.members;
   const select = ofMembers?.select ?? definition.select;
-  if (!select || !settings) throw new QueryUnfit(`The query of ${cache.name} does not fit the schema`);
+  if (!select || !settings) throw new QueryUnfit(`The cache ${cache.name} is broken, so its query is not run`);
   const bySlot = select.slots.map((slot): Bound[] => {
     if (members && ofMembers && slot === MEMBER)
       return paddedItems(listOfItems(members)).map((text) => ({ type: ofMembers.type, text }));

@@ -114,6 +114,8 @@ interface DefinitionOf<Cache extends CacheConfig> {
   readonly words: ReadonlySet<string> | undefined;
   /** Whether the query may read more than it names, as through a stored function. */
   readonly opaque: boolean;
+  /** Set if the query's result can change with no write, as with `NOW()`. */
+  readonly volatile?: true;
   /** The offset of the zone in which queries run, if it is fixed. */
   readonly utcOffsetSeconds: number | undefined;
   /** Those of the connection that read the schema. Its `select` runs under them. */

@@ -58,6 +58,7 @@ export function isSameReading(one: Resolved, other: Resolved | undefined): boole
     definition?.layout,
     definition?.rules.map(({ table }) => [tableId(table), table.logging]),
     definition?.settings,
+    definition?.volatile,
     problems,
   ];
   return other !== undefined && isDeepStrictEqual(summary(one), summary(other));

@@ -1,4 +1,5 @@
 import { sameRun } from "../drivers/mysql/session.ts";
+import type { ServedDefinition } from "../mapping/definition.ts";
 import type { Clock } from "../runtime/clock.ts";
 import type { Log } from "../runtime/log.ts";
 import type { Metrics } from "../runtime/metrics.ts";
@@ -47,15 +48,28 @@ export class Filler {
   }
 
   /** Gives undefined when the read must bypass. `view` is what the gate knew when it admitted the read. */
-  async fly(request: ReadRequest, key: EntryKey, view: TailerView, caller: Caller): Promise<Answer | undefined> {
-    try {
-      return await this.#fly(request, key, view, caller);
-    } catch (error) {
-      // Other callers may have joined this flight, and must not get this caller's error. So all of them bypass, and this
-      // caller's bypass then throws again.
-      if (error instanceof CallerLeft) return undefined;
-      throw error;
-    }
+  fly(request: ReadRequest, key: EntryKey, view: TailerView, caller: Caller): Promise<Answer | undefined> {
+    return this.#fly(request, key, view, caller).catch(bypassIfCallerLeft);
+  }
+
+  /**
+   * Runs a volatile query for the near cache alone. The result may be used for `boundMs`, counted from before the query.
+   * Redis could not keep that bound, because it counts an entry's life from the save, and a save can arrive late.
+   *
+   * No lease is needed: a broadcast that names the key unregisters the flight, and the near cache then takes nothing.
+   */
+  async flyWithoutRedis(
+    request: ReadRequest,
+    view: TailerView,
+    caller: Caller,
+    boundMs: number,
+  ): Promise<Answer | undefined> {
+    const { loader, clock, random } = this.#parts;
+    const startedAt = clock.now();
+    const loaded = await caller.inTurn(request, () => loader.load(request)).catch(bypassIfCallerLeft);
+    if (!loaded?.server || !sameRun(loaded.server, view.checkpoint.server)) return undefined;
+    const lifeMs = Math.min(boundMs, lifeMsOf(request.definition, loaded.empty));
+    return { outcome: "miss", body: loaded.body, until: startedAt + withJitter(lifeMs, random) };
   }
 
   async #fly(request: ReadRequest, key: EntryKey, view: TailerView, caller: Caller): Promise<Answer | undefined> {
@@ -135,7 +149,7 @@ export class Filler {
     lockDeadline: number,
   ): Promise<Answer | "revoked" | undefined> {
     const { loader, locks, waste, clock, random, metrics } = this.#parts;
-    const { name, ttlMs, emptyTtlMs, staleIfErrorMs } = request.definition.cache;
+    const { name, staleIfErrorMs } = request.definition.cache;
     const { server, group } = view.checkpoint;
     lease.keepAlive();
     const lock = await locks.take(request, "write", lockDeadline);
@@ -153,7 +167,7 @@ export class Filler {
       if (loaded.server && !sameRun(loaded.server, server)) return { outcome: "bypass", body };
       if (!saves) return { outcome: "miss", body };
 
-      const lifeMs = withJitter(empty ? emptyTtlMs : ttlMs, random);
+      const lifeMs = withJitter(lifeMsOf(request.definition, empty), random);
       const until = clock.now() + lifeMs;
       const keepMs = Math.max(empty ? 0 : graceMs(request.definition), staleIfErrorMs);
       const saved = await lease.save(body, lifeMs, keepMs);
@@ -166,4 +180,19 @@ export class Filler {
       if (lock.kind === "held") await lock.release();
     }
   }
+}
+
+/** A volatile query's row can also appear with no write. So its `ttl` bounds "no such row" too, unless `emptyTtl` is set. */
+function lifeMsOf({ cache, volatile }: ServedDefinition, empty: boolean): number {
+  if (!empty) return cache.ttlMs;
+  return volatile && !cache.emptyTtlIsGiven ? Math.min(cache.ttlMs, cache.emptyTtlMs) : cache.emptyTtlMs;
+}
+
+/**
+ * Other callers may have joined a flight, and must not get the error of the caller who began it. So all of them bypass,
+ * and that caller's bypass then throws again.
+ */
+function bypassIfCallerLeft(error: unknown): undefined {
+  if (error instanceof CallerLeft) return undefined;
+  throw error;
 }

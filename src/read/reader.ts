@@ -91,8 +91,9 @@ export class Reader {
 
   /** Gives undefined when the read must bypass. */
   async #fromCache(request: ReadRequest, strong: boolean, caller: Caller): Promise<Answer | undefined> {
-    const { gate, near, flights, filler, headIsMysqls, clock } = this.#parts;
-    if (!gate.verified || (strong && !headIsMysqls)) return undefined;
+    const { planner, gate, near, flights, filler, headIsMysqls, clock } = this.#parts;
+    // Having heard of every write proves nothing about a result that changes without one.
+    if (!gate.verified || (strong && (!headIsMysqls || request.definition.volatile))) return undefined;
     const found = this.keyOf(request);
     const key = found instanceof Promise ? await found : found;
     if (!key) return undefined;
@@ -109,9 +110,16 @@ export class Reader {
     const keep = (answer: Answer | undefined): void => {
       if (answer) near?.set(request, key, generation, answer);
     };
-    return (
-      near?.get(request, gate, clock.now()) ?? flights.join(key, () => filler.fly(request, key, view, caller), keep)
-    );
+    const now = clock.now();
+    const hit = near?.get(request, gate, now);
+    if (hit) return hit;
+    const { volatile, cache } = request.definition;
+    if (!volatile || cache.ttlIsGiven) return flights.join(key, () => filler.fly(request, key, view, caller), keep);
+
+    const boundMs = planner.current.config.maxStalenessMs + cache.invalidateEveryMs;
+    const answer = await flights.join(key, () => filler.flyWithoutRedis(request, view, caller, boundMs), keep);
+    // A slow flight may have begun too long before this read.
+    return answer?.until !== undefined && answer.until > now ? answer : undefined;
   }
 
   async #withoutCache(request: ReadRequest, strong: boolean, caller: Caller): Promise<Answer> {

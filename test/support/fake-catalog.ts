@@ -62,6 +62,7 @@ export function fakeCatalog({ tables, views = {}, functions = [], triggers = {},
     matching: async (pattern) =>
       relations.filter((each): each is Table => each.kind === "table" && tablePattern(pattern).test(tableId(each))),
     isFunction: async ({ name }) => functions.includes(name),
+    routine: async () => undefined,
     sideEffects: async () => ({
       triggers: Object.entries(triggers).map(
         ([name, sql]): Trigger => ({ table: { database: DATABASE, name }, sql, dialect }),

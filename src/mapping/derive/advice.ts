@@ -3,17 +3,11 @@ import { type Problem, warning } from "../../runtime/problem.ts";
 import type { Rule } from "../definition.ts";
 import { describeFilter } from "../filter.ts";
 import { warnOfForcedFlushes } from "../forced-flushes.ts";
-import type { Analysis } from "../query/analyse.ts";
 import { displayName } from "../schema/table.ts";
 import type { KeySourceSearch } from "./key-source.ts";
 
 /** Warns of what makes a cache less useful than its operator may expect. */
-export function advise(
-  cache: CacheConfig,
-  rules: readonly Rule[],
-  analysis: Analysis | undefined,
-  keys: KeySourceSearch | undefined,
-): Problem[] {
+export function advise(cache: CacheConfig, rules: readonly Rule[], keys: KeySourceSearch | undefined): Problem[] {
   const problems: Problem[] = [];
   if (
     cache.owner === "app" &&
@@ -25,12 +19,6 @@ export function advise(
     const message = `Its keys cannot be listed, so a sweep or an audit does not find one that Redis lacks. ${keys.why}`;
     const fix = "Put the table that holds the key first, or fill the cache with: cachetail warm --query";
     problems.push(warning("keys-unlisted", cache.where, message, fix));
-  }
-  if (analysis?.volatile.length) {
-    const message = `The query uses ${analysis.volatile.join(", ")}, so its result can change with no write. Only its ttl bounds that.`;
-    problems.push(
-      warning("query-volatile", cache.where, message, "Pass the value as a parameter, or keep the ttl short."),
-    );
   }
   const meant =
     cache.watch.some((watch) => watch.flush) || (cache.owner === "cachetail" && cache.invalidateEveryMs > 0);

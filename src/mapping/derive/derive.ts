@@ -20,6 +20,7 @@ import { deriveMembers } from "./members.ts";
 import { narrow } from "./narrowing.ts";
 import { prepareQuery } from "./prepare.ts";
 import { settleParams, toRule, UNTYPED } from "./rules.ts";
+import { findVolatility } from "./volatility.ts";
 import { missingTable, watchedName } from "./watch.ts";
 import { findGaps } from "./watch-gaps.ts";
 
@@ -64,7 +65,13 @@ export async function derive(cache: CacheConfig, catalog: Catalog, earlier?: rea
     const message = '"dates: epochMs" needs to know the offset in which dates are stored.';
     problems.push(failure("time-zone-needed", cache.where, message, 'Set mysql.timeZone, such as "+08:00".'));
   }
-  if (!hasErrors(problems)) problems.push(...advise(cache, direct, analysis, search));
+  const fitsSchema = !hasErrors(problems);
+  const volatility = fitsSchema && analysis ? await findVolatility(cache, analysis, catalog) : undefined;
+  if (volatility) problems.push(volatility);
+  // An app-owned cache that is refused goes on without its query, so its keys are removed where they would be rebuilt.
+  const isRefused = volatility?.severity === "error";
+  const volatileWithoutTtl = volatility !== undefined && !(cache.owner === "cachetail" && cache.ttlIsGiven);
+  if (!hasErrors(problems)) problems.push(...advise(cache, direct, search));
   const byMember =
     cache.owner === "app" && select && analysis && !hasErrors(problems)
       ? await deriveMembers(cache, select, direct, analysis, catalog)
@@ -89,16 +96,29 @@ export async function derive(cache: CacheConfig, catalog: Catalog, earlier?: rea
   const filtered = wantsFilter && keySource !== undefined;
   const common = {
     ...identify(
-      { cache, params, rules, bluntRules, guarding, analysis, fields, names, filtered, behindEscapes },
+      {
+        cache,
+        params,
+        rules,
+        bluntRules,
+        guarding,
+        analysis,
+        fields,
+        names,
+        filtered,
+        behindEscapes,
+        volatileWithoutTtl,
+      },
       catalog,
     ),
     params,
     rules,
     names,
-    select,
+    select: isRefused ? undefined : select,
     fields,
     words: wordsOf(cache, rules, analysis, catalog),
     opaque: analysis?.obscurity !== undefined,
+    ...(volatility && { volatile: true }),
     utcOffsetSeconds: offset,
     settings: catalog.settings,
     keySource,
@@ -108,7 +128,7 @@ export async function derive(cache: CacheConfig, catalog: Catalog, earlier?: rea
   };
   // With no type for its parameter, a sweep of `user:{id}` would delete `user:1:cart` too.
   const canSweep = cache.owner === "app" && (earlier !== undefined || params.every(({ type }) => type !== UNTYPED));
-  const definition = !hasErrors(problems) || canSweep ? ({ ...common, cache } as Definition) : undefined;
+  const definition = fitsSchema || canSweep ? ({ ...common, cache } as Definition) : undefined;
   return { definition, names, problems };
 }
 

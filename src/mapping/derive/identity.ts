@@ -34,6 +34,11 @@ export interface Identified {
   readonly filtered: boolean;
   /** Whether one of its tables is written by a trigger that version 0.1 misread. */
   readonly behindEscapes: boolean;
+  /**
+   * Whether the query's result can change with no write, and no `ttl` accepts that. Version 0.2 stored such results as
+   * any others. The new id drops those entries, and has the keys of an app-owned cache swept.
+   */
+  readonly volatileWithoutTtl: boolean;
 }
 
 type OfColumn = (column: Column) => object;
@@ -79,7 +84,7 @@ function hashOf(all: readonly unknown[]): string {
 }
 
 function ofCache(
-  { cache, params, bluntRules, guarding, analysis, filtered }: Identified,
+  { cache, params, bluntRules, guarding, analysis, filtered, volatileWithoutTtl }: Identified,
   ofRules: object[],
   catalog: Catalog,
 ): unknown[] {
@@ -97,6 +102,7 @@ function ofCache(
     ...(cache.cdcFormat && wasMisread(cache.cdcFormat, bluntRules) ? [`keys from ${cache.cdcFormat}`] : []),
     ...(guarding ? [ofGuarding(guarding)] : []),
     ...(cache.owner === "app" && cache.type !== "string" ? [cache.type] : []),
+    ...(volatileWithoutTtl ? ["volatile"] : []),
   ];
 }
 

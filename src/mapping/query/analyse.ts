@@ -39,7 +39,10 @@ export interface Analysis {
   readonly types: ReadonlyMap<string, ValueType>;
   /** The parameters that are never tested for equality with a column, such as a page size or a lower bound. */
   readonly loose: ReadonlySet<string>;
-  /** The functions in the query whose value changes with time or chance, such as `NOW()`. */
+  /**
+   * What the query uses that can change with no write, such as `NOW()`. Each continues the sentence "The query uses ...".
+   * With an `obscurity` there may be more.
+   */
   readonly volatile: readonly string[];
   /** Why the query may read tables that are not in `bindings`, if it may. It continues the sentence "The query ...". */
   readonly obscurity: string | undefined;

@@ -41,6 +41,7 @@ export class Reading {
   readonly compared: (SourceColumn & { readonly param: string; readonly equates: boolean })[] = [];
   /** The parameters of LIMIT and OFFSET. */
   readonly counts = new Set<string>();
+  /** What the query uses that can change with no write. */
   readonly volatile = new Set<string>();
   /** Why there may be tables that are not among the sources. Each continues the sentence "The query ...". */
   readonly obscurities = new Set<string>();

@@ -37,7 +37,7 @@ export function sameName(a: string | undefined, b: string): boolean {
 }
 
 /** Folds case and accents, since some servers ignore both when they look up a column. */
-function foldName(name: string): string {
+export function foldName(name: string): string {
   return name.normalize("NFD").replace(/\p{M}/gu, "").toUpperCase();
 }
 

@@ -1,7 +1,16 @@
-import { type Catalog, displayName, type Table, type TableName, type View } from "../schema/table.ts";
+import {
+  type Catalog,
+  type Column,
+  displayName,
+  isSystemDatabase,
+  type Table,
+  type TableName,
+  tableId,
+  type View,
+} from "../schema/table.ts";
 import { comparisonsIn, type Operand } from "../sql/comparisons.ts";
 import { DEFAULT_DIALECT } from "../sql/dialect.ts";
-import { isVolatile } from "../sql/functions.ts";
+import { volatileIn } from "../sql/functions.ts";
 import { type ParsedQuery, parseStatement } from "../sql/parse-query.ts";
 import {
   type Block,
@@ -17,6 +26,7 @@ import {
   type Span,
   Unreadable,
 } from "../sql/syntax.ts";
+import { keyword } from "../sql/tokens.ts";
 import { descend } from "../sql/walk.ts";
 import { findCommonTable, type TableInSight, tablesInSight } from "./common-tables.ts";
 import { factsOf } from "./facts.ts";
@@ -24,11 +34,12 @@ import { joinFields } from "./joins.ts";
 import type { Nest, Reading, TableUse, Term } from "./reading.ts";
 import { type Field, opaqueField, type Range, resolve, type Scope, useAll, useMentioned, useNamed } from "./scope.ts";
 import { type Output, readSelectList, renamed } from "./select-list.ts";
+import { mayGiveTime, TIME_AS_DATE } from "./volatile/temporal.ts";
+import { typesOfStatement } from "./volatile/time-as-date.ts";
 
 const MAX_SOURCES = 200;
 /** Limits the SELECTs in a query. Views and common tables are expanded at each use, so a short text can hold many. */
 const MAX_BLOCKS = 5000;
-const SYSTEM_DATABASES = new Set(["information_schema", "performance_schema", "mysql", "sys"]);
 /** Storage engines whose rows change through other tables or on other servers, so the binlog does not show it. */
 const BORROWING_ENGINES = /^(MRG_MYISAM|FEDERATED|CONNECT|SPIDER|SEQUENCE|OQGRAPH|SPHINX)$/i;
 /** Stands for any number of columns with any names. */
@@ -64,7 +75,24 @@ export class StatementReader {
   async read(nest?: Nest): Promise<Output> {
     const output = await this.#query(this.#statement.query, { nest, outer: undefined, commonTables: [] });
     useMentioned(this.#ranges, this.#mentions);
+    this.#noteVolatile();
     return output;
+  }
+
+  #noteVolatile(): void {
+    const { volatile, relations } = this.#reading;
+    for (const what of volatileIn(this.#statement.tokens)) volatile.add(what);
+    const hasTime =
+      [...relations].some(({ columns }) => columns.some(({ dataType }) => dataType === "time")) ||
+      this.#statement.tokens.some((token) => mayGiveTime(keyword(token)));
+    if (!hasTime) return;
+    const columnsOf = (parts: Name): readonly Column[] => {
+      const [name = "", database = this.#database] = parts.toReversed();
+      // Some servers tell `Shop` from `shop`, so the exact spelling comes first.
+      const alike = [...relations].filter((relation) => tableId(relation) === tableId({ database, name }));
+      return (alike.find((relation) => relation.name === name) ?? alike[0])?.columns ?? [];
+    };
+    if (typesOfStatement(this.#statement, columnsOf) === "time-as-date") volatile.add(TIME_AS_DATE);
   }
 
   async #query(query: Query, around: Context): Promise<Output> {
@@ -162,7 +190,6 @@ export class StatementReader {
 
   async #call(call: Call): Promise<void> {
     if (call.word === "AGAINST") this.#reading.ranks = true;
-    if (isVolatile(call)) this.#reading.volatile.add(`${call.word}()`);
     // A quoted or qualified name counts as a stored function without asking the catalog. That is how a view's
     // definition spells one, and the user may not be allowed to see the function itself.
     const stored =
@@ -209,8 +236,7 @@ export class StatementReader {
   }
 
   async #relation(name: TableName, nest: Nest): Promise<readonly Field[]> {
-    if (SYSTEM_DATABASES.has(name.database.toLowerCase()))
-      throw new Unreadable(`reads the server's own ${displayName(name)}`);
+    if (isSystemDatabase(name.database)) throw new Unreadable(`reads the server's own ${displayName(name)}`);
     const relation = await this.#catalog.relation(name);
     if (!relation) {
       this.#reading.missing.push(name);
@@ -242,6 +268,7 @@ export class StatementReader {
       origin: { source, column },
       use: () => {
         source.used.add(column);
+        if (column.volatile) this.#reading.volatile.add(`the column ${displayName(table)}.${column.name}`);
       },
     }));
   }

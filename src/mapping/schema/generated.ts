@@ -15,17 +15,28 @@ const SESSION_FUNCTION =
  * writer computed: for `day DATE AS (DATE(at))` over a TIMESTAMP, the day in the writer's zone.
  */
 export function computedPerSession(columns: readonly Generation[]): Set<string> {
-  const virtual = columns.filter(({ extra }) => extra.includes("VIRTUAL GENERATED"));
-  const sessionDependent = new Set(columns.filter(({ dataType }) => dataType === "timestamp").map(({ name }) => name));
-  for (const { name, expression } of virtual) if (SESSION_FUNCTION.test(expression ?? "")) sessionDependent.add(name);
-  // A column that is computed from such a column depends on the session too. Iterating a Set also visits what is added
-  // during the loop, so this follows chains of any length.
-  for (const source of sessionDependent) {
+  const sources = columns.filter(
+    (column) =>
+      column.dataType === "timestamp" || (isVirtual(column) && SESSION_FUNCTION.test(column.expression ?? "")),
+  );
+  return virtualColumnsFrom(sources, columns);
+}
+
+export function isVirtual({ extra }: Generation): boolean {
+  return extra.includes("VIRTUAL GENERATED");
+}
+
+/** The names of the virtual columns that are among the sources, or that are computed from them. */
+export function virtualColumnsFrom(sources: readonly Generation[], columns: readonly Generation[]): Set<string> {
+  const virtual = columns.filter(isVirtual);
+  const reached = new Set(sources.map(({ name }) => name));
+  // Iterating a Set also visits what is added during the loop, so this follows chains of any length.
+  for (const source of reached) {
     const quoted = `\`${source.replaceAll("`", "``")}\``.toLowerCase();
     for (const { name, expression } of virtual) {
       // The catalog garbles non-ASCII names inside expressions, so assume that every expression uses such a column.
-      if (expression?.toLowerCase().includes(quoted) || /[^ -~]/.test(source)) sessionDependent.add(name);
+      if (expression?.toLowerCase().includes(quoted) || /[^ -~]/.test(source)) reached.add(name);
     }
   }
-  return new Set(virtual.map(({ name }) => name).filter((name) => sessionDependent.has(name)));
+  return new Set(virtual.map(({ name }) => name).filter((name) => reached.has(name)));
 }

@@ -29,6 +29,11 @@ export interface Column {
   readonly generated: boolean;
   /** Set for a virtual column whose value in the binlog, as the writer computed it, may not be what a reader sees. */
   readonly perSession?: boolean;
+  /**
+   * Set if its value can change with no write, as in a virtual column that reads the clock, or in a sequence. It is
+   * never false, because the ids of shared rules are hashes of whole tables.
+   */
+  readonly volatile?: true;
   /** Set for a column that `*` leaves out. */
   readonly invisible?: boolean;
 }
@@ -86,6 +91,14 @@ export interface Trigger {
   readonly dialect: Dialect;
 }
 
+/** A stored function or procedure. */
+export interface Routine {
+  /** Its CREATE statement. */
+  readonly sql: string;
+  /** The dialect of the connection that created the routine. */
+  readonly dialect: Dialect;
+}
+
 /** How a write that names one table of a database can reach others. */
 export interface SideEffects {
   readonly triggers: readonly Trigger[];
@@ -110,6 +123,8 @@ export interface Catalog {
   matching(pattern: NamePattern): Promise<Table[]>;
   /** Whether this user may call a stored function of that name. */
   isFunction(name: TableName): Promise<boolean>;
+  /** Returns undefined if the routine does not exist, or if this user may not read its body. */
+  routine(kind: "FUNCTION" | "PROCEDURE", name: TableName): Promise<Routine | undefined>;
   /** Returns the database's triggers and views, or undefined if some may be hidden from this user. */
   sideEffects(database: string): Promise<SideEffects | undefined>;
 }
@@ -118,6 +133,11 @@ export interface Catalog {
 export function findColumn(relation: Relation, name: string): Column | undefined {
   const wanted = name.toLowerCase();
   return relation.columns.find((column) => column.name.toLowerCase() === wanted);
+}
+
+/** Whether the database is one of the server's own, whose tables change without the binlog. */
+export function isSystemDatabase(database: string): boolean {
+  return /^(information_schema|performance_schema|mysql|sys)$/i.test(database);
 }
 
 export function displayName(table: TableName): string {

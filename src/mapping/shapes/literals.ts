@@ -1,6 +1,6 @@
 // Takes the literals out of a client's SELECT. What is left is its shape, in which each has become a parameter.
 
-import { keyword, type Token } from "../sql/tokens.ts";
+import { isString, keyword, type Token } from "../sql/tokens.ts";
 
 /** A value in a statement, or one that is bound to it. Texts have one character for each byte, and a `double` is whole. */
 export type Literal =
@@ -28,12 +28,18 @@ const BEFORE_SIGN = /^([(,=<>]|<=|>=|<>|!=|BETWEEN|AND)$/;
 const AFTER_BY_LIST = /^(LIMIT|HAVING|WINDOW|UNION|EXCEPT|INTERSECT|SELECT)$/;
 /** Such a word makes the string after it a value of another kind, as in `X'0A'`, `_latin1'a'` or `DATE '2024-01-31'`. */
 const INTRODUCER = /^([XBN]|_\w+|DATE|TIME|TIMESTAMP)$/;
+/** A literal with such a word keeps its type in the shape, because a TIME that meets a date takes today's date. */
+const TEMPORAL_INTRODUCER = /^(DATE|TIME|TIMESTAMP)$/;
+/** The zones and formats of these functions stay in the shape, because they decide whether it can be cached. */
+const KEEPS_STRINGS = /^(CONVERT_TZ|DATE_FORMAT|STR_TO_DATE)$/;
 
 /** `words` has the keyword of each token. */
 export function shapeOf(sql: string, tokens: readonly Token[], words: readonly string[]): Shaped {
   const params: Slot[][] = [];
   /** For each level of parentheses, whether a bare number there is the position of a column. */
   const inByList = [false];
+  /** For each level of parentheses, the word before it. */
+  const calls: string[] = [];
   let [shape, placeholders, limitAt] = ["", 0, -1];
   let offset: Slot | undefined;
 
@@ -47,7 +53,7 @@ export function shapeOf(sql: string, tokens: readonly Token[], words: readonly s
     const slots: Slot[] = [];
     for (let [at, marks] = [start, 0]; ; ) {
       const [slot, end = 0] = slotAt(at) ?? [];
-      if (slot === undefined) return undefined;
+      if (slot === undefined || TEMPORAL_INTRODUCER.test(words[at] ?? "")) return undefined;
       slots.push(typeof slot === "number" ? slot + marks++ : slot);
       if (words[end] !== ",") return words[end] === ")" ? [slots, end] : undefined;
       at = end + 1;
@@ -60,17 +66,22 @@ export function shapeOf(sql: string, tokens: readonly Token[], words: readonly s
     if (at > 0 && token.start !== tokens[at - 1]?.end) shape += " ";
     const isPosition = token.kind === "number" && inByList.at(-1) && (before === "BY" || before === ",");
     const isAlias = before === "AS" && token.kind !== "number";
+    const isKept =
+      before === "," && isString(token) && /^[,)]$/.test(words[at + 1] ?? "") && KEEPS_STRINGS.test(calls.at(-1) ?? "");
     const list = before === "(" && words[at - 2] === "IN" ? listAt(at) : undefined;
-    const single = list || isPosition || isAlias ? undefined : slotAt(at);
+    const single = list || isPosition || isAlias || isKept ? undefined : slotAt(at);
     const [slots, end] = list ?? (single && [[single[0]], single[1]]) ?? [undefined, at + 1];
 
     if (slots) {
-      shape += `:${list ? "list" : "p"}${params.push(slots) - 1}`;
+      const param = `:${list ? "list" : "p"}${params.push(slots) - 1}`;
+      shape += TEMPORAL_INTRODUCER.test(word) ? `CAST(${param} AS ${word === "TIMESTAMP" ? "DATETIME" : word})` : param;
       if (tokens[end]?.start === tokens[end - 1]?.end && tokens[end]?.kind !== "symbol") shape += " ";
       placeholders += slots.filter((slot) => typeof slot === "number").length;
       if (limitAt >= 0 && (before === "OFFSET" || (at === limitAt + 1 && words[end] === ","))) [offset] = slots;
     } else {
       shape += sql.slice(token.start, token.end);
+      if (word === "(") calls.push(before);
+      else if (word === ")") calls.pop();
       if (word === "(") inByList.push(false);
       else if (word === ")") inByList.pop();
       else if (word === "BY" || AFTER_BY_LIST.test(word)) inByList.splice(-1, 1, word === "BY");
@@ -96,10 +107,6 @@ function literalAt(tokens: readonly Token[], words: readonly string[], at: numbe
   if (end > at + 2 || !next) return [UNKNOWN, end];
   if (word === "_BINARY") return [{ kind: "bytes", text: next.text }, end];
   return [word === "X" && token?.end === next.start ? bytesOfHex(next.text) : UNKNOWN, end];
-}
-
-function isString(token: Token | undefined): boolean {
-  return token?.kind === "string" || token?.kind === "quoted";
 }
 
 function numberOf(text: string): Literal {

@@ -44,6 +44,8 @@ export async function needsOf(shape: ShapeText, { catalog, never, isIndexed }: N
   if (analysis.bindings.length === 0) return "It reads no table.";
   const refusal = analysis.relations.map((relation) => whyUnfit(relation, never)).find((why) => why !== undefined);
   if (refusal) return refusal;
+  const [volatile] = analysis.volatile;
+  if (volatile) return `Its result can change with no write, because it uses ${volatile}.`;
   if (mayHideAlias(tokens)) return analysis.relations.map(wholeNeed);
 
   const ways = analysis.bindings.flatMap((appearance) =>
@@ -129,6 +131,7 @@ function asClientSees(catalog: Catalog, { database, dialect }: ShapeText): Catal
     describe: (sql) => catalog.describe(sql),
     matching: (pattern) => catalog.matching(pattern),
     isFunction: (name) => catalog.isFunction(name),
+    routine: (kind, name) => catalog.routine(kind, name),
     sideEffects: (name) => catalog.sideEffects(name),
     async relation(name) {
       const relation = await catalog.relation(name);

@@ -2,7 +2,7 @@
 // and subqueries in it still decide what the query depends on.
 import { type Cursor, Unexpected } from "./cursor.ts";
 import { needsNoParentheses } from "./functions.ts";
-import { type Expression, Unreadable } from "./syntax.ts";
+import { type Expression, type Span, Unreadable } from "./syntax.ts";
 
 /** Tells whether the cursor stands on a token that ends what is being read. */
 export type Ends = (cursor: Cursor) => boolean;
@@ -52,6 +52,40 @@ export function readOpaqueGroup(cursor: Cursor): Expression {
   const from = cursor.at;
   const query = cursor.subquery();
   return cursor.node(from, { kind: "subquery", query });
+}
+
+/**
+ * Reads opaque text again, as expressions with keywords between them: `DISTINCT a + 1 ORDER BY b` gives `a + 1` and `b`.
+ * Returns undefined if the text is anything else. It moves the cursor, so call it only after parsing.
+ */
+export function parsePieces(
+  cursor: Cursor,
+  span: Span,
+  expression: (cursor: Cursor) => Expression,
+): Expression[] | undefined {
+  const { from, to } = withoutParentheses(cursor, span);
+  const pieces: Expression[] = [];
+  cursor.at = from;
+  while (cursor.at < to) {
+    const start = cursor.at;
+    try {
+      pieces.push(expression(cursor));
+    } catch (error) {
+      if (!(error instanceof Unexpected)) throw error;
+      if (cursor.at > start || !/^(\w+|[,*])$/.test(cursor.take())) return undefined;
+    }
+  }
+  const isStillOpaque = pieces.some(
+    (piece) => piece.kind === "opaque" && piece.span.to - piece.span.from === to - from,
+  );
+  return cursor.at > to || isStillOpaque ? undefined : pieces;
+}
+
+function withoutParentheses(cursor: Cursor, { from, to }: Span): Span {
+  cursor.at = from;
+  if (cursor.word() !== "(" || cursor.atSubquery) return { from, to };
+  cursor.skipParentheses();
+  return cursor.at === to ? withoutParentheses(cursor, { from: from + 1, to: to - 1 }) : { from, to };
 }
 
 /** Opaque text has no known grammar, so even a keyword is read as a column or a call. */

@@ -1,7 +1,7 @@
 import { atClause, atItemEnd, parseAlias, parseColumnList, parseUntil } from "./clauses.ts";
 import { Cursor, Unexpected } from "./cursor.ts";
 import type { Dialect } from "./dialect.ts";
-import { parseOrElse, readOpaque } from "./opaque.ts";
+import { parseOrElse, parsePieces, readOpaque } from "./opaque.ts";
 import { parseExpression } from "./parse-expression.ts";
 import { parseFrom } from "./parse-from.ts";
 import { parseOperand } from "./parse-operand.ts";
@@ -20,7 +20,7 @@ import {
   type Span,
   Unreadable,
 } from "./syntax.ts";
-import { keyword, mayBeName, tokenizeAs } from "./tokens.ts";
+import { keyword, mayBeName, type Token, tokenizeAs } from "./tokens.ts";
 
 export const MAX_QUERY_LENGTH = 1 << 20;
 
@@ -42,6 +42,9 @@ const EMPTY_BLOCK: Block = {
 
 export interface ParsedQuery {
   readonly query: Query;
+  readonly tokens: readonly Token[];
+  /** The expressions between the keywords of an opaque node. Undefined if some of its text is not understood. */
+  readonly piecesIn: (span: Span) => Expression[] | undefined;
   /** Lists every word and name in a span of the statement, outside its subqueries. */
   readonly namesIn: (span: Span) => Name[];
 }
@@ -60,7 +63,12 @@ export function parseStatement(sql: string, dialect: Dialect): ParsedQuery {
     if (cursor.token) throw new Unexpected();
     return parsed;
   });
-  return { query, namesIn: (span) => cursor.namesIn(span) };
+  return {
+    query,
+    tokens,
+    piecesIn: (span) => parsePieces(cursor, span, parseExpression),
+    namesIn: (span) => cursor.namesIn(span),
+  };
 }
 
 function parseQuery(cursor: Cursor): Query {

@@ -128,6 +128,11 @@ export function mayBeName(token: Token | undefined): token is Token {
   return token?.kind === "word" || token?.kind === "name" || token?.kind === "quoted";
 }
 
+/** Whether the token is a string, in single or in double quotes. */
+export function isString(token: Token | undefined): boolean {
+  return token?.kind === "string" || token?.kind === "quoted";
+}
+
 export function quoteName(...parts: readonly string[]): string {
   return parts.map((part) => `\`${part.replaceAll("`", "``")}\``).join(".");
 }

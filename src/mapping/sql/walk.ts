@@ -17,7 +17,7 @@ export function* descend(
   }
 }
 
-function childrenOf(node: Expression): readonly Expression[] {
+export function childrenOf(node: Expression): readonly Expression[] {
   switch (node.kind) {
     case "column":
     case "param":
