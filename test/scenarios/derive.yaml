@@ -151,7 +151,7 @@ scenarios:
       CREATE TABLE shop (id INT PRIMARY KEY, score INT);
       INSERT INTO shop VALUES (1, 10), (2, 20);
       CREATE FUNCTION score_of(wanted INT) RETURNS INT READS SQL DATA RETURN (SELECT score FROM shop WHERE id = wanted)
-    grants: GRANT EXECUTE ON $DB.* TO $DB
+    grants: GRANT EXECUTE ON $DB.* TO $DB; GRANT SELECT, SHOW VIEW ON *.* TO $DB
     caches:
       - { name: score, key: "score:{id}", query: "SELECT score_of(:id) AS score", watch: [{ table: shop }] }
     steps:

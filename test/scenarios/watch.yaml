@@ -82,7 +82,7 @@ scenarios:
       CREATE VIEW spare AS SELECT id, 'spare' AS text FROM item;
       CREATE FUNCTION label(wanted INT) RETURNS VARCHAR(20) READS SQL DATA
         RETURN (SELECT text FROM labels WHERE id = wanted)
-    grants: GRANT EXECUTE ON $DB.* TO $DB
+    grants: GRANT EXECUTE ON $DB.* TO $DB; GRANT SELECT, SHOW VIEW ON *.* TO $DB
     caches: &labelCaches
       - { name: label, key: "label:{id}", query: "SELECT label(:id) AS text", watch: [{ table: item }] }
       - { name: item, key: "item:{id}", query: "SELECT name FROM item WHERE id = :id" }
@@ -97,7 +97,7 @@ scenarios:
     # On MariaDB, a function that a connection has already called goes on reading the old view.
     servers: [5.7, "8.0", 8.4, 9]
     schema: *labels
-    grants: GRANT EXECUTE ON $DB.* TO $DB
+    grants: GRANT EXECUTE ON $DB.* TO $DB; GRANT SELECT, SHOW VIEW ON *.* TO $DB
     caches: *labelCaches
     steps:
       - { sql: "RENAME TABLE labels TO old, spare TO labels", go: [label/1], stay: [item/1], flush: { label: ddl } }
