@@ -112,6 +112,34 @@ test("an app-owned cache is refused with the reason, its keys go, and other cach
   expect((await proxy.get("/v1/status")).text).toMatch(/can change with no write, because it uses NOW\(\)/);
 });
 
+test("a cache becomes volatile when a view or a procedure behind its stored function does", async ({ stack }) => {
+  await stack.sql(`CREATE VIEW moment AS SELECT 0 AS ms; CREATE PROCEDURE tell(OUT ms BIGINT) SET ms = 0;
+    CREATE FUNCTION by_view() RETURNS BIGINT READS SQL DATA RETURN (SELECT ms FROM moment);
+    CREATE FUNCTION by_call() RETURNS BIGINT NO SQL BEGIN DECLARE ms BIGINT; CALL tell(ms); RETURN ms; END;
+    GRANT SELECT, SHOW VIEW, EXECUTE ON *.* TO ${stack.name}`);
+  const cacheOf = (name: string) => ({
+    name,
+    key: `${name}:{id}`,
+    query: `SELECT ${name}() + :id AS ranAt`,
+    watch: [{ table: "coupon" }],
+  });
+  const proxy = await stack.embed({ caches: ["by_view", "by_call"].map(cacheOf) });
+  const now = "UNIX_TIMESTAMP(NOW(3)) * 1000";
+  const changes = {
+    by_view: `ALTER VIEW moment AS SELECT ${now} AS ms`,
+    by_call: `DROP PROCEDURE tell; CREATE PROCEDURE tell(OUT ms BIGINT) SET ms = ${now}`,
+  };
+  for (const [cache, ddl] of Object.entries(changes)) {
+    await proxy.warm(cache, 0);
+    expect((await proxy.strongRead(cache, 0)).outcome, cache).toBe("hit");
+    await stack.sql(ddl);
+    await proxy.caughtUp();
+    await proxy.warm(cache, 0);
+    const beganAt = Date.now();
+    expect(ranAt(await proxy.strongRead(cache, 0)), cache).toBeGreaterThanOrEqual(beganAt);
+  }
+});
+
 test("the listener stops caching a shape once its column begins to move", async ({ stack }) => {
   await stack.sql(`CREATE TABLE shift (id INT PRIMARY KEY, t TIME, dt DATETIME, at DATETIME AS (dt) VIRTUAL);
     INSERT INTO shift (id, t, dt) VALUES (1, '10:00', '2025-01-01')`);

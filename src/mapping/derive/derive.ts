@@ -4,6 +4,7 @@ import { failure, hasErrors, type Problem, warning } from "../../runtime/problem
 import type { Definition, Param, Rule } from "../definition.ts";
 import { wordsIn } from "../harmless/words.ts";
 import { type Analysis, analyse, readsOtherwise } from "../query/analyse.ts";
+import { searchObscure } from "../query/volatile/obscure-sql.ts";
 import type { Column } from "../schema/table.ts";
 import { type Catalog, comparesAlike, type TableName, tableId } from "../schema/table.ts";
 import { utcOffsetSeconds } from "../schema/value-type.ts";
@@ -20,7 +21,7 @@ import { deriveMembers } from "./members.ts";
 import { narrow } from "./narrowing.ts";
 import { prepareQuery } from "./prepare.ts";
 import { settleParams, toRule, UNTYPED } from "./rules.ts";
-import { findVolatility } from "./volatility.ts";
+import { judgeVolatility } from "./volatility.ts";
 import { missingTable, watchedName } from "./watch.ts";
 import { findGaps } from "./watch-gaps.ts";
 
@@ -66,7 +67,9 @@ export async function derive(cache: CacheConfig, catalog: Catalog, earlier?: rea
     problems.push(failure("time-zone-needed", cache.where, message, 'Set mysql.timeZone, such as "+08:00".'));
   }
   const fitsSchema = !hasErrors(problems);
-  const volatility = fitsSchema && analysis ? await findVolatility(cache, analysis, catalog) : undefined;
+  const obscured = fitsSchema && query && analysis?.obscurity ? await searchObscure(query, catalog) : undefined;
+  const volatile = [...(analysis?.volatile ?? []), ...(obscured?.volatile ?? [])];
+  const volatility = fitsSchema ? judgeVolatility(cache, volatile) : undefined;
   if (volatility) problems.push(volatility);
   // An app-owned cache that is refused goes on without its query, so its keys are removed where they would be rebuilt.
   const isRefused = volatility?.severity === "error";
@@ -129,7 +132,8 @@ export async function derive(cache: CacheConfig, catalog: Catalog, earlier?: rea
   // With no type for its parameter, a sweep of `user:{id}` would delete `user:1:cart` too.
   const canSweep = cache.owner === "app" && (earlier !== undefined || params.every(({ type }) => type !== UNTYPED));
   const definition = fitsSchema || canSweep ? ({ ...common, cache } as Definition) : undefined;
-  return { definition, names, problems };
+  // The views behind a stored function are no part of the id, but DDL on them must have the cache derived again.
+  return { definition, names: [...names, ...(obscured?.views ?? [])], problems };
 }
 
 /** Makes use of the query's ranges, lists and ORs. That needs entries that cachetail names, and rules that it derived. */

@@ -1,17 +1,12 @@
 import type { CacheConfig } from "../../config/config.ts";
 import { failure, type Problem, warning } from "../../runtime/problem.ts";
-import type { Analysis } from "../query/analyse.ts";
-import { volatileInObscure } from "../query/volatile/obscure-sql.ts";
-import type { Catalog } from "../schema/table.ts";
 
-/** Says what becomes of a cache whose query's result can change with no write. Undefined for any other cache. */
-export async function findVolatility(
-  cache: CacheConfig,
-  analysis: Analysis,
-  catalog: Catalog,
-): Promise<Problem | undefined> {
-  const obscured = analysis.obscurity === undefined ? [] : await volatileInObscure(cache.query ?? "", catalog);
-  const uses = [...new Set([...analysis.volatile, ...obscured])].join("; ");
+/**
+ * Says what becomes of a cache whose query uses something that can change with no write. Undefined if `volatile`, which
+ * lists those things, is empty.
+ */
+export function judgeVolatility(cache: CacheConfig, volatile: readonly string[]): Problem | undefined {
+  const uses = [...new Set(volatile)].join("; ");
   if (uses === "") return undefined;
 
   const cause = `The query's result can change with no write, because it uses ${uses}.`;

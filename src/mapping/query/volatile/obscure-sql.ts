@@ -22,15 +22,23 @@ interface Text {
   readonly owner: string | undefined;
 }
 
+export interface Obscured {
+  /** What can change with no write. Each continues the sentence "The query uses ...". */
+  readonly volatile: readonly string[];
+  /** The views that the query may read. DDL on one of them can make the query volatile. */
+  readonly views: readonly TableName[];
+}
+
 /**
  * Finds what can change with no write in a query that the analysis could not follow to its end, as into a stored
  * function. This goes by words alone, through every view and routine that they may name. What is hidden from
  * cachetail's user counts as volatile. A routine's DETERMINISTIC is not believed, because the server never checks it.
  */
-export async function volatileInObscure(query: string, catalog: Catalog): Promise<string[]> {
+export async function searchObscure(query: string, catalog: Catalog): Promise<Obscured> {
   const texts: Text[] = [{ sql: query, dialect: catalog.dialect, database: catalog.database, owner: undefined }];
   const visited = new Set<string>();
   const volatile = new Set<string>();
+  const views = new Set<TableName>();
   const visit = (text: Text): void => {
     if (!visited.has(text.owner ?? "")) texts.push(text);
     visited.add(text.owner ?? "");
@@ -51,6 +59,7 @@ export async function volatileInObscure(query: string, catalog: Catalog): Promis
       const relation = await catalog.relation(name);
       if (!relation) continue;
       if (relation.kind === "view") {
+        views.add(relation);
         const view = `the view ${displayName(relation)}`;
         if (relation.sql === "") volatile.add(`${view}, which is hidden without the SHOW VIEW grant`);
         else visit({ sql: relation.sql, dialect: DEFAULT_DIALECT, database: relation.database, owner: view });
@@ -64,7 +73,7 @@ export async function volatileInObscure(query: string, catalog: Catalog): Promis
       else volatile.add(`${routine}, whose body is hidden without ${grantForRoutines(catalog)}`);
     }
   }
-  return [...volatile];
+  return { volatile: [...volatile], views: [...views] };
 }
 
 function volatileColumnsIn(tokens: readonly Token[], table: Relation): string[] {
