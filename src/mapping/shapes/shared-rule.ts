@@ -8,6 +8,7 @@ import { SQL_CACHE } from "../../config/sql.ts";
 import type { Rule, ServedDefinition } from "../definition.ts";
 import { findCascades } from "../derive/cascades.ts";
 import type { GuardKind } from "../guards/guards.ts";
+import { isOrdered } from "../schema/order.ts";
 import type { Catalog, Column, Relation, TableName } from "../schema/table.ts";
 import { comparesAlike, findColumn, tableId } from "../schema/table.ts";
 
@@ -138,6 +139,11 @@ export async function defineShared(rule: SharedRule, catalog: Catalog): Promise<
     allFound(names.map((name) => findColumn(table, name))),
   );
   if (!parts || !columns || !inputs) return undefined;
+  const kind: GuardKind = {
+    ranged: rule.ranged,
+    parts: parts.map(({ name, type }, at) => ({ label: name, type, byDate: rule.parts[at]?.byDate === true })),
+  };
+  if (!canNameGuards(kind)) return undefined;
 
   const target: Rule["target"] = rule.lookup
     ? { kind: "lookup", ...rule.lookup, inputs, guard: 0 }
@@ -149,10 +155,6 @@ export async function defineShared(rule: SharedRule, catalog: Catalog): Promise<
     (child, parent) => !parent.perSession && comparesAlike(child.type, parent.type),
   );
   if (cascades.unreadable.length > 0) return undefined;
-  const kind: GuardKind = {
-    ranged: rule.ranged,
-    parts: parts.map(({ name, type }, at) => ({ label: name, type, byDate: rule.parts[at]?.byDate === true })),
-  };
   const involved = [...relations.values(), ...cascades.rules.map((each) => each.table)];
   const id = hashOf(JSON.stringify([textOfRule(rule), involved]));
   return {
@@ -164,6 +166,20 @@ export async function defineShared(rule: SharedRule, catalog: Catalog): Promise<
     settings: catalog.settings,
     guarding: { kinds: [kind], dependencies: [] },
   };
+}
+
+/**
+ * A stored rule outlives the schema under which it was made, so its columns may have other types by now:
+ *   listener  registers "ranges of a" for `a > 5`, while `a` is an INT
+ *   DDL       makes `a` a VARCHAR
+ *   tailer    reads the rule again, and would have to find the range that holds 'abc'
+ */
+function canNameGuards({ parts, ranged }: GuardKind): boolean {
+  return parts.every(({ type, byDate }, at) => {
+    if (byDate) return type.kind === "date" || type.kind === "datetime";
+    const isRange = ranged && at === parts.length - 1;
+    return isRange ? isOrdered(type) : type.kind !== "opaque";
+  });
 }
 
 function allFound(columns: readonly (Column | undefined)[]): Column[] | undefined {
