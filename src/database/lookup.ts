@@ -5,6 +5,7 @@ import { keyOfTarget, MEMBER } from "../mapping/definition.ts";
 import { strategyOf } from "../mapping/strategy.ts";
 import type { Clock } from "../runtime/clock.ts";
 import { selectTexts } from "./json-result.ts";
+import { preparedFor } from "./prepared-for.ts";
 
 const MAX_KEYS_PER_BATCH = 20_000;
 /** The limit for one lookup, and for starting those of one batch and cache. */
@@ -37,7 +38,7 @@ async function lookUp(queued: QueuedLookup, batch: Batch, session: Session, isLa
     const values = slots.map(({ type }, index) => ({ type, text: texts[index] ?? "" }));
     let rows: Map<string, string | null>[] | undefined;
     try {
-      rows = await selectTexts(session, sql, values, fanOut);
+      rows = await selectTexts(session, preparedFor(definition, sql), values, fanOut);
     } catch (error) {
       // A lookup that MySQL refuses or gives up on would do so again after a restart.
       if (!isRefusal(error)) throw error;

@@ -3,6 +3,7 @@ import { type Bound, type Session } from "../drivers/mysql/session.ts";
 import { type Definition, MEMBER, type Param } from "../mapping/definition.ts";
 import { listOfItems, paddedItems } from "../mapping/lists.ts";
 import { ResultTooLarge, selectJson } from "./json-result.ts";
+import { preparedFor } from "./prepared-for.ts";
 
 const MAX_ROWS = 100_000;
 export const MAX_VALUE_BYTES = 16 << 20;
@@ -46,7 +47,7 @@ export async function bindQuery(
   const sql = select.pieces.map((piece, index) => piece + (bySlot[index] ?? []).map(() => "?").join(", ")).join("");
   // The definition was derived under these settings. In another zone, a TIMESTAMP key would name another row.
   await session.adopt(settings);
-  return { sql, bound: ([] as Bound[]).concat(...bySlot) };
+  return { sql: preparedFor(definition, sql), bound: ([] as Bound[]).concat(...bySlot) };
 }
 
 class QueryUnfit extends Error {}

@@ -94,7 +94,7 @@ export class SimulatedSession {
     onRow: (row: unknown[], fields: object[]) => void,
   ): Promise<void> {
     const texts = values.map(({ text }) => text);
-    for (const row of await this.query(sql, texts))
+    for (const row of await this.query(sql.replace(/\n\/\* definition \d+ \*\/$/, ""), texts))
       onRow(
         Object.values(row),
         Object.keys(row).map((name) => ({ name, columnType: INT_TYPE })),
