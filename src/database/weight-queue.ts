@@ -11,6 +11,8 @@ export interface Collation {
 export type UseSession = <T>(work: (session: Session) => Promise<T>) => Promise<T>;
 
 const TEXTS_PER_QUERY = 200;
+/** MySQL drops a connection whose statement passes `max_allowed_packet`. In hex, a character takes up to six bytes. */
+const CHARACTERS_PER_QUERY = 65_536;
 
 /** Asks MySQL for weights in one collation, one query at a time. The texts that come up meanwhile share the next query. */
 export class WeightQueue {
@@ -39,7 +41,7 @@ export class WeightQueue {
   async #askForAll(): Promise<void> {
     try {
       while (this.#waiting.size > 0) {
-        const texts = firstOf(this.#waiting.keys(), TEXTS_PER_QUERY);
+        const texts = this.#nextTexts();
         const row = await this.#use((session) => ask(session, this.#type, texts));
         texts.forEach((text, index) => {
           this.#waiting.get(text)?.resolve(row[index] ?? "");
@@ -51,6 +53,15 @@ export class WeightQueue {
       for (const weight of this.#waiting.values()) weight.reject(error);
       this.#waiting.clear();
     }
+  }
+
+  /** As many waiting texts as fit into one query, and at least one. */
+  #nextTexts(): string[] {
+    let characters = 0;
+    return firstOf(this.#waiting.keys(), TEXTS_PER_QUERY).filter((text, index) => {
+      characters += text.length;
+      return index === 0 || characters <= CHARACTERS_PER_QUERY;
+    });
   }
 }
 

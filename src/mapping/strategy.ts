@@ -5,6 +5,7 @@ import { type AppDefinition, type Definition, isServed, type ServedDefinition } 
 import { describeGuards } from "./guards/guards.ts";
 import { ANY_VALUE, keyRefsOf } from "./keys.ts";
 import { canonicalValue } from "./schema/canonical.ts";
+import { MAX_CELL_BYTES } from "./schema/change.ts";
 import type { ValueType } from "./schema/table.ts";
 
 /**
@@ -71,7 +72,7 @@ function servedStrategy(definition: ServedDefinition): Strategy {
     canFlush: true,
     onKeys: (keys) => ({ kind: "delete-entries", definition, keys }),
     onFlush: () => ({ kind: "flush", definition }),
-    lookedUpValue: canonicalValue,
+    lookedUpValue: (type, text) => (text.length > MAX_CELL_BYTES ? undefined : canonicalValue(type, text)),
     readableKeys(values) {
       const { guarding, cache } = definition;
       const all = definition.params.map((param) =>

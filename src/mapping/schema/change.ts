@@ -3,6 +3,9 @@ import type { Column, Table, TableName } from "./table.ts";
 /** A value's canonical text, `null` for SQL NULL, or `undefined` when the binlog does not tell. */
 export type Cell = string | null | undefined;
 
+/** A longer value is taken as unknown, and so gives no key. MySQL must be able to weigh many texts in one statement. */
+export const MAX_CELL_BYTES = 16_384;
+
 export type Image = (column: Column) => Cell;
 
 export interface Row {
@@ -29,6 +32,8 @@ export type FlushReason =
   | "unreadable-row"
   | "partial-row"
   | "schema-mismatch"
+  | "schema-unread"
+  | "mapping-failed"
   | "xa"
   | "cascade"
   | "inexact"

@@ -1,14 +1,12 @@
 import { decimalText, withFraction } from "../../mapping/schema/canonical.ts";
+import { MAX_CELL_BYTES } from "../../mapping/schema/change.ts";
 import type { ValueType } from "../../mapping/schema/table.ts";
 import { decodeText } from "./charsets.ts";
 import { decimalBytes, Wire, type WireColumn } from "./table-map.ts";
 
-/** A longer value is not decoded, and so gives no key. */
-const MAX_VALUE_BYTES = 16_384;
-
 /** Returns the canonical text of a value in a row event, or undefined if it cannot be decoded exactly. */
 export function decodeValue(bytes: Buffer, wire: WireColumn, type: ValueType): string | undefined {
-  if (bytes.length > MAX_VALUE_BYTES) return undefined;
+  if (bytes.length > MAX_CELL_BYTES) return undefined;
   switch (type.kind) {
     case "integer":
       if (wire.code === Wire.bit) return String(BigInt(`0x${bytes.toString("hex")}`));

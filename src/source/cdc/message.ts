@@ -5,6 +5,7 @@ import {
   type Cell,
   type Change,
   type Image,
+  MAX_CELL_BYTES,
   type Row,
   type RowsChange,
   type Transaction,
@@ -124,7 +125,8 @@ export function rowsOf(
       const value = Object.hasOwn(row, column.name) ? row[column.name] : undefined;
       if (value === undefined || (value !== null && column.type.kind === "opaque")) return undefined;
       const text = spell(value, column);
-      return typeof text === "string" ? canonicalValue(column.type, text) : text;
+      if (typeof text !== "string") return text;
+      return text.length > MAX_CELL_BYTES ? undefined : canonicalValue(column.type, text);
     };
   // Every column counts as changed, because each format has a setting under which a change from NULL looks like none.
   const read = (): Row[] =>
