@@ -17,7 +17,7 @@ export type Element = readonly string[];
 
 export interface Elements {
   readonly elements: readonly Element[];
-  /** How many rows Redis would have refused, and what was wrong with the first. */
+  /** How many rows Redis would have refused, and what was wrong with the first. It is logged, so it quotes no value. */
   readonly leftOut: { readonly count: number; readonly why: string } | undefined;
 }
 
@@ -82,7 +82,7 @@ function memberElement(type: string, cell: Cells): Element | string {
   for (const [name, most] of Object.entries(limits)) {
     const text = cell(name);
     if (text === null || !NUMBER.test(text) || Math.abs(Number(text)) > most)
-      return `the ${name} of ${member.slice(0, 100)} is ${text?.slice(0, 100) ?? "NULL"}`;
+      return `a ${name} is ${text === null ? "NULL" : "no number in Redis's range"}`;
     numbers.push(String(Number(text)));
   }
   return [...numbers, member];

@@ -42,3 +42,20 @@ export function messageOf(error: unknown): string {
   if (/enableOfflineQueue|maxRetriesPerRequest/.test(error.message)) return "Redis is not connected";
   return error.message || ((error as NodeJS.ErrnoException).code ?? error.name);
 }
+
+/** Whether JavaScript or Node threw the error because of a value that it was given. */
+export function isAboutValue(error: unknown): error is Error {
+  return [SyntaxError, RangeError, TypeError, URIError].some((kind) => error instanceof kind);
+}
+
+/**
+ * The same as `messageOf`, for work that handles rows. JavaScript's own errors quote their input, as in "Cannot convert
+ * abc to a BigInt", so only the error's class and the line that threw it are told.
+ */
+export function messageWithoutValues(error: unknown): string {
+  if (!isAboutValue(error)) return messageOf(error);
+  const { name, message, stack = "" } = error;
+  const frames = stack.includes(message) ? stack.slice(stack.indexOf(message) + message.length) : "";
+  const line = /[\w.-]+\.[cm]?[jt]s:\d+/.exec(frames)?.[0];
+  return line ? `${name} at ${line}` : name;
+}

@@ -74,9 +74,9 @@ export class AppKeyStore {
   /** Tells operators of a key that was left alone, since it may be somebody else's. A job of version 0.1 names no cache. */
   async noteWrongType(cache: string | undefined, key: string | Buffer): Promise<null> {
     const { wrongTypes, metrics, log } = this.#parts;
+    // A key holds values of a row, so only the status names the key.
     log.warn("a key of another type was left alone, and may be stale", {
       cache,
-      key: String(key),
       found: await this.#redis.type(key),
     });
     if (cache === undefined) return null;

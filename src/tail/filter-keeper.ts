@@ -7,7 +7,7 @@ import { sameRun } from "../drivers/mysql/session.ts";
 import type { ServedDefinition } from "../mapping/definition.ts";
 import type { Clock } from "../runtime/clock.ts";
 import type { Log } from "../runtime/log.ts";
-import { messageOf } from "../runtime/problem.ts";
+import { messageWithoutValues } from "../runtime/problem.ts";
 import type { FilterStore } from "../store/filters.ts";
 import type { Names } from "../store/names.ts";
 import type { StateStore } from "../store/state.ts";
@@ -34,7 +34,10 @@ export async function keepFilters(parts: FilterKeeperParts, signal: AbortSignal)
         await buildIfNeeded(parts, definition, signal);
       } catch (error) {
         if (!signal.aborted)
-          log.warn("could not build a Bloom filter", { cache: definition.cache.name, error: messageOf(error) });
+          log.warn("could not build a Bloom filter", {
+            cache: definition.cache.name,
+            error: messageWithoutValues(error),
+          });
       }
     }
     // A cache that is flushed all the time must not keep MySQL scanning all the time.

@@ -4,7 +4,7 @@ import { ALL_KEYS, type SweepScope } from "../mapping/strategy.ts";
 import type { CacheFault } from "../runtime/api-types.ts";
 import type { Clock } from "../runtime/clock.ts";
 import type { Log } from "../runtime/log.ts";
-import { messageOf } from "../runtime/problem.ts";
+import { messageWithoutValues } from "../runtime/problem.ts";
 import { lookAgainMs, MAX_REPLICA_LAG_MS, type Replicas } from "../source/replicas.ts";
 import type { StateStore } from "../store/state.ts";
 import { describeTimedOut, type KeySweep, type Swept } from "./app-keys/key-sweep.ts";
@@ -86,7 +86,7 @@ export class Sweeper {
         if (timedOut.length === 0) this.#failures.delete(name);
         else await this.#retry({ ...request, scope: scopeOf(timedOut) }, describeTimedOut(timedOut));
       } catch (error) {
-        await this.#retry(request, messageOf(error));
+        await this.#retry(request, messageWithoutValues(error));
       }
     }
     this.#running.delete(name);

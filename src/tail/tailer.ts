@@ -8,7 +8,7 @@ import { Plan } from "../mapping/plan.ts";
 import { closeOn } from "../runtime/async.ts";
 import type { Clock } from "../runtime/clock.ts";
 import type { Log } from "../runtime/log.ts";
-import { messageOf } from "../runtime/problem.ts";
+import { messageWithoutValues } from "../runtime/problem.ts";
 import type { Setbacks } from "../runtime/setbacks.ts";
 import { type Checkpoint, describePlace } from "../source/checkpoint.ts";
 import { HistoryGap, type Source } from "../source/feed.ts";
@@ -59,9 +59,9 @@ export async function tail(parts: TailerParts, stop: AbortSignal): Promise<void>
       gap = undefined;
       for (;;) await run.step();
     } catch (error) {
-      if (error instanceof HistoryGap || isHistoryGone(error)) gap = messageOf(error);
+      if (error instanceof HistoryGap || isHistoryGone(error)) gap = messageWithoutValues(error);
       if (!stop.aborted) {
-        log.warn("tailer restarts", { error: messageOf(error) });
+        log.warn("tailer restarts", { error: messageWithoutValues(error) });
         setbacks?.note("tailer", error);
       }
     } finally {

@@ -154,7 +154,7 @@ test("a row that Redis would refuse is left out, with a warning", async ({ stack
   const members = () => Promise.all(["rank:1", "geo:1"].map((key) => redis.zrange(key, "0", "-1")));
   expect(await members()).toEqual([["2"], ["2"]]);
   expect(proxy.logs("rows that Redis would refuse were left out").map(({ why }) => why)).toEqual(
-    expect.arrayContaining(["the score of 1 is NULL", "the latitude of 1 is 90"]),
+    expect.arrayContaining(["a score is NULL", "a latitude is no number in Redis's range"]),
   );
   await redis.del("rank:1", "geo:1");
   await change("UPDATE shop SET score = 0, x = -180, y = 85.05112878 WHERE id = 2");
@@ -216,7 +216,7 @@ test("a key whose query always times out does not keep a sweep from the others, 
   const troubles = async () => ((await proxy.get("/v1/status")).body as Status).troubles;
   await eventually(async () => {
     expect([await redis.zscore("rank:6", "7"), await redis.zscore("rank:1", "1")]).toEqual(["7", "37"]);
-    expect(await troubles()).toEqual([expect.stringMatching(/^Keys of rank may be stale.* rank:\d and 4 more ran/)]);
+    expect(await troubles()).toEqual([expect.stringMatching(/^Keys of rank may be stale.* 5 keys ran/)]);
   });
 
   await stack.sql("SET sql_log_bin = 0; UPDATE shop SET score = 8; SET sql_log_bin = 1");

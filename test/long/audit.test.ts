@@ -80,7 +80,8 @@ test("the daemon audits all the time and exports the ratio", async ({ stack }) =
   for (const id of [1, 2]) await proxy.warm("shop", id);
   await stack.sql(UNLOGGED);
   await eventually(async () => expect(await proxy.metric("cachetail_audit_stale_ratio", { cache: "shop" })).toBe(0.5));
-  expect(await proxy.logged("stale value")).toMatchObject({ key: "cache:shop:1", fields: "name" });
+  expect(await proxy.logged("stale value")).toMatchObject({ cache: "shop", differences: 1 });
+  expect(stack.diagnostics()).not.toContain("cache:shop:1");
 });
 
 test("a dry run reports changes and stale keys, and writes nothing to Redis", async ({ stack }) => {

@@ -58,7 +58,7 @@ test("after both passes, only the keys that timed out are tried again, and the s
   sweeper.start({ definition: BEFORE as AppDefinition, scope: ALL_KEYS, token: "token", visible: undefined });
   await clock.advance(3500);
   expect(events.splice(0)).toEqual([ALL_KEYS, ALL_KEYS, prefix("shop:7"), prefix("shop:7")]);
-  expect(sweeper.failing).toEqual([{ cache: "shop", cause: "The query for shop:7 ran past mysql.queryTimeout" }]);
+  expect(sweeper.failing).toEqual([{ cache: "shop", cause: "The query for 1 key ran past mysql.queryTimeout" }]);
 
   timedOut = [];
   await clock.advance(10_000);

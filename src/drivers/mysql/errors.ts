@@ -12,6 +12,14 @@ const TRANSIENT = [1053, 1317, 1927, 4031, LOCK_WAIT];
 /** The statement needs a global privilege that the user lacks. */
 export const PRIVILEGE_MISSING = 1227;
 
+/** The refusals whose text names only accounts, parts of the schema, limits, or words of the statement itself. */
+const QUOTES_NO_VALUE = [
+  [1044, 1142, 1143, 1370, PRIVILEGE_MISSING], // grants
+  [1046, 1049, 1052, 1054, 1060, 1146, 1176, 1305, 1356, 1449], // names
+  [1055, 1064, 1140, 1242, 1267, 1270, 1271], // syntax, grouping, subqueries and collations
+  [1038, 1104, 1213, 1461, ...STATEMENT_TIMEOUTS], // limits and deadlocks
+].flat();
+
 /** MySQL gave no answer in time, so the connection was closed. */
 export class QueryTimeout extends Error {}
 
@@ -45,6 +53,17 @@ export function isTooManyConnections(error: unknown): boolean {
   return TOO_MANY_CONNECTIONS.includes(errnoOf(error));
 }
 
+/**
+ * The same error, with its code in place of a text that may quote a row or a parameter, as "Incorrect DATE value: 'abc'"
+ * does. Errors end up in logs.
+ */
+export function withoutValues(error: unknown): unknown {
+  if (!isRefusal(error) || QUOTES_NO_VALUE.includes(error.errno)) return error;
+  const { errno, code, sqlState } = error as typeof error & { code?: string; sqlState: string };
+  const message = `MySQL gave error ${errno} (${code ?? sqlState}), whose text is left out because it may quote a row`;
+  return Object.assign(new Error(message), { errno, code, sqlState });
+}
+
 /** The errors that a connection reported. mysql2 gives them no common class or field. */
 const connectionErrors = new WeakSet<object>();
 
@@ -56,4 +75,9 @@ export function markAsFromMysql(error: unknown): unknown {
 /** Whether the error comes from the network or from MySQL, and not from a fault in cachetail. */
 export function isFromMysql(error: unknown): boolean {
   return error instanceof Error && connectionErrors.has(error);
+}
+
+/** Whether MySQL could not be reached or could not answer for now, so that any other statement might have failed too. */
+export function isOutage(error: unknown): boolean {
+  return error instanceof QueryTimeout || (isFromMysql(error) && !isBadStatement(error));
 }

@@ -1,7 +1,7 @@
 import type { Socket } from "node:net";
 import mysql, { type Connection, type FieldPacket } from "mysql2";
 import { CONNECT_TIMEOUT_MS, connectOptions, type MysqlLogin } from "./connect-options.ts";
-import { isLockWait, isRefusal, markAsFromMysql, QueryTimeout } from "./errors.ts";
+import { isLockWait, isRefusal, markAsFromMysql, QueryTimeout, withoutValues } from "./errors.ts";
 import { assignments, type SessionSettings, type SettingsRow, settingsColumns, settingsIn } from "./settings.ts";
 
 /** One run of one server. A restart changes `boot`; a failover changes `id`. */
@@ -169,7 +169,7 @@ export class Session {
             this.close(error);
           }
         })
-        .on("error", settle)
+        .on("error", (error) => settle(withoutValues(error)))
         .on("end", () => settle(undefined));
     });
   }

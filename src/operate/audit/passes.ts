@@ -3,7 +3,7 @@ import type { Gate } from "../../read/gate.ts";
 import type { Clock } from "../../runtime/clock.ts";
 import type { Log } from "../../runtime/log.ts";
 import type { Metrics } from "../../runtime/metrics.ts";
-import { messageOf } from "../../runtime/problem.ts";
+import { messageWithoutValues } from "../../runtime/problem.ts";
 import { RateLimiter } from "../../runtime/rate-limiter.ts";
 import type { CacheDirectory } from "../caches/directory.ts";
 import type { Auditor, StaleValue } from "./audit.ts";
@@ -23,9 +23,10 @@ export interface AuditPassParts {
 /** Audits cache after cache, until the signal aborts. */
 export async function auditContinuously(parts: AuditPassParts, signal: AbortSignal): Promise<void> {
   const { settings, auditor, caches, gate, clock, metrics, log } = parts;
-  const onStale = ({ cache, key, fields, repaired }: StaleValue): void => {
+  const onStale = ({ cache, fields, repaired }: StaleValue): void => {
     metrics.auditStale.inc({ cache });
-    log.warn("stale value", { cache, key, fields: fields.join(), repaired });
+    // The key holds values of a row, and so do the fields of a set, which are its members.
+    log.warn("stale value", { cache, differences: fields.length, repaired });
   };
   const limiter = new RateLimiter(settings.rate, clock);
   const options = { limiter, repair: settings.repair, tailed: true, onStale, signal };
@@ -37,7 +38,7 @@ export async function auditContinuously(parts: AuditPassParts, signal: AbortSign
         metrics.auditChecked.inc({ cache }, checked);
         metrics.auditRatio.set({ cache }, checked > 0 ? stale / checked : 0);
       } catch (error) {
-        if (!signal.aborted) log.warn("audit failed", { cache, error: messageOf(error) });
+        if (!signal.aborted) log.warn("audit failed", { cache, error: messageWithoutValues(error) });
       }
     }
     await clock.pause(REST_MS, signal);

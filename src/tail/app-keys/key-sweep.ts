@@ -5,7 +5,6 @@ import { keyRefsOf } from "../../mapping/keys.ts";
 import type { KeyValues, SweepScope } from "../../mapping/strategy.ts";
 import type { RateLimiter } from "../../runtime/rate-limiter.ts";
 import type { AnyKeyRef } from "../../store/app-keys.ts";
-import { shortened } from "../../store/journal.ts";
 import { type Actions, type Step, stepAt, stepFor } from "./actions.ts";
 import { type FindParts, findKeyRefs, findMissingKeys } from "./find.ts";
 
@@ -25,9 +24,9 @@ export interface Swept {
   readonly timedOut: readonly string[];
 }
 
-export function describeTimedOut([first = "", ...others]: readonly string[]): string {
-  const keys = others.length > 0 ? `${shortened(first)} and ${others.length} more` : shortened(first);
-  return `The query for ${keys} ran past mysql.queryTimeout`;
+/** The sentence is logged, so it names no key. */
+export function describeTimedOut({ length }: readonly string[]): string {
+  return `The query for ${length === 1 ? "1 key" : `${length} keys`} ran past mysql.queryTimeout`;
 }
 
 /** One pass over the keys of an app-owned cache, which repeats the cache's action on each. */

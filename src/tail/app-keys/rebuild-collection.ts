@@ -6,7 +6,7 @@ import type { AppDefinition } from "../../mapping/definition.ts";
 import { keyRefsOf } from "../../mapping/keys.ts";
 import { canonical } from "../../mapping/schema/canonical.ts";
 import type { KeyValues } from "../../mapping/strategy.ts";
-import { messageOf } from "../../runtime/problem.ts";
+import { messageWithoutValues } from "../../runtime/problem.ts";
 import { usePrimary } from "../../source/head.ts";
 import { type CollectionStore, ELEMENTS_AT_ONCE, type Turn, type Written } from "../../store/collections.ts";
 import type { RebuildParts } from "./rebuild.ts";
@@ -80,12 +80,15 @@ async function write(
         (session) => selectElements(session, definition, work.values, members),
         tenantOf(definition),
       );
-      if (leftOut) log.warn("rows that Redis would refuse were left out", { cache, key: turn.key, ...leftOut });
+      if (leftOut) log.warn("rows that Redis would refuse were left out", { cache, ...leftOut });
       return elements;
     } catch (error) {
       if (!isUnanswerable(error)) throw error;
       if (!members)
-        log.error("a rebuild failed, so the value was invalidated instead", { cache, error: messageOf(error) });
+        log.error("a rebuild failed, so the value was invalidated instead", {
+          cache,
+          error: messageWithoutValues(error),
+        });
       return undefined;
     }
   };

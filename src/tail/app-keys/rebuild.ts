@@ -6,7 +6,7 @@ import type { AppDefinition } from "../../mapping/definition.ts";
 import { keyRefsOf } from "../../mapping/keys.ts";
 import type { Clock } from "../../runtime/clock.ts";
 import type { Log } from "../../runtime/log.ts";
-import { messageOf } from "../../runtime/problem.ts";
+import { messageWithoutValues } from "../../runtime/problem.ts";
 import { usePrimary } from "../../source/head.ts";
 import type { AppKeyStore } from "../../store/app-keys.ts";
 import { wrap } from "../../store/envelope.ts";
@@ -45,7 +45,10 @@ export async function rebuild(
     } catch (error) {
       // These would happen again, and hold up every other cache meanwhile.
       if (!isUnanswerable(error) && !isTimeout(error)) throw error;
-      log.error("a rebuild failed, so the value was invalidated instead", { cache: name, error: messageOf(error) });
+      log.error("a rebuild failed, so the value was invalidated instead", {
+        cache: name,
+        error: messageWithoutValues(error),
+      });
       return envelope ? store.expire(refs, envelope.expiry, name) : store.delete(refs, name);
     }
     const value = json !== undefined && envelope ? wrap(json, envelope, clock.wallMs() + ttlMs) : json;

@@ -2,7 +2,7 @@ import { Tuples } from "../../mapping/batch.ts";
 import type { Clock } from "../../runtime/clock.ts";
 import { Lanes } from "../../runtime/lanes.ts";
 import type { Log } from "../../runtime/log.ts";
-import { messageOf } from "../../runtime/problem.ts";
+import { messageWithoutValues } from "../../runtime/problem.ts";
 import type { Pending } from "../sink.ts";
 import type { Actions, Step } from "./actions.ts";
 
@@ -78,7 +78,7 @@ export class Rebuilds {
       await actions.perform({ ...task.step, values: tuples.list() });
       for (const done of tasks) this.#unfinished.delete(done);
     } catch (error) {
-      log.warn("rebuild failed", { cache: task.step.cache, error: messageOf(error) });
+      log.warn("rebuild failed", { cache: task.step.cache, error: messageWithoutValues(error) });
       this.#failed.add(task.step.cache);
     }
   }
