@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { CacheConfig } from "../config/config.ts";
-import { failure, type Problem } from "../runtime/problem.ts";
+import { isOutage } from "../drivers/mysql/errors.ts";
+import { failure, messageWithoutValues, type Problem } from "../runtime/problem.ts";
 import type { Definition } from "./definition.ts";
 import { derive } from "./derive/derive.ts";
 import { type Catalog, TableLocked, type TableName, tableId } from "./schema/table.ts";
@@ -15,7 +16,7 @@ export interface Resolved {
   /** The tables, views and patterns whose DDL concerns the cache, also while it is broken. */
   readonly names: readonly TableName[];
   readonly problems: readonly Problem[];
-  /** Whether a lock on a table kept the schema from being read. That says nothing against an earlier reading. */
+  /** Whether a lock on a table, or an error, kept the schema from being read. That says nothing against an earlier reading. */
   readonly locked: boolean;
 }
 
@@ -25,9 +26,8 @@ export async function resolve(cache: CacheConfig, catalog: Catalog, earlier?: Re
     const derived = await derive(cache, catalog, earlier?.usable?.params);
     return { ...derived, cache, usable: derived.definition ?? earlier?.usable, locked: false };
   } catch (error) {
-    if (!(error instanceof TableLocked)) throw error;
-    const fix = "End the transaction or the DDL that holds the lock. SHOW PROCESSLIST lists who waits.";
-    const problems = [failure("table-locked", cache.where, error.message, fix)];
+    if (isOutage(error)) throw error;
+    const problems = [whyUnread(cache.where, error)];
     return {
       cache,
       definition: undefined,
@@ -37,6 +37,14 @@ export async function resolve(cache: CacheConfig, catalog: Catalog, earlier?: Re
       locked: true,
     };
   }
+}
+
+/** An error in reading one cache's schema is that cache's problem. Thrown on, it would end the reading of the others. */
+export function whyUnread(where: string, error: unknown): Problem {
+  if (!(error instanceof TableLocked))
+    return failure("schema-unread", where, `Its schema could not be read: ${messageWithoutValues(error)}`);
+  const fix = "End the transaction or the DDL that holds the lock. SHOW PROCESSLIST lists who waits.";
+  return failure("table-locked", where, error.message, fix);
 }
 
 /** Why the cache does not fit the schema, if it does not. It leaves out what MySQL quotes of the query, so a reader may see it. */

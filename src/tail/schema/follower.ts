@@ -11,7 +11,7 @@ import { isSharedCache } from "../../mapping/shapes/shared-rule.ts";
 import type { Writes } from "../../mapping/writes.ts";
 import type { Clock } from "../../runtime/clock.ts";
 import type { Log } from "../../runtime/log.ts";
-import { hasErrors } from "../../runtime/problem.ts";
+import { hasErrors, messageOf } from "../../runtime/problem.ts";
 import { contains, type Place } from "../../source/checkpoint.ts";
 import type { Feed } from "../../source/feed.ts";
 import type { Patience } from "../patience.ts";
@@ -30,6 +30,8 @@ const CDC_DERIVE_EVERY_MS = 10_000;
 const COLD_START_WAIT_MS = 1000;
 /** How long a new run waits for the schema of the MySQL listener's rules. Past that, its entries start empty. */
 const SHARED_RULES_WAIT_MS = 2000;
+
+const SCHEMA_UNREAD: Why = { reason: "schema-unread", detail: "a new tailer could not read the schema of its tables" };
 
 export interface SchemaParts {
   readonly planner: Planner;
@@ -102,12 +104,12 @@ export class SchemaFollower implements Trust {
 
   /** For a run that resumes from a checkpoint. A cache goes on at once if this process has the definition that was covered. */
   async resume({ covered, pending }: Inherited, batch: Batch): Promise<void> {
-    await this.#loadShared();
+    const unreadRules = await this.#loadShared();
     for (const resolved of this.#definitions.plan.caches) {
       const { cache, definition } = resolved;
       const stored = covered.get(cache.name);
       if (!definition || stored?.id !== definition.id || stored.layout !== definition.layout) {
-        this.#doubt(resolved, NEW_DEFINITION, stored?.layout, batch);
+        this.#doubt(resolved, unreadRules.has(cache.name) ? SCHEMA_UNREAD : NEW_DEFINITION, stored?.layout, batch);
         continue;
       }
       if (pending.has(cache.name))
@@ -205,18 +207,25 @@ export class SchemaFollower implements Trust {
     );
   }
 
-  /** Reads the listener's rules before the run's first commit, so that a new tailer goes on with their entries. */
-  async #loadShared(): Promise<void> {
-    const { shared, openPool, clock } = this.#parts;
-    if (!shared) return;
+  /**
+   * Reads the listener's rules before the run's first commit, so that a new tailer goes on with their entries. Gives the
+   * names of the rules whose schema could not be read.
+   */
+  async #loadShared(): Promise<ReadonlySet<string>> {
+    const { shared, openPool, ended, clock, log } = this.#parts;
+    if (!shared) return new Set();
     await shared.refresh();
     const pool = openPool(SCHEMA_LIMITS);
     const reading = pool.use((session) => shared.read(session, shared.names));
     const caches = await clock
       .within(SHARED_RULES_WAIT_MS, "Reading the schema", reading)
-      .catch(() => shared.names.map((name) => shared.unread(name)));
+      .catch((error: unknown): Resolved[] => {
+        if (!ended.aborted) log.warn("could not read the schema of the listener's rules", { error: messageOf(error) });
+        return shared.names.map((name) => shared.unread(name)).map((rule) => ({ ...rule, locked: !rule.definition }));
+      });
     pool.close();
     this.#definitions.use(new Plan([...this.#definitions.plan.caches, ...caches]));
+    return new Set(caches.filter(({ locked }) => locked).map(({ cache }) => cache.name));
   }
 
   /** A new rule is covered once it has been read, and one that has run out is dropped. */

@@ -73,8 +73,8 @@ export class Readings {
     const errors = problems.filter(({ severity }) => severity === "error");
     if (errors.length === 0) return this.cancelRetry(cache.name);
     this.#retries.failed(cache.name);
-    // After DDL the listener finds new rules by itself.
-    if (isSharedCache(cache.name)) return;
+    // A rule that no longer fits needs no word, since after DDL the listener finds new rules by itself.
+    if (isSharedCache(cache.name) && !locked) return;
     for (const { where, message } of errors) {
       if (locked) this.#log.warn("the schema of a cache cannot be read yet", { where, problem: message });
       else this.#log.error("cache does not fit the schema", { where, problem: message });

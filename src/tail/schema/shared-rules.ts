@@ -1,8 +1,8 @@
 import { SharedRuleReader } from "../../database/shared-rules.ts";
+import { isOutage } from "../../drivers/mysql/errors.ts";
 import type { Session } from "../../drivers/mysql/session.ts";
 import type { ServedDefinition } from "../../mapping/definition.ts";
-import type { Resolved } from "../../mapping/resolve.ts";
-import { TableLocked } from "../../mapping/schema/table.ts";
+import { type Resolved, whyUnread } from "../../mapping/resolve.ts";
 import {
   cacheNameOf,
   FIXED_CACHES,
@@ -71,13 +71,13 @@ export class SharedRules {
 }
 
 async function resolveRule(unread: Resolved, rule: SharedRule, reader: SharedRuleReader): Promise<Resolved> {
-  const unfit = (message: string): Resolved => ({ ...unread, problems: [failure("rule-unfit", "sql", message, "")] });
   try {
     const definition = await reader.define(rule);
-    return definition ? resolvedAs(definition) : unfit("A rule no longer fits the schema.");
+    if (definition) return resolvedAs(definition);
+    return { ...unread, problems: [failure("rule-unfit", "sql", "A rule no longer fits the schema.")] };
   } catch (error) {
-    if (error instanceof TableLocked) return { ...unfit(error.message), locked: true };
-    throw error;
+    if (isOutage(error)) throw error;
+    return { ...unread, problems: [whyUnread("sql", error)], locked: true };
   }
 }
 
