@@ -1,3 +1,4 @@
+import { isOutage } from "../drivers/mysql/errors.ts";
 import type { Batch } from "../mapping/batch.ts";
 import type { MayEqual, TextType } from "../mapping/filter.ts";
 import type { Weights } from "./weights.ts";
@@ -13,12 +14,22 @@ export async function decideByCollation(batch: Batch, weights: Weights): Promise
   }
   const folds = new Map<string, Map<string, string | undefined>>();
   for (const [collation, { type, texts }] of byCollation) {
-    const folded = await weights.fold(type, [...texts]);
+    // Texts that MySQL refuses to weigh may be equal to any other.
+    const folded = await weights.fold(type, [...texts]).catch((error: unknown): string[] => {
+      if (isOutage(error)) throw error;
+      return [];
+    });
     folds.set(collation, new Map([...texts].map((text, index) => [text, folded[index]])));
   }
   const mayEqual: MayEqual = ({ collation }, one, other) => {
     const [first, second] = [one, other].map((text) => folds.get(collation)?.get(text));
     return first === undefined || second === undefined || first === second;
   };
-  for (const row of rows) row.decide(mayEqual);
+  for (const row of rows) {
+    try {
+      row.decide(mayEqual);
+    } catch (error) {
+      batch.fail(row.definition, error, row.cause);
+    }
+  }
 }

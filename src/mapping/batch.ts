@@ -1,3 +1,4 @@
+import { messageWithoutValues } from "../runtime/problem.ts";
 import type { Definition, Lookup, Rule } from "./definition.ts";
 import type { MayEqual, TextType } from "./filter.ts";
 import type { Change, FlushReason, Transaction } from "./schema/change.ts";
@@ -76,6 +77,8 @@ export interface TextPair {
 
 /** A row that concerns a cache only if some texts are equal under their collation. */
 export interface Undecided {
+  readonly definition: Definition;
+  readonly cause: Cause;
   readonly texts: readonly TextPair[];
   /** Adds the row's keys to the batch, if it has any. */
   decide(mayEqual: MayEqual): void;
@@ -150,6 +153,14 @@ export class Batch {
     if (!this.#flushes.has(definition)) this.#flushes.set(definition, { reason, detail, cause });
   }
 
+  /**
+   * Flushes a cache whose changes could not be handled. If the error ended the run instead, the next run would meet the
+   * same row and fail again, and no cache would be invalidated any more.
+   */
+  fail(definition: Definition, error: unknown, cause: Cause = this.#keys.get(definition)?.lastCause): void {
+    this.flush(definition, "mapping-failed", messageWithoutValues(error), cause);
+  }
+
   addKey(definition: Definition, values: KeyValues, cause: Cause): void {
     let tuples = this.#keys.get(definition);
     if (!tuples) {
@@ -202,9 +213,14 @@ export class Batch {
 
   /** What must be done to the caches. The lookups must have been run. */
   effects(): Effect[] {
-    const ofKeys = [...this.#keys]
-      .filter(([definition]) => !this.settled(definition))
-      .map(([definition, tuples]) => strategyOf(definition).onKeys(tuples.list()));
+    const ofKeys: Effect[] = [];
+    for (const [definition, tuples] of this.#keys) {
+      try {
+        if (!this.settled(definition)) ofKeys.push(strategyOf(definition).onKeys(tuples.list()));
+      } catch (error) {
+        this.fail(definition, error);
+      }
+    }
     const ofFlushes = [...this.#flushes.keys()].flatMap((definition) => strategyOf(definition).onFlush() ?? []);
     return [...ofKeys, ...ofFlushes];
   }

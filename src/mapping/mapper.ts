@@ -1,3 +1,4 @@
+import { messageWithoutValues } from "../runtime/problem.ts";
 import type { Batch } from "./batch.ts";
 import { type Ddl, ddlOf, tablesByCache, unknownDdl } from "./ddl.ts";
 import type { Definition } from "./definition.ts";
@@ -46,6 +47,15 @@ export class Mapper {
       this.#mapRows(change, trust, precision, batch);
       return undefined;
     }
+    try {
+      return this.#mapStatement(change, trust, batch);
+    } catch (error) {
+      // Nothing tells which tables the statement has changed.
+      return unknownDdl("mapping-failed", messageWithoutValues(error));
+    }
+  }
+
+  #mapStatement(change: StatementChange, trust: Trust, batch: Batch): Ddl | undefined {
     const statement = classify(change);
     if (statement.kind === "harmless") return undefined;
     if (statement.kind !== "write") {
@@ -92,7 +102,11 @@ export class Mapper {
         batch.flush(definition, "tailer-behind", displayName(table), change);
       } else {
         const weightBefore = batch.weight;
-        for (const rule of rules) rows += mapRows(change, definition, rule, batch);
+        try {
+          for (const rule of rules) rows += mapRows(change, definition, rule, batch);
+        } catch (error) {
+          batch.fail(definition, error, change);
+        }
         this.#tallies.set(definition, { transaction, rows });
         batch.charge(table, definition, batch.weight - weightBefore);
       }

@@ -23,21 +23,32 @@ export function mapRows(change: RowsChange, definition: Definition, rule: Rule, 
     for (const own of images)
       for (const image of withZeroDateKeys(own, rule, change)) addImage(image, definition, rule, batch, change);
   };
-  let count = 0;
-  for (const row of rows) {
-    if (operation === "update" && rule.columns && !hasChangedAny(row, rule.columns)) continue;
+  /** Says whether the row may concern the cache. */
+  const mapRow = (row: Row): boolean => {
+    if (operation === "update" && rule.columns && !hasChangedAny(row, rule.columns)) return false;
     if (!isFiltered) {
       // Most updates leave the key alone, and then the image before and the one after give the same key.
       add(keyColumns.length > 0 && !hasChangedAny(row, keyColumns) ? row.images.slice(0, 1) : row.images);
-      count++;
-      continue;
+      return true;
     }
     const texts: TextPair[] = [];
     const images = imagesThatMatter(row, rule, change, (type, one, other) => texts.push({ type, one, other }) > 0);
-    if (images.length === 0) continue;
-    count++;
+    if (images.length === 0) return false;
     if (texts.length === 0) add(images);
-    else batch.addUndecided({ texts, decide: (mayEqual) => add(imagesThatMatter(row, rule, change, mayEqual)) });
+    else {
+      const decide = (mayEqual: MayEqual): void => add(imagesThatMatter(row, rule, change, mayEqual));
+      batch.addUndecided({ definition, cause: change, texts, decide });
+    }
+    return true;
+  };
+  let count = 0;
+  for (const row of rows) {
+    try {
+      if (mapRow(row)) count++;
+    } catch (error) {
+      // An app-owned cache still needs the keys of the other rows, since its sweep takes time, or is turned off.
+      batch.fail(definition, error, change);
+    }
   }
   return count;
 }

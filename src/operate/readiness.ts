@@ -2,19 +2,19 @@ import type { Config } from "../config/config.ts";
 import { addressText } from "../drivers/address.ts";
 import { isFromMysql, isRefusal, PRIVILEGE_MISSING, QueryTimeout } from "../drivers/mysql/errors.ts";
 import { NotPrimary } from "../drivers/mysql/pool.ts";
-import { isReplyError } from "../drivers/redis/client.ts";
+import { isKeyDenied, isReplyError } from "../drivers/redis/client.ts";
 import { quoteName } from "../mapping/sql/tokens.ts";
 import type { Gate } from "../read/gate.ts";
 import { OtherServer } from "../read/prober.ts";
 import type { ProcessReport } from "../runtime/api-types.ts";
 import type { Clock } from "../runtime/clock.ts";
 import { type Log, logProblems } from "../runtime/log.ts";
-import { failure, messageOf, type Problem } from "../runtime/problem.ts";
+import { failure, messageOf, messageWithoutValues, type Problem } from "../runtime/problem.ts";
 import type { Setback, Setbacks } from "../runtime/setbacks.ts";
 import { MARKER_TABLE, markerGrant } from "../source/barrier.ts";
 import { cannotConnect } from "./check/mysql.ts";
 import { otherServerProblem } from "./check/other-server.ts";
-import { cannotUseRedis, isKeyDenied } from "./check/redis-errors.ts";
+import { cannotUseRedis } from "./check/redis-errors.ts";
 
 /** A start, an election or a reconnection takes less than this, and is not worth a line in the log. */
 const QUIET_MS = 3000;
@@ -96,7 +96,7 @@ function explain({ work, error }: Setback, config: Config): Problem {
     // The fix for a denied key names cachetail's own, but the tailer also touches those of the application.
     const isOfRedis = isReplyError(error) && !isKeyDenied(error);
     const fix = isOfRedis ? cannotUseRedis(config, "redis", error).fix : (grant ?? "Run cachetail check.");
-    return failure("tailer-failed", "the tailer", `The tailer fails: ${messageOf(error)}`, fix);
+    return failure("tailer-failed", "the tailer", `The tailer fails: ${messageWithoutValues(error)}`, fix);
   }
   if (grant) return failure("mysql-grant", where, `MySQL refuses the user its binlog: ${messageOf(error)}`, grant);
   if (config.kafka?.consume && !isFromMysql(error) && !(error instanceof QueryTimeout))

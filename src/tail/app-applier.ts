@@ -1,20 +1,29 @@
+import type { Batch } from "../mapping/batch.ts";
 import type { AppDefinition } from "../mapping/definition.ts";
-import type { KeyRef } from "../mapping/keys.ts";
+import { type KeyRef, keyRefsOf } from "../mapping/keys.ts";
 import type { Plan } from "../mapping/plan.ts";
 import { ALL_KEYS, type AppEffect, type SweepScope, strategyOf } from "../mapping/strategy.ts";
 import type { AppKeyStore } from "../store/app-keys.ts";
-import { type Actions, type Step, stepFor } from "./app-keys/actions.ts";
+import { type Actions, invalidating, type Step, stepFor } from "./app-keys/actions.ts";
 import type { RebuildStep, Rebuilds } from "./app-keys/rebuilds.ts";
+import { wouldRecur } from "./recurring.ts";
 import type { SecondDeleteSet } from "./second-delete.ts";
 import type { Pending } from "./sink.ts";
 import type { Sweeper } from "./sweeper.ts";
 
+interface CacheStep {
+  readonly definition: AppDefinition;
+  readonly step: Step;
+}
+
 /** What a commit does to app-owned caches. */
 export interface AppWork {
-  readonly steps: readonly Step[];
+  readonly steps: readonly CacheStep[];
   /** The rebuilds that may be put off, because a sweep could make up for them. */
   readonly rebuilds: readonly RebuildStep[];
   readonly sweeps: ReadonlyMap<AppDefinition, SweepScope>;
+  /** Tells the batch that a cache's keys could not be handled, and adds the cache to `sweeps` if it allows sweeps. */
+  readonly fail: (definition: AppDefinition, error: unknown) => void;
 }
 
 export interface AppApplierParts {
@@ -44,53 +53,91 @@ export class AppApplier {
   }
 
   /** A sweep goes by `plan`, which may be newer than the plan under which the effects were mapped. */
-  prepare(effects: readonly AppEffect[], plan: Plan, secondDeletes: SecondDeleteSet): AppWork {
-    const steps: Step[] = [];
+  prepare(
+    effects: readonly AppEffect[],
+    batch: Pick<Batch, "fail">,
+    plan: Plan,
+    secondDeletes: SecondDeleteSet,
+  ): AppWork {
+    const steps: CacheStep[] = [];
     const rebuilds: RebuildStep[] = [];
     const sweeps = new Map<AppDefinition, SweepScope>();
     const addSweep = (cache: string, scope: SweepScope): void => {
       const definition = plan.appOwnedNamed(cache);
       if (definition && sweeps.get(definition)?.kind !== "all") sweeps.set(definition, scope);
     };
+    const fail: AppWork["fail"] = (definition, error) => {
+      batch.fail(definition, error);
+      if (strategyOf(definition).canFlush) addSweep(definition.cache.name, ALL_KEYS);
+    };
     for (const cache of [...this.#inherited.splice(0), ...this.#parts.rebuilds.takeGivenUp()])
       addSweep(cache, ALL_KEYS);
     for (const effect of effects) {
+      const { definition } = effect;
       if (effect.kind === "sweep") {
-        addSweep(effect.definition.cache.name, effect.scope);
+        addSweep(definition.cache.name, effect.scope);
         continue;
       }
-      const step = stepFor(effect.definition, effect.keys);
-      if (step.action === "rebuild" && strategyOf(effect.definition).canFlush) rebuilds.push(step);
-      else steps.push(step);
-      secondDeletes.of(effect.definition)?.steps.push(step);
+      try {
+        const step = stepFor(definition, effect.keys);
+        if (step.action === "rebuild" && strategyOf(definition).canFlush) rebuilds.push(step);
+        else steps.push({ definition, step });
+        secondDeletes.of(definition)?.steps.push(step);
+      } catch (error) {
+        fail(definition, error);
+      }
     }
-    return { steps, rebuilds, sweeps };
+    return { steps, rebuilds, sweeps, fail };
   }
 
   async performAll({ steps, rebuilds }: AppWork): Promise<void> {
-    for (const step of [...steps, ...rebuilds]) await this.#parts.actions.perform(step);
+    for (const step of [...steps.map((each) => each.step), ...rebuilds]) await this.#parts.actions.perform(step);
   }
 
   /**
    * Performs the steps that the commit script cannot, and returns the keys that it must delete. Those cannot be lost in
    * a Redis failover unless the checkpoint is lost with them. `count` is that of the commit.
    */
-  async performOutsideScript({ steps, rebuilds }: AppWork, count: number): Promise<string[]> {
-    const { actions, store, askReach } = this.#parts;
+  async performOutsideScript({ steps, rebuilds, fail }: AppWork, count: number): Promise<string[]> {
+    const { store, askReach } = this.#parts;
     if (steps.length > 0) this.#scriptReachesAllKeys ??= await askReach();
     const inside: KeyRef[] = [];
     const outside = rebuilds.map((step) => this.#parts.rebuilds.start(step, count));
-    for (const step of steps) {
-      const deletesWholeKeys = step.action === "delete" && step.refs.every((ref) => ref.length === 1);
-      if (deletesWholeKeys && this.#scriptReachesAllKeys) for (const ref of step.refs) inside.push(ref);
-      else outside.push(actions.perform(step));
+    for (const { definition, step } of steps) {
+      if (deletesWholeKeys(step) && this.#scriptReachesAllKeys) for (const ref of step.refs) inside.push(ref);
+      else outside.push(this.#perform({ definition, step }, fail));
     }
     await Promise.all(outside);
     return store.allowed(inside).map(([key]) => key);
+  }
+
+  /** Deletes, cache by cache, the keys that `performOutsideScript` left to the script. */
+  async performInsteadOfScript({ steps, fail }: AppWork): Promise<void> {
+    await Promise.all(steps.filter(({ step }) => deletesWholeKeys(step)).map((each) => this.#perform(each, fail)));
   }
 
   /** Call this once the commit has recorded the sweeps as pending under `token`. */
   startSweeps({ sweeps }: AppWork, token: string, visible: string | undefined): void {
     for (const [definition, scope] of sweeps) this.#parts.sweeper.start({ definition, scope, token, visible });
   }
+
+  async #perform({ definition, step }: CacheStep, fail: AppWork["fail"]): Promise<void> {
+    const { actions } = this.#parts;
+    try {
+      await actions.perform(step);
+    } catch (error) {
+      if (!wouldRecur(error)) throw error;
+      fail(definition, error);
+      // A sweep is tried until it succeeds, and so is the second delete, which is already queued with this step.
+      if (definition.cache.sweep || definition.cache.secondDeleteMs !== undefined) return;
+      // Nothing would come back to these keys, so the checkpoint must not pass while they hold old values.
+      if (step.action !== "rebuild") throw error;
+      const refs = step.values.flatMap((values) => keyRefsOf(definition, values));
+      await actions.perform(invalidating(definition, refs));
+    }
+  }
+}
+
+function deletesWholeKeys(step: Step): step is Extract<Step, { action: "delete" }> {
+  return step.action === "delete" && step.refs.every((ref) => ref.length === 1);
 }

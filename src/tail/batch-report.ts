@@ -1,10 +1,14 @@
 import type { Batch } from "../mapping/batch.ts";
 import { recordOf } from "../mapping/record.ts";
+import type { FlushReason } from "../mapping/schema/change.ts";
 import { labelOf, SCHEMA_CACHE } from "../mapping/shapes/shared-rule.ts";
 import type { Clock } from "../runtime/clock.ts";
 import type { Log } from "../runtime/log.ts";
 import type { Metrics } from "../runtime/metrics.ts";
 import type { JournalWriter } from "./journal-writer.ts";
+
+/** These can come with every write to some table. They are warnings because the log collapses those that repeat. */
+const REPEATING: readonly FlushReason[] = ["inexact", "cascade", "tailer-behind", "mapping-failed"];
 
 export interface BatchReportParts {
   readonly journal: JournalWriter;
@@ -23,8 +27,6 @@ export function reportBatch(batch: Batch, { journal, metrics, clock, log }: Batc
   const flushes = [...batch.flushesByCache()].filter(([name]) => name !== SCHEMA_CACHE);
   for (const [cache, { reason, detail }] of new Map(flushes.map(([name, flush]) => [labelOf(name), flush]))) {
     metrics.countFlush(cache, reason);
-    // These come with every write to some table. They are warnings because the log collapses those that repeat.
-    const level = reason === "inexact" || reason === "cascade" || reason === "tailer-behind" ? "warn" : "info";
-    log[level]("flush", { cache, reason, detail });
+    log[REPEATING.includes(reason) ? "warn" : "info"]("flush", { cache, reason, detail });
   }
 }

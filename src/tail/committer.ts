@@ -1,3 +1,4 @@
+import { isKeyDenied } from "../drivers/redis/client.ts";
 import type { Batch } from "../mapping/batch.ts";
 import { isAppEffect, isServedEffect } from "../mapping/strategy.ts";
 import type { Random } from "../runtime/random.ts";
@@ -59,8 +60,8 @@ export class Committer implements Sink {
     const count = this.nextCount;
     const effects = batch.effects();
     const secondDeletes = new SecondDeleteSet();
-    const servedWork = await served.prepare(effects.filter(isServedEffect), this.#ledger, secondDeletes);
-    const appWork = appOwned.prepare(effects.filter(isAppEffect), covering.plan, secondDeletes);
+    const servedWork = await served.prepare(effects.filter(isServedEffect), batch, this.#ledger, secondDeletes);
+    const appWork = appOwned.prepare(effects.filter(isAppEffect), batch, covering.plan, secondDeletes);
 
     try {
       // This comes before the commit, or a crash between the two would lose the second delete for good.
@@ -77,19 +78,26 @@ export class Committer implements Sink {
     this.#position = { ...this.#position, count };
     const to = formatPosition(this.#position);
     const fresh = random.token();
-    const committed = await state.commit({
-      ...changes,
-      from: this.#from,
-      to,
-      checkpoint,
-      visible,
-      fresh,
-      deletions: servedWork.deletions,
-      appKeys,
-      flushed: [...changes.flushed, ...servedWork.flushed],
-      swept: [...appWork.sweeps.keys()].map(({ cache }) => cache.name),
-      whole: count === 1,
-      former: former.running,
+    const runScript = (keys: readonly string[]): Promise<boolean> =>
+      state.commit({
+        ...changes,
+        from: this.#from,
+        to,
+        checkpoint,
+        visible,
+        fresh,
+        deletions: servedWork.deletions,
+        appKeys: keys,
+        flushed: [...changes.flushed, ...servedWork.flushed],
+        swept: [...appWork.sweeps.keys()].map(({ cache }) => cache.name),
+        whole: count === 1,
+        former: former.running,
+      });
+    const committed = await runScript(appKeys).catch(async (error: unknown) => {
+      // Redis refuses the whole script, before it runs, if the user may not touch one of its keys.
+      if (appKeys.length === 0 || !isKeyDenied(error)) throw error;
+      await appOwned.performInsteadOfScript(appWork);
+      return runScript([]);
     });
     if (!committed) throw new Error("The state in Redis has moved: another tailer wrote it, or Redis lost writes");
     this.#from = this.#from.map(() => to);

@@ -3,7 +3,7 @@ import type { CauseSummary, Gap, Invalidation } from "../runtime/api-types.ts";
 import type { Clock, Timer } from "../runtime/clock.ts";
 import { firstOf } from "../runtime/iterables.ts";
 import type { Log } from "../runtime/log.ts";
-import { messageOf } from "../runtime/problem.ts";
+import { messageOf, messageWithoutValues } from "../runtime/problem.ts";
 import { isGap, type Journal, type JournalItem } from "../store/journal.ts";
 
 const WRITE_EVERY_MS = 100;
@@ -38,9 +38,14 @@ export class JournalWriter {
     }
     // The small ones come first, so that a bulk write does not hide the single keys of other caches.
     for (const { cache, count, last, each } of keys.toSorted((a, b) => a.count - b.count)) {
-      const fitting = Math.min(count, ITEMS_PER_WRITE - this.#items.length);
-      this.#items.push(...firstOf(each, fitting));
-      if (fitting < count) this.#noteGap(at, cache, count - fitting, last);
+      const itemsBefore = this.#items.length;
+      try {
+        this.#items.push(...firstOf(each, Math.min(count, ITEMS_PER_WRITE - itemsBefore)));
+      } catch (error) {
+        this.#log.warn("could not name keys for the journal", { cache, error: messageWithoutValues(error) });
+      }
+      const noted = this.#items.length - itemsBefore;
+      if (noted < count) this.#noteGap(at, cache, count - noted, last);
     }
     if (flushes.length + keys.length > 0) this.#writeAfter(WRITE_EVERY_MS);
   }

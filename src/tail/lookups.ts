@@ -1,6 +1,5 @@
 import { LOOKUP_BUDGET_MS, runLookups } from "../database/lookup.ts";
 import { tenantOf } from "../database/tenant.ts";
-import { isLockWait, QueryTimeout } from "../drivers/mysql/errors.ts";
 import { type Session } from "../drivers/mysql/session.ts";
 import { Batch, type Cause, type QueuedLookup } from "../mapping/batch.ts";
 import type { Definition } from "../mapping/definition.ts";
@@ -8,11 +7,12 @@ import { tableId } from "../mapping/schema/table.ts";
 import { strategyOf } from "../mapping/strategy.ts";
 import type { Clock } from "../runtime/clock.ts";
 import { Lanes } from "../runtime/lanes.ts";
-import { messageOf } from "../runtime/problem.ts";
+import { messageWithoutValues } from "../runtime/problem.ts";
 import { waitForCommitsUnderWay } from "../source/barrier.ts";
 import { type Checkpoint, hasReached, type Place } from "../source/checkpoint.ts";
 import type { Feed } from "../source/feed.ts";
 import type { Patience } from "./patience.ts";
+import { wouldRecur } from "./recurring.ts";
 import type { SideLimits, SidePool } from "./side-pool.ts";
 import type { Pending } from "./sink.ts";
 
@@ -129,9 +129,8 @@ export class Lookups {
     try {
       await pool.use((session) => runLookups(lookups, keys, session, clock), tenantOf(definition));
     } catch (error) {
-      const wouldRecur = isLockWait(error) || error instanceof QueryTimeout;
-      if (!strategyOf(definition).canFlush && !wouldRecur) throw error;
-      keys.flush(definition, "lookup", `a lookup failed: ${messageOf(error)}`, causeOf(task));
+      if (!strategyOf(definition).canFlush && !wouldRecur(error)) throw error;
+      keys.flush(definition, "lookup", `a lookup failed: ${messageWithoutValues(error)}`, causeOf(task));
     }
     task.stage = { kind: "found", keys };
     feed.wake();

@@ -3,11 +3,11 @@ import type { Config } from "../config/config.ts";
 import { createClient, type Redis } from "../drivers/redis/client.ts";
 import type { Clock } from "../runtime/clock.ts";
 import type { Log } from "../runtime/log.ts";
-import { messageOf } from "../runtime/problem.ts";
+import { messageWithoutValues } from "../runtime/problem.ts";
 import { lookAgainMs, MAX_REPLICA_LAG_MS, type Replicas } from "../source/replicas.ts";
 import type { Names } from "../store/names.ts";
 import type { StateStore } from "../store/state.ts";
-import type { Actions } from "./app-keys/actions.ts";
+import type { Actions, Step } from "./app-keys/actions.ts";
 import { fromStoredJob, type SecondDelete, type StoredJob, toStoredJob } from "./second-delete.ts";
 
 const ADD_TIMEOUT_MS = 5000;
@@ -37,7 +37,7 @@ export class SecondDeleteQueue {
 
   constructor(parts: SecondDeleteParts) {
     const { config, names, log } = parts;
-    const report = (error: unknown): void => log.warn("second delete failed", { error: messageOf(error) });
+    const report = (error: unknown): void => log.warn("second delete failed", { error: messageWithoutValues(error) });
     this.#parts = parts;
     this.#clients = [createClient(config.queue), createClient(config.queue, "retrying")];
     // Deployments that share a queue server must not run each other's jobs.
@@ -94,7 +94,9 @@ export class SecondDeleteQueue {
     const closing = Promise.all([this.#worker.close(), this.#queue.close()]);
     await this.#parts.clock
       .within(CLOSE_TIMEOUT_MS, "Closing the queue", closing)
-      .catch((error: unknown) => this.#parts.log.warn("the queue did not close in order", { error: messageOf(error) }));
+      .catch((error: unknown) =>
+        this.#parts.log.warn("the queue did not close in order", { error: messageWithoutValues(error) }),
+      );
     // BullMQ has removed its listeners, and an error of a closing connection must not end the process.
     for (const client of this.#clients) client.on("error", () => {}).disconnect();
   }
@@ -115,6 +117,12 @@ export class SecondDeleteQueue {
     for (const cache of secondDelete.flushed) await this.#parts.state.purgeCache(cache);
     // A job that has waited for a replica has no delay of its own, and is due now.
     const dueAt = job.opts.delay ? job.timestamp + job.opts.delay : this.#parts.clock.wallMs();
-    for (const step of secondDelete.steps) await this.#parts.actions.perform(step, dueAt);
+    const failures = new Map<Step, unknown>();
+    for (const step of secondDelete.steps)
+      await this.#parts.actions.perform(step, dueAt).catch((error: unknown) => failures.set(step, error));
+    if (failures.size === 0) return;
+    // A job holds the work of many caches. Only the failed steps are tried again, or the others would repeat every second.
+    await job.updateData(toStoredJob({ steps: [...failures.keys()], entries: [], flushed: [] }));
+    throw [...failures.values()][0];
   }
 }

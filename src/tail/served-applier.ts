@@ -1,4 +1,6 @@
 import type { Weights } from "../database/weights.ts";
+import { isOutage } from "../drivers/mysql/errors.ts";
+import type { Batch } from "../mapping/batch.ts";
 import type { ServedDefinition } from "../mapping/definition.ts";
 import type { Guarding } from "../mapping/guards/guards.ts";
 import { ANY_ROW, guardsOfRow } from "../mapping/guards/guards.ts";
@@ -32,25 +34,40 @@ export class ServedApplier {
     this.#weights = weights;
   }
 
-  async prepare(effects: readonly ServedEffect[], ledger: Ledger, secondDeletes: SecondDeleteSet): Promise<ServedWork> {
+  /** A cache whose entries cannot be named is flushed, and the batch is told why. */
+  async prepare(
+    effects: readonly ServedEffect[],
+    batch: Pick<Batch, "fail">,
+    ledger: Ledger,
+    secondDeletes: SecondDeleteSet,
+  ): Promise<ServedWork> {
     const deletions: Deletion[] = [];
     const flushed: string[] = [];
+    const flush = (definition: ServedDefinition): void => {
+      flushed.push(definition.cache.name);
+      secondDeletes.of(definition)?.flushed.push(definition.cache.name);
+    };
     for (const effect of effects) {
       const { definition } = effect;
       if (effect.kind === "flush") {
-        flushed.push(definition.cache.name);
-        secondDeletes.of(definition)?.flushed.push(definition.cache.name);
+        flush(definition);
         continue;
       }
       const space = ledger.spaceOf(definition);
       // A definition that is not covered has no entries. If this commit covers it, it starts empty.
       if (space === undefined) continue;
-      const deletion = await (definition.guarding
-        ? this.#ofGuards(definition.guarding, space, effect.keys)
-        : this.#ofEntries(definition, space, effect.keys));
-      deletions.push(deletion);
-      const secondDelete = secondDeletes.of(definition);
-      for (const entry of deletion.entries) secondDelete?.entries.push(entry);
+      try {
+        const deletion = await (definition.guarding
+          ? this.#ofGuards(definition.guarding, space, effect.keys)
+          : this.#ofEntries(definition, space, effect.keys));
+        deletions.push(deletion);
+        const secondDelete = secondDeletes.of(definition);
+        for (const entry of deletion.entries) secondDelete?.entries.push(entry);
+      } catch (error) {
+        if (isOutage(error)) throw error;
+        batch.fail(definition, error);
+        flush(definition);
+      }
     }
     return { deletions, flushed };
   }

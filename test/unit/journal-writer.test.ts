@@ -67,3 +67,15 @@ test("a process that stops writes what it has", async () => {
   await writer.close();
   expect(redis.items).toMatchObject([{ key: "shop:0" }]);
 });
+
+test("keys that cannot be named become a gap, and the keys of other caches are recorded", async () => {
+  const { clock, redis, writer } = setUp();
+  const unnamable = { [Symbol.iterator]: (): Iterator<Invalidation> => ({ next: () => BigInt("abc") as never }) };
+  writer.note({
+    at: 1,
+    flushes: [],
+    keys: [{ ...keysOf("bad", 1, 1, "t"), each: unnamable }, keysOf("good", 1, 1, "t")],
+  });
+  await clock.advance(100);
+  expect(redis.items).toMatchObject([{ key: "good:0" }, { cache: "bad", skipped: true, count: 1 }]);
+});

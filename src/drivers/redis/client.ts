@@ -102,6 +102,11 @@ export function isReplyError(error: unknown): error is Error {
   return error instanceof Error && error.name === "ReplyError";
 }
 
+/** Whether Redis denied access to a key. It does not say which. */
+export function isKeyDenied(error: unknown): boolean {
+  return /access (a|one of the) key/.test(messageOf(error));
+}
+
 export function isCluster(redis: Redis): redis is Cluster {
   return redis.isCluster;
 }

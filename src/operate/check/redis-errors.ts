@@ -13,11 +13,6 @@ export function isDenied(error: unknown): boolean {
   return DENIED.test(messageOf(error));
 }
 
-/** Whether Redis denied access to a key. It does not say which. */
-export function isKeyDenied(error: unknown): boolean {
-  return /access (a|one of the) key/.test(messageOf(error));
-}
-
 /** The command that adds these rules to the user. */
 export function aclCommand({ username = "default" }: RedisConfig, rules: readonly string[]): string {
   // A rule cannot hold a space, and ? matches one.

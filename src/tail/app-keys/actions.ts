@@ -33,7 +33,8 @@ export function stepAt(definition: AppDefinition, refs: readonly AnyKeyRef[]): S
   );
 }
 
-function invalidating<Where extends AnyKeyRef>({ cache }: AppDefinition, refs: readonly Where[]): Step<Where> {
+/** Deletes the values, or expires them if that is the cache's action. */
+export function invalidating<Where extends AnyKeyRef>({ cache }: AppDefinition, refs: readonly Where[]): Step<Where> {
   const field = cache.action === "expire" ? cache.envelope?.expiry : undefined;
   return field === undefined
     ? { action: "delete", cache: cache.name, refs }

@@ -12,6 +12,7 @@ import {
 } from "../../mapping/schema/table.ts";
 import { keyword, tokenize } from "../../mapping/sql/tokens.ts";
 import { classify } from "../../mapping/statement.ts";
+import { isAboutValue, messageWithoutValues } from "../../runtime/problem.ts";
 import { RowsEvent } from "../../source/binlog/rows-event.ts";
 import { canalText, jdbcType } from "./canal-values.ts";
 import type { Outlet, OutletParts } from "./outlet.ts";
@@ -106,11 +107,19 @@ export class CanalOutlet implements Outlet {
     const messages: Outgoing[][] = [];
     this.#batch++;
     this.bytes = 0;
-    for (const change of this.#changes.splice(0)) {
-      if (change.kind === "unknown") messages.push([this.#incomplete(change, change.detail)]);
-      else messages.push(change.kind === "rows" ? await this.#rows(change) : await this.#statement(change));
-    }
+    for (const change of this.#changes.splice(0)) messages.push(await this.#messagesOf(change));
     await this.#producer.send(this.#topic, messages.flat());
+  }
+
+  async #messagesOf(change: Change): Promise<Outgoing[]> {
+    if (change.kind === "unknown") return [this.#incomplete(change, change.detail)];
+    try {
+      return await (change.kind === "rows" ? this.#rows(change) : this.#statement(change));
+    } catch (error) {
+      // A value that cannot be decoded would end every run at this change, and so stop the invalidation of all caches.
+      if (!isAboutValue(error)) throw error;
+      return [this.#incomplete(change, messageWithoutValues(error))];
+    }
   }
 
   #wants(table: TableName): boolean {
