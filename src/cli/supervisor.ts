@@ -15,8 +15,8 @@ export interface Scraped {
 }
 
 /**
- * Starts `count` worker processes that each run this same command, and replaces any that dies. It returns after a
- * signal, or with a failure if the first worker exits before it listens.
+ * Starts `count` worker processes that each run this same command, and replaces any that dies or cannot be
+ * started. It returns after a signal, or with a failure if the first worker is lost before it listens.
  */
 export async function superviseWorkers(count: number, signalled: Promise<string>, log: Log): Promise<Exit> {
   const registry = new AggregatorRegistry();
@@ -24,10 +24,27 @@ export async function superviseWorkers(count: number, signalled: Promise<string>
   const workers = new Set<Worker>();
   const failed = deferred<undefined>();
   let phase: "starting" | "running" | "stopping" = "starting";
+  const replaceWorker = (): void => {
+    if (phase === "starting") failed.resolve(undefined);
+    else setTimeout(fork, RESTART_AFTER_MS);
+  };
+  const failedToStart = (error: unknown): void => {
+    log.error("a worker cannot be started", { error: messageOf(error) });
+    replaceWorker();
+  };
   const fork = (): void => {
     if (phase === "stopping") return;
-    const worker = cluster.fork();
-    worker.on("error", (error) => log.warn("a worker cannot be started or reached", { error: messageOf(error) }));
+    // Node throws for some failures, such as ENOMEM. For others, such as EAGAIN, it sends "error" and never "exit".
+    try {
+      const worker = cluster.fork();
+      if (worker.process.pid === undefined) worker.on("error", failedToStart);
+      else supervise(worker);
+    } catch (error) {
+      failedToStart(error);
+    }
+  };
+  const supervise = (worker: Worker): void => {
+    worker.on("error", (error) => log.warn("a worker cannot be reached", { error: messageOf(error) }));
     workers.add(worker);
     const marks = hub.add((message) => worker.isConnected() && worker.send(message));
     worker.on("message", (message) => {
@@ -46,10 +63,9 @@ export async function superviseWorkers(count: number, signalled: Promise<string>
     worker.on("exit", (code, signal) => {
       workers.delete(worker);
       marks.leave();
-      if (phase === "starting") failed.resolve(undefined);
-      if (phase !== "running") return;
-      log.error("a worker ended, and will be replaced", { code, signal });
-      setTimeout(fork, RESTART_AFTER_MS);
+      if (phase === "stopping") return;
+      if (phase === "running") log.error("a worker ended, and will be replaced", { code, signal });
+      replaceWorker();
     });
   };
   process.on("SIGHUP", () => workers.forEach((worker) => worker.process.kill("SIGHUP")));
