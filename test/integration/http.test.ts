@@ -1,3 +1,6 @@
+import { once } from "node:events";
+import { connect } from "node:net";
+import { text } from "node:stream/consumers";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { type MysqlServer, startMysql } from "../support/servers/mysql.ts";
 import { SHOP, SHOP_CACHE, SHOP_FILL } from "../support/shop.ts";
@@ -130,6 +133,36 @@ test("another spelling of a parameter does not outlive its row", async () => {
 
   expect((await proxy.read("shop", "03")).body).toEqual({ id: 3, name: "Bowling" });
   expect((await proxy.read("pair", "bob", "X")).body).toEqual({ label: "new" });
+});
+
+/** Sends the requests in one write, closes the sending side, and gives all that comes back. */
+function halfClosing(...targets: string[]): Promise<string> {
+  const socket = connect(Number(new URL(proxy.url).port), "127.0.0.1");
+  return text(socket.end(targets.map((target) => `GET ${target} HTTP/1.1\r\nHost: a\r\n\r\n`).join("")));
+}
+
+test.for([
+  ["http://cache.example/v1/caches/pair/a%2Fb/50%25%20%E8%8C%B6", /^HTTP\/1.1 200.*"encoded"/s],
+  ["HTTPS://[::1]:7480/v1/caches/pair/a:b/c?from=http://a/b", /^HTTP\/1.1 200.*"left"/s],
+  ["http://cache.example/v1/caches/pair/../..", /no-such-row/],
+  ["http://cache.example/healthz", /^HTTP\/1.1 200/],
+] as const)("a request in absolute form is answered as its path is: %s", async ([target, reply]) => {
+  expect(await halfClosing(target)).toMatch(reply);
+});
+
+test("pipelined misses are all answered after a half-close", async () => {
+  const replies = await halfClosing("/v1/caches/pair/half/1", "/v1/caches/pair/half/2", "/v1/caches/pair/a/b:c");
+  expect(replies.match(/HTTP\/1.1 \d+/g)).toEqual(["HTTP/1.1 404", "HTTP/1.1 404", "HTTP/1.1 200"]);
+});
+
+test("a request that overlaps a miss is answered after a half-close", async () => {
+  const gate = stack.relay.holdReply(/FROM pair/);
+  const socket = connect(Number(new URL(proxy.url).port), "127.0.0.1");
+  socket.write("GET /v1/caches/pair/overlap/1 HTTP/1.1\r\nHost: a\r\n\r\n");
+  await gate.reached;
+  await once(socket.end("GET /v1/caches/pair/overlap/2 HTTP/1.1\r\nHost: a\r\n\r\n"), "finish");
+  gate.release();
+  expect((await text(socket)).match(/no-such-row/g)).toHaveLength(2);
 });
 
 test("big integers keep every digit, in bodies and in keys", async () => {

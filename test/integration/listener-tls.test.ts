@@ -1,5 +1,7 @@
 import { readFileSync } from "node:fs";
 import { connect } from "node:net";
+import { text } from "node:stream/consumers";
+import { connect as connectTls } from "node:tls";
 import { Redis } from "ioredis";
 import { expect, onTestFinished } from "vitest";
 import { listening } from "../support/cachetail.ts";
@@ -34,6 +36,10 @@ test("every listener takes TLS, and the HTTP and Redis listeners nothing else", 
     await new Promise((resolve) => plain.once("close", resolve));
     expect(answer).not.toMatch(/200|PONG/);
   }
+
+  const misses = [901, 902].map((id) => `GET /v1/caches/shop/${id} HTTP/1.1\r\nHost: a\r\n\r\n`).join("");
+  const halfClosing = connectTls({ host: "127.0.0.1", port: Number(new URL(cachetail.url).port), ca }).end(misses);
+  expect((await text(halfClosing)).match(/HTTP\/1.1 404/g)).toHaveLength(2);
 
   const [{ name } = {}] = await stack.sql("SELECT name FROM tb_shop WHERE id = 1");
   const script = `const { Client } = await import("${CLIENT}");

@@ -42,9 +42,12 @@ export const batchFormat = z.strictObject({
   reads: z.array(z.strictObject({ cache: z.string(), params: z.array(param).default([]) })).max(MAX_READS_AT_ONCE),
 });
 
+/** `new URL` is not used, because it would resolve a parameter of "." or "..". */
 export function pathOf({ url = "" }: RequestHead): string {
   const end = url.indexOf("?");
-  return end < 0 ? url : url.slice(0, end);
+  const target = end < 0 ? url : url.slice(0, end);
+  // A client that takes cachetail for its proxy sends the absolute form, with a scheme and a host before the path.
+  return target.startsWith("/") ? target : target.replace(/^https?:\/\/[^/]*/i, "") || "/";
 }
 
 function isStrong({ headers }: RequestHead): boolean {

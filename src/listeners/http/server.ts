@@ -49,7 +49,11 @@ export class HttpServer {
     this.#routes = new Map(Object.entries(routes));
     this.#pacer = pacer;
     this.#log = log;
-    this.#server = tls ? createHttpsServer({ ...LIMITS, ...tlsOptions(tls) }) : createServer(LIMITS);
+    this.#server = tls
+      ? createHttpsServer({ ...LIMITS, ...tlsOptions(tls), allowHalfOpen: true })
+      : createServer(LIMITS);
+    // Without this property, node:http drops the replies in hand when a client closes its sending side.
+    Object.assign(this.#server, { httpAllowHalfOpen: true });
     this.#server.on("request", (request, response) => this.#answer(response, () => this.#route(request)));
     // Ends a connection whose client has stopped taking its reply.
     this.#server.timeout = Math.max(IDLE_MS, config.mysql.queryTimeoutMs * (QUERIES_PER_READ + 1));
