@@ -76,8 +76,10 @@ export interface ListenerTls {
 export interface SqlConfig {
   readonly listen: Address;
   readonly tls: ListenerTls | undefined;
-  /** The names that may log in. Undefined for any. */
-  readonly users: readonly string[] | undefined;
+  /** Who may log in. Undefined for anyone. */
+  readonly users: readonly SqlUser[] | undefined;
+  /** The users for whom the client certificate of `mysql.tls` is shown to MySQL. Undefined for nobody. */
+  readonly lendCertificateTo: readonly SqlUser[] | undefined;
   readonly consistency: "own-writes" | "strong" | "bounded";
   readonly ttlMs: number;
   /** The tables whose reads always go to MySQL. */
@@ -86,6 +88,18 @@ export interface SqlConfig {
   readonly observe: boolean;
   /** For each process. */
   readonly maxConnections: number;
+}
+
+export interface SqlUser {
+  readonly name: string;
+  /** Where the user's clients may be. Undefined for anywhere. */
+  readonly networks: readonly Network[] | undefined;
+}
+
+export interface Network {
+  readonly address: string;
+  readonly prefixBits: number;
+  readonly family: "ipv4" | "ipv6";
 }
 
 /** A database and a table, in each of which `*` stands for any run of characters. */

@@ -13,6 +13,7 @@ import {
   sizeUpTo,
   text,
 } from "./formats.ts";
+import { parseSqlUser } from "./sql-users.ts";
 import { tlsFields } from "./tls.ts";
 import { parseTable } from "./watch.ts";
 
@@ -73,6 +74,7 @@ const offset = z
   );
 const mysqlUrl = parsed("a MySQL URL", parseMysqlUrl);
 const redisUrl = parsed("a Redis URL", parseRedisUrl);
+const sqlUser = parsed("a user's name, such as app or app from 10.0.0.0/8", parseSqlUser);
 
 /** Every key of the file but `caches`. */
 export const settings = {
@@ -151,7 +153,14 @@ export const settings = {
   sql: {
     listen: setting("The host and port on which MySQL clients connect.", address.optional()),
     tls: listenerTls,
-    users: list("The user names that may log in. Required for a listener beyond loopback.", text("a user's name")),
+    users: list(
+      "Who may log in, each as app or as app from 10.0.0.0/8 fd00::/8. Required for a listener beyond loopback.",
+      sqlUser,
+    ),
+    lendCertificateTo: list(
+      "The users for whom MySQL is shown the client certificate of mysql.tls, written as in sql.users.",
+      sqlUser,
+    ),
     consistency: setting(
       "Which writes a read must see: those made through this process, all, or those older than maxStaleness.",
       oneOf("own-writes", "strong", "bounded"),

@@ -1,3 +1,4 @@
+import { isLoopback } from "../config/address.ts";
 import type { Config } from "../config/config.ts";
 import { type OperatorService, operatorRoutes } from "../listeners/http/operator-routes.ts";
 import { readRoutes } from "../listeners/http/read-routes.ts";
@@ -48,7 +49,16 @@ export async function startListeners(
   const sql =
     config.sql &&
     beginLogin &&
-    new MysqlListener({ config: config.sql, mysql: config.mysql, beginLogin, pacer, metrics, clock, log });
+    new MysqlListener({
+      config: config.sql,
+      mysql: config.mysql,
+      isLocal: isLoopback,
+      beginLogin,
+      pacer,
+      metrics,
+      clock,
+      log,
+    });
   log.info("listening", { url: await http.listen(), resp: await resp?.listen(), sql: await sql?.listen() });
   return {
     renew(renewed) {

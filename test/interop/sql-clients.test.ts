@@ -3,6 +3,8 @@
 
 import { expect, onTestFinished } from "vitest";
 import { makeAuthority, makeCertificate } from "../support/certificates.ts";
+import { runChild } from "../support/servers/child.ts";
+import { findProgram, type Program } from "../support/servers/programs.ts";
 import { tempDir } from "../support/servers/temp-dir.ts";
 import { createAccount, SQL_LISTENER, sqlPort } from "../support/sql-listener.ts";
 import type { Stack } from "../support/stack.ts";
@@ -27,21 +29,27 @@ interface Client {
   readonly hitsIn?: readonly [ReadVerb, ...ReadVerb[]];
   /** Set if it has MySQL prepare its statements. */
   readonly prepares?: "once" | "each time";
-  /** Whether the listener offers it TLS. */
+  /** Whether the listener has a certificate in `sql.tls`. */
   readonly tls?: boolean;
   readonly readOnlyTransactions?: boolean;
 }
 
+/** MySQL's own client. The `mysql` of Debian is MariaDB's. */
+const MYSQL_CLIENT: Program = {
+  title: "MySQL's command-line client",
+  command: "mysql",
+  version: /Ver ([89]|\d\d)\.(?!.*MariaDB)/,
+  conda: { folder: "mysql-client-8.4", spec: "mysql-client=8.4" },
+};
 const MAX_WARMING_READS = 500;
-const ASKS_FOR_KEY = "allowPublicKeyRetrieval=true";
 const CLIENTS: Client[] = [
-  { name: "Connector/J", launch: () => java("JdbcPeer", ASKS_FOR_KEY) },
+  { name: "Connector/J", launch: () => java("JdbcPeer", "") },
   {
     name: "Connector/J, prepared",
-    launch: () => java("JdbcPeer", `${ASKS_FOR_KEY}&useServerPrepStmts=true&cachePrepStmts=true`),
+    launch: () => java("JdbcPeer", "useServerPrepStmts=true&cachePrepStmts=true"),
     prepares: "once",
   },
-  { name: "Connector/J, TLS", launch: () => java("JdbcPeer", "sslMode=REQUIRED"), tls: true },
+  { name: "Connector/J, sql.tls", launch: () => java("JdbcPeer", "sslMode=REQUIRED"), tls: true },
   // findById runs in a READ ONLY transaction.
   { name: "Spring Data JPA", launch: () => java("SpringPeer"), hitsIn: ["committed"] },
   { name: "Spring Data JPA, readOnlyTransactions", launch: () => java("SpringPeer"), readOnlyTransactions: true },
@@ -80,12 +88,12 @@ async function startPeers(stack: Stack, mysqlPort: number, { launch, tls, readOn
     await Promise.all([through.stop(), straight.stop()]);
   });
 
-  /** Asks both, and insists on the same reply. A hit is a read that did not pass the relay before MySQL. */
+  /** Asks both, and insists on the same reply. No other client reads through the listener meanwhile. */
   const compare = async (verb: Verb, id: number, text?: string) => {
-    const passed = () => stack.relay.count(/FROM `?item\b.* WHERE/i);
-    const before = passed();
+    const hits = () => proxy.metric("cachetail_reads_total", { cache: "sql", outcome: "hit" });
+    const before = await hits();
     const reply = await through.ask(verb, id, text);
-    const hit = passed() === before;
+    const hit = (await hits()) > before;
     expect(reply, `${verb} ${id}`).toBe(await straight.ask(verb, id, text));
     return { hit, reply };
   };
@@ -164,3 +172,13 @@ test.for([
     expect(await through.ask("run", 0, "SELECT CONNECTION_ID()")).toBe(connection);
   },
 );
+
+test("the mysql client logs in to a new account, and again after FLUSH PRIVILEGES", async ({ stack }) => {
+  const { user, password } = await createAccount(stack);
+  const port = await sqlPort(await stack.embed({ sql: SQL_LISTENER }));
+  const args = ["--no-defaults", "-h127.0.0.1", `-P${port}`, `-u${user}`, `-p${password}`, "-NBe", "SELECT 'in'"];
+  const logIn = async () => runChild(await findProgram(MYSQL_CLIENT), args);
+  expect(await logIn()).toBe("in\n");
+  await stack.sql("FLUSH PRIVILEGES");
+  expect(await logIn()).toBe("in\n");
+});

@@ -1,4 +1,5 @@
 import { onTestFinished } from "vitest";
+import { isLoopback } from "../../src/config/address.ts";
 import type { MysqlLogin } from "../../src/drivers/mysql/connect-options.ts";
 import type { BeginLogin } from "../../src/listeners/mysql/conversation.ts";
 import { MysqlListener, type MysqlListenerParts } from "../../src/listeners/mysql/server.ts";
@@ -10,6 +11,7 @@ import { LOOPBACK } from "./servers/free-port.ts";
 
 export interface BareOptions extends Partial<MysqlListenerParts["config"]> {
   readonly mysql?: Partial<MysqlLogin>;
+  readonly isLocal?: (address: string) => boolean;
   readonly beginLogin?: BeginLogin;
   readonly clock?: Clock;
 }
@@ -27,13 +29,21 @@ const relayAll: BeginLogin = () => (_login, channel) => ({ handle: () => void ch
 
 /** The MySQL listener alone, with no cache behind it. It is closed when the test ends. */
 export async function startBareListener(mysqlPort: number, options: BareOptions = {}): Promise<BareListener> {
-  const { mysql, beginLogin = relayAll, clock = systemClock, ...config } = options;
+  const { mysql, isLocal = isLoopback, beginLogin = relayAll, clock = systemClock, ...config } = options;
   const log: LogLine[] = [];
   const write = (level: string) => (message: string, fields?: object) => void log.push({ level, message, ...fields });
   const metrics = new Metrics();
   const listener = new MysqlListener({
-    config: { listen: { host: LOOPBACK, port: 0 }, tls: undefined, users: undefined, maxConnections: 100, ...config },
+    config: {
+      listen: { host: LOOPBACK, port: 0 },
+      tls: undefined,
+      users: undefined,
+      lendCertificateTo: undefined,
+      maxConnections: 100,
+      ...config,
+    },
     mysql: { host: LOOPBACK, port: mysqlPort, user: "root", password: "", database: "mysql", ...mysql },
+    isLocal,
     beginLogin,
     pacer: new Pacer(systemClock),
     metrics,
@@ -43,7 +53,7 @@ export async function startBareListener(mysqlPort: number, options: BareOptions 
   const address = await listener.listen();
   onTestFinished(() => listener.close());
   return {
-    port: Number(address.split(":")[1]),
+    port: Number(address.split(":").at(-1)),
     log,
     connections: async () => (await metrics.sqlConnections.get()).values[0]?.value ?? 0,
     async refused() {

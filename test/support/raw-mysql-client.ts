@@ -33,6 +33,8 @@ export interface RawLogin {
 /** A client that sends any bytes, and knows nothing of what replies look like. */
 export interface RawClient {
   readonly socket: Socket;
+  /** The TCP connection: `socket` itself, or what its TLS lies on. */
+  readonly transport: Socket;
   readonly send: (payload: Buffer, sequence?: number) => void;
   /** The next packet, or undefined once the connection is closed. */
   readonly next: () => Promise<Packet | undefined>;
@@ -40,8 +42,8 @@ export interface RawClient {
   readonly rest: () => Promise<Packet[]>;
   /** Sends the commands in one write, and gives all packets that answer them. */
   readonly pipeline: (...commands: Buffer[]) => Promise<Packet[]>;
-  /** Sends a request for TLS, and goes on over TLS. */
-  readonly secure: (request: Buffer, ca: string) => Promise<RawClient>;
+  /** Sends a request for TLS, and goes on over TLS. Without `ca`, any certificate is taken. */
+  readonly secure: (request: Buffer, ca?: string) => Promise<RawClient>;
 }
 
 export function command(code: number, ...parts: (string | Buffer | readonly number[])[]): Buffer {
@@ -70,7 +72,7 @@ export async function connectRaw(port: number): Promise<RawClient> {
   return rawClient(socket);
 }
 
-function rawClient(socket: Socket): RawClient {
+function rawClient(socket: Socket, transport = socket): RawClient {
   const chunks: AsyncIterator<Buffer> = socket[Symbol.asyncIterator]();
   let buffered: Buffer = Buffer.alloc(0);
 
@@ -98,14 +100,18 @@ function rawClient(socket: Socket): RawClient {
   };
   return {
     socket,
+    transport,
     next,
     send: (payload, sequence = 0) => void socket.write(frame(payload, sequence)),
     rest: () => until(() => false),
     async secure(request, ca) {
       socket.write(frame(request, 1));
-      const secured = connectTls({ socket, ca, host: LOOPBACK }).on("error", () => {});
+      const secured = connectTls({ socket, ca, host: LOOPBACK, rejectUnauthorized: ca !== undefined }).on(
+        "error",
+        () => {},
+      );
       await once(secured, "secureConnect");
-      return rawClient(secured);
+      return rawClient(secured, socket);
     },
     pipeline(...commands) {
       // The error for one more command marks the end of the replies.
@@ -115,11 +121,14 @@ function rawClient(socket: Socket): RawClient {
   };
 }
 
-/** Logs in to an account that has no password. */
+/** Logs in to an account that has no password. With `Capability.ssl` it uses TLS. */
 export async function logInRaw(port: number, login?: RawLogin): Promise<RawClient> {
-  const client = await connectRaw(port);
-  await client.next();
-  client.send(loginPayload(login), 1);
+  const plain = await connectRaw(port);
+  await plain.next();
+  const response = loginPayload(login);
+  const usesTls = (response.readUInt32LE() & Capability.ssl) !== 0;
+  const client = usesTls ? await plain.secure(response.subarray(0, 32)) : plain;
+  client.send(response, usesTls ? 2 : 1);
   let packet = await client.next();
   if (packet?.payload[0] === FirstByte.authSwitch) {
     client.send(Buffer.alloc(0), packet.sequence + 1);

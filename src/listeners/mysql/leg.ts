@@ -1,7 +1,7 @@
 import type { Socket } from "node:net";
 import { finished } from "node:stream/promises";
 import { TLSSocket } from "node:tls";
-import type { Clock } from "../../runtime/clock.ts";
+import type { Clock, Timer } from "../../runtime/clock.ts";
 import { ByteQueue } from "./byte-queue.ts";
 import { payloadLength } from "./packets.ts";
 import { HEADER_BYTES } from "./protocol.ts";
@@ -19,13 +19,18 @@ export class Leg {
   error: Error | undefined;
   readonly #clock: Clock;
   readonly #input = new ByteQueue();
+  /** The TCP connection. `#socket` is the same, or the TLS that lies on it. */
+  readonly #transport: Socket;
   #socket: Socket;
+  #hasEndedWriting = false;
+  #lingerLimit: Timer | undefined;
   /** After `half-closed` the peer sends nothing more, but may still read. */
   #state: "open" | "half-closed" | "closed" = "open";
   #awaitedBytes = 0;
   #isPaused = false;
 
   constructor(socket: Socket, clock: Clock) {
+    this.#transport = socket;
     this.#socket = socket;
     this.#clock = clock;
     this.#attach();
@@ -54,6 +59,11 @@ export class Leg {
     return this.#socket instanceof TLSSocket;
   }
 
+  /** The peer's IP address. It is empty if the connection has already been reset. */
+  get peerAddress(): string {
+    return this.#socket.remoteAddress ?? "";
+  }
+
   take(count: number): Buffer {
     const taken = this.#input.take(count);
     this.#awaitedBytes = 0;
@@ -74,7 +84,7 @@ export class Leg {
 
   /** Text is written with one byte for each character. */
   write(bytes: Buffer | string): void {
-    if (this.#socket.writable) this.#socket.write(bytes, "latin1");
+    if (this.#socket.writable && !this.#hasEndedWriting) this.#socket.write(bytes, "latin1");
   }
 
   /** Goes on over the TLS socket that `wrap` lays on the present one. */
@@ -95,18 +105,29 @@ export class Leg {
     return socket;
   }
 
-  /** Tells the peer that nothing more is coming, and goes on reading. */
+  /**
+   * Tells the peer that nothing more is coming, and goes on reading. TLS's own notice of that is left out: MySQL takes
+   * a client for gone only if no unread byte comes before the end of the TCP stream, and the notice is such bytes.
+   */
   endWriting(): void {
-    this.#socket.end();
+    if (this.#hasEndedWriting || !this.#socket.writable) return;
+    this.#hasEndedWriting = true;
+    this.#socket.write("", () => this.#transport.end());
+  }
+
+  /** Gives the peer a limited time to close its side, after which the connection is destroyed. */
+  linger(): void {
+    if (this.#lingerLimit) return;
+    const socket = this.#socket;
+    this.#lingerLimit = this.#clock.after(LINGER_MS, () => socket.destroy(), { background: true });
+    socket.once("close", () => this.#lingerLimit?.cancel());
   }
 
   /** Sends what was written, and closes. Input is still read, since unread bytes would reset the connection. */
   close(): void {
     if (this.isClosed) return;
-    const socket = this.#socket;
-    const limit = this.#clock.after(LINGER_MS, () => socket.destroy(), { background: true });
-    socket.once("close", () => limit.cancel());
-    socket.off("data", this.#onData).end().resume();
+    this.linger();
+    this.#socket.off("data", this.#onData).end().resume();
     this.#onClose();
   }
 

@@ -5,6 +5,7 @@ const ERRORS = {
   "too-many": [1040, "08004"],
   malformed: [1043, "08S01"],
   user: [1045, "28000"],
+  "tls-required": [1045, "28000"],
   "unknown-command": [1047, "08S01"],
   internal: [1105, "HY000"],
   "too-large": [1153, "08S01"],
@@ -14,6 +15,7 @@ const ERRORS = {
   method: [1251, "08004"],
   unreachable: [1429, "HY000"],
   "short-command": [1835, "HY000"],
+  "insecure-transport": [3159, "HY000"],
 } as const;
 
 export type RefusalReason = keyof typeof ERRORS;

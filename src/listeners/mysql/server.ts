@@ -1,23 +1,25 @@
 import { createServer, type Server, type Socket } from "node:net";
-import { createSecureContext } from "node:tls";
 import type { SqlConfig } from "../../config/config.ts";
 import type { MysqlLogin } from "../../drivers/mysql/connect-options.ts";
 import type { Clock } from "../../runtime/clock.ts";
 import type { Log } from "../../runtime/log.ts";
 import type { Metrics } from "../../runtime/metrics.ts";
-import { DRAIN_MS, listen, SOCKET_OPTIONS, tlsOptions } from "../listen.ts";
+import { DRAIN_MS, listen, SOCKET_OPTIONS } from "../listen.ts";
 import type { Pacer } from "../pacer.ts";
 import { Connection, type ConnectionParts } from "./connection.ts";
 import type { BeginLogin } from "./conversation.ts";
 import { Leg } from "./leg.ts";
+import { ListenerCertificate } from "./login/certificate.ts";
 import { PasswordKey } from "./login/password-key.ts";
+import { UserList } from "./login/users.ts";
 import { frame } from "./packets.ts";
 import { Refusal } from "./refusal.ts";
 import { Upstream } from "./upstream.ts";
 
 export interface MysqlListenerParts {
-  readonly config: Pick<SqlConfig, "listen" | "tls" | "users" | "maxConnections">;
+  readonly config: Pick<SqlConfig, "listen" | "tls" | "users" | "lendCertificateTo" | "maxConnections">;
   readonly mysql: MysqlLogin;
+  readonly isLocal: ConnectionParts["isLocal"];
   readonly beginLogin: BeginLogin;
   readonly pacer: Pacer;
   readonly metrics: Pick<Metrics, "sqlConnections" | "sqlRefusedLogins">;
@@ -28,18 +30,20 @@ export interface MysqlListenerParts {
 /** Stands in for MySQL before unchanged clients, and gives each a connection of its own to the real one. */
 export class MysqlListener {
   readonly #parts: MysqlListenerParts;
-  #connectionParts: ConnectionParts;
+  readonly #connectionParts: ConnectionParts;
   readonly #server: Server;
   /** Each with the promise of its end. */
   readonly #connections = new Map<Connection, Promise<void>>();
 
   constructor(parts: MysqlListenerParts) {
-    const { config, mysql, beginLogin, metrics, clock, log } = parts;
+    const { config, mysql, isLocal, beginLogin, metrics, clock, log } = parts;
     this.#parts = parts;
     this.#connectionParts = {
       upstream: new Upstream(mysql, clock),
-      tls: config.tls && createSecureContext(tlsOptions(config.tls)),
-      users: config.users,
+      certificate: new ListenerCertificate(config.tls, clock),
+      users: config.users && new UserList("sql.users", config.users),
+      borrowers: new UserList("sql.lendCertificateTo", config.lendCertificateTo ?? []),
+      isLocal,
       key: new PasswordKey(),
       beginLogin,
       metrics,
@@ -51,7 +55,7 @@ export class MysqlListener {
 
   /** New connections get this certificate. */
   renew({ tls }: Pick<SqlConfig, "tls">): void {
-    this.#connectionParts = { ...this.#connectionParts, tls: tls && createSecureContext(tlsOptions(tls)) };
+    this.#connectionParts.certificate.renew(tls);
   }
 
   /** Gives the host and port that it listens on. */

@@ -37,7 +37,7 @@ public class SpringPeer implements CommandLineRunner {
   public static void main(String[] args) {
     SpringApplication.run(
         SpringPeer.class,
-        "--spring.datasource.url=jdbc:mysql://${DB_HOST}:${DB_PORT}/${DB_NAME}?allowPublicKeyRetrieval=true",
+        "--spring.datasource.url=jdbc:mysql://${DB_HOST}:${DB_PORT}/${DB_NAME}",
         "--spring.datasource.username=${DB_USER}",
         "--spring.datasource.password=${DB_PASSWORD}",
         "--spring.datasource.hikari.maximum-pool-size=1");

@@ -6,7 +6,8 @@ import { createPool, type PoolConnection } from "mysql2/promise";
 const { DB_HOST, DB_PORT, DB_NAME, DB_USER, DB_PASSWORD } = process.env;
 const pool = createPool({
   uri: `mysql://${DB_USER}:${DB_PASSWORD}@${DB_HOST}:${DB_PORT}/${DB_NAME}`,
-  allowPublicKeyRetrieval: true,
+  // Unlike the other clients, mysql2 by default neither uses TLS nor asks for the RSA key, even straight to MySQL.
+  ssl: { rejectUnauthorized: false },
   supportBigNumbers: true,
   connectionLimit: 1,
 });

@@ -108,7 +108,11 @@ export class Authentication {
     try {
       this.#mysql.write(encryptPassword(password, this.#nonce, packet.subarray(1)));
     } catch (error) {
-      throw new Refusal("method", "MySQL has no RSA key, or the password is too long for it. Set mysql.tls.", error);
+      throw new Refusal(
+        "method",
+        "MySQL has no RSA key, or the password is too long for it. Turn on TLS in MySQL.",
+        error,
+      );
     }
     return undefined;
   }
@@ -127,7 +131,7 @@ export function checkFirstMethod(method: string, clientHasTls: boolean, mysqlHas
 
 function checkNotExposed(method: string, clientHasTls: boolean, mysqlHasTls: boolean): void {
   if (!clientHasTls || mysqlHasTls || !CLEAR_METHODS.includes(method)) return;
-  throw new Refusal("method", `With ${method} the password would go on to MySQL unencrypted. Set mysql.tls.`);
+  throw new Refusal("method", `With ${method} the password would go on to MySQL unencrypted. Turn on TLS in MySQL.`);
 }
 
 function isVerdict(packet: Buffer): boolean {

@@ -18,11 +18,13 @@ export interface Greeting {
   readonly capabilities: number;
   readonly extendedCapabilities: number;
   readonly mysqlHasTls: boolean;
+  readonly offersTls: boolean;
   readonly serverVersion: string;
   readonly nonce: Buffer;
 }
 
-export function readGreeting(payload: Buffer, offersTls: boolean): Greeting {
+/** The client is offered TLS if MySQL offers it, or if `alwaysOffersTls`. */
+export function readGreeting(payload: Buffer, alwaysOffersTls: boolean): Greeting {
   const reader = new PayloadReader(payload);
   if (reader.u8() !== PROTOCOL_VERSION) throw new MalformedPacket("The greeting is not that of a MySQL server.");
   const version = reader.terminated().toString("latin1");
@@ -43,6 +45,8 @@ export function readGreeting(payload: Buffer, offersTls: boolean): Greeting {
 
   const capabilities = all & FOLLOWED;
   const extendedCapabilities = all & Capability.longPassword ? 0 : extended & FOLLOWED_EXTENDED;
+  const mysqlHasTls = (all & Capability.ssl) !== 0;
+  const offersTls = alwaysOffersTls || mysqlHasTls;
   const forClient = Buffer.from(payload);
   forClient.writeUInt16LE((capabilities & 0xffff) | (offersTls ? Capability.ssl : 0), lowAt);
   forClient.writeUInt16LE(capabilities >>> 16, highAt);
@@ -51,7 +55,8 @@ export function readGreeting(payload: Buffer, offersTls: boolean): Greeting {
     forClient,
     capabilities,
     extendedCapabilities,
-    mysqlHasTls: (all & Capability.ssl) !== 0,
+    mysqlHasTls,
+    offersTls,
     serverVersion: version.replace(/^5\.5\.5-/, ""),
     nonce,
   };

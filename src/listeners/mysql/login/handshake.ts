@@ -1,13 +1,14 @@
-import { type SecureContext, TLSSocket } from "node:tls";
+import { TLSSocket } from "node:tls";
 import type { Clock } from "../../../runtime/clock.ts";
 import type { BeginLogin, Login } from "../conversation.ts";
 import type { Leg } from "../leg.ts";
 import { frame, readOk } from "../packets.ts";
 import { MalformedPacket } from "../payload.ts";
-import { Capability, FirstByte } from "../protocol.ts";
+import { Capability, Com, FirstByte } from "../protocol.ts";
 import { Refusal, type RefusalReason } from "../refusal.ts";
 import type { Upstream } from "../upstream.ts";
 import { Authentication, checkFirstMethod } from "./authentication.ts";
+import type { ListenerCertificate } from "./certificate.ts";
 import {
   asksForTls,
   type Credentials,
@@ -19,7 +20,8 @@ import {
 import { type Greeting, readGreeting } from "./greeting.ts";
 import { ClientLeft, LoginLeg, MAX_LOGIN_PAYLOAD_BYTES, MYSQL_WAIT_MS, tooLarge, unreachable } from "./login-leg.ts";
 import type { PasswordKey } from "./password-key.ts";
-import { checkUser } from "./users.ts";
+import { checkTlsNotRequired } from "./tls-requirement.ts";
+import type { UserList } from "./users.ts";
 
 /** The capabilities that change nothing once the login is over. */
 const LOGIN_ONLY =
@@ -35,9 +37,13 @@ const LOGIN_ONLY =
 
 export interface HandshakeParts {
   readonly upstream: Upstream;
-  /** Undefined if clients are not offered TLS. */
-  readonly tls: SecureContext | undefined;
-  readonly users: readonly string[] | undefined;
+  readonly certificate: ListenerCertificate;
+  /** Undefined if anyone may log in. */
+  readonly users: UserList | undefined;
+  /** The users for whom MySQL is shown the client certificate of `mysql.tls`. */
+  readonly borrowers: UserList;
+  /** Whether a client at this address reaches the listener without crossing a network, and so needs no TLS of its own. */
+  readonly isLocal: (address: string) => boolean;
   readonly key: PasswordKey;
   readonly beginLogin: BeginLogin;
   readonly clock: Clock;
@@ -53,6 +59,9 @@ export class Handshake {
   readonly #client: LoginLeg;
   readonly #mysql: LoginLeg;
   readonly #parts: HandshakeParts;
+  readonly #clientAddress: string;
+  /** Whether MySQL was shown cachetail's certificate. It then counts for every later user of the connection too. */
+  #isCertificateLent = false;
   /** What the first login settled, which a change of user keeps. */
   #settled: Pick<Login, "capabilities" | "extendedCapabilities" | "serverVersion"> | undefined;
   #nonce: Buffer = Buffer.alloc(0);
@@ -64,23 +73,26 @@ export class Handshake {
     this.#client = new LoginLeg("client", client, 0, parts.clock);
     this.#mysql = new LoginLeg("mysql", mysql, 0, parts.clock);
     this.#parts = parts;
+    this.#clientAddress = client.peerAddress;
   }
 
   logIn(): Promise<LoginOutcome> {
     return this.#attempt(async () => {
-      const { upstream, tls, clock } = this.#parts;
+      const { upstream, borrowers, clock } = this.#parts;
       const first = await this.#mysql.read();
       if (first[0] === FirstByte.error) return this.#passRefusal(first);
       const greeting = this.#checkGreeting(first);
       this.#abandon = () => upstream.finishHandshake(this.#mysql.leg, frame(first, 0));
       this.#client.write(greeting.forClient);
-      const response = await this.#readResponse(greeting, tls);
-      this.#check(response);
+      const response = await this.#readResponse(greeting);
+      const usesTlsToMysql = this.#usesTlsToMysql(greeting);
+      this.#check(response, usesTlsToMysql);
       this.#abandon = undefined;
-      if (upstream.usesTls) {
+      if (usesTlsToMysql) {
+        this.#isCertificateLent = borrowers.objectionTo(response, this.#clientAddress) === undefined;
         this.#mysql.write(response.forMysql.subarray(0, RESPONSE_HEAD_BYTES));
         await clock
-          .within(MYSQL_WAIT_MS, "TLS with MySQL", upstream.secure(this.#mysql.leg))
+          .within(MYSQL_WAIT_MS, "TLS with MySQL", upstream.secure(this.#mysql.leg, this.#isCertificateLent))
           .catch((error: unknown) => {
             throw unreachable(error);
           });
@@ -103,15 +115,15 @@ export class Handshake {
       if (payload.length > MAX_LOGIN_PAYLOAD_BYTES) throw tooLarge();
       const credentials = readChangeUser(payload);
       this.#collation = credentials.collation ?? this.#collation;
-      this.#check({ ...credentials, collation: this.#collation });
+      this.#check({ ...credentials, collation: this.#collation }, this.#mysql.leg.isSecure);
       return this.#authenticate(payload, credentials);
     });
   }
 
   #checkGreeting(payload: Buffer): Greeting {
     try {
-      const greeting = readGreeting(payload, this.#parts.tls !== undefined);
-      if (this.#parts.upstream.usesTls && !greeting.mysqlHasTls)
+      const greeting = readGreeting(payload, this.#parts.certificate.isConfigured);
+      if (this.#parts.upstream.requiresTls && !greeting.mysqlHasTls)
         throw new Error("mysql.tls is set, and MySQL has no TLS.");
       return greeting;
     } catch (error) {
@@ -119,20 +131,36 @@ export class Handshake {
     }
   }
 
-  async #readResponse(greeting: Greeting, secureContext: SecureContext | undefined): Promise<Response> {
+  async #readResponse(greeting: Greeting): Promise<Response> {
     let payload = await this.#client.read();
     if (asksForTls(payload)) {
-      if (!secureContext) throw new Refusal("method", "This listener has no TLS. Set sql.tls, or connect without.");
+      if (!greeting.offersTls) {
+        throw new Refusal("method", "MySQL has no TLS, so the listener offers none. Set sql.tls, or connect without.");
+      }
+      const secureContext = await this.#parts.certificate.context();
       if (this.#client.leg.hasEnded) throw new ClientLeft();
       this.#client.leg.secure((socket) => new TLSSocket(socket, { isServer: true, secureContext }));
       payload = await this.#client.read();
     }
-    return readResponse(payload, greeting, this.#parts.upstream.usesTls);
+    return readResponse(payload, greeting, this.#usesTlsToMysql(greeting));
   }
 
-  #check(credentials: Credentials): void {
-    checkUser(credentials, this.#parts.users);
-    checkFirstMethod(credentials.method, this.#client.leg.isSecure, this.#parts.upstream.usesTls);
+  #usesTlsToMysql({ mysqlHasTls }: Greeting): boolean {
+    return this.#parts.upstream.requiresTls || (this.#client.leg.isSecure && mysqlHasTls);
+  }
+
+  #check(credentials: Credentials, usesTlsToMysql: boolean): void {
+    const { users, borrowers } = this.#parts;
+    const objection =
+      users?.objectionTo(credentials, this.#clientAddress) ??
+      (this.#isCertificateLent ? borrowers.objectionTo(credentials, this.#clientAddress) : undefined);
+    if (objection) throw new Refusal("user", `Access denied: ${objection}`);
+    checkFirstMethod(credentials.method, this.#client.leg.isSecure, usesTlsToMysql);
+  }
+
+  /** True if MySQL sees TLS, although the client's bytes cross a network without it. */
+  get #overstatesTls(): boolean {
+    return this.#mysql.leg.isSecure && !this.#client.leg.isSecure && !this.#parts.isLocal(this.#clientAddress);
   }
 
   async #authenticate(request: Buffer, { method, database }: Credentials): Promise<LoginOutcome> {
@@ -144,6 +172,11 @@ export class Handshake {
     const verdict = await authentication.run(method);
     this.#abandon = undefined;
     if (verdict[0] === FirstByte.error) return this.#passRefusal(verdict);
+    if (this.#overstatesTls) {
+      this.#abandon = async () => this.#mysql.leg.write(frame(Buffer.of(Com.quit), 0));
+      await checkTlsNotRequired(this.#mysql, this.#settled.capabilities);
+      this.#abandon = undefined;
+    }
     const login = { ...this.#settled, database, status: readOk(verdict).status };
     this.#client.write(verdict);
     return { kind: "accepted", login, begin };
