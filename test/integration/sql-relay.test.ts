@@ -18,8 +18,10 @@ import {
   logInRaw,
   loginPayload,
   type Packet,
+  type RawLogin,
 } from "../support/raw-mysql-client.ts";
 import type { MysqlServer } from "../support/servers/mysql.ts";
+import { flavorSpec } from "../support/servers/mysql-flavors.ts";
 import { connectThrough, createAccount, SQL_LISTENER } from "../support/sql-listener.ts";
 import { stackTest } from "../support/stack-test.ts";
 
@@ -30,6 +32,11 @@ const test = stackTest(
 
 const SEEDS = (process.env.CACHETAIL_TEST_SEEDS ?? "1").split(",");
 const ROOT = { user: "root" };
+// As the tests start them, MySQL 5.7 and MariaDB have no TLS.
+const TRANSPORTS: [string, RawLogin][] = [["TCP", {}]];
+if (!["5.7", "mariadb"].includes(flavorSpec().flavor)) {
+  TRANSPORTS.push(["TLS", { capabilities: BASIC_CAPABILITIES | Capability.ssl }]);
+}
 const query = (sql: string): Buffer => command(Com.query, sql);
 
 /** Makes the database `relayed` anew. */
@@ -198,9 +205,72 @@ describe("commands", () => {
   });
 
   test("a client that closes its side after its commands still gets the replies", async ({ mysql }) => {
-    const client = await logInRaw((await startBareListener(mysql.port)).port);
-    client.socket.end(Buffer.concat([frame(query("DO 1"), 0), frame(query("DO nothing"), 0)]));
-    expect((await client.rest()).map(errorCode)).toEqual([undefined, 1054]);
+    const repliesFrom = async (port: number): Promise<Packet[]> => {
+      const client = await logInRaw(port);
+      client.socket.end(Buffer.concat([frame(query("DO 1"), 0), frame(query("DO nothing"), 0)]));
+      return client.rest();
+    };
+    const relayed = await repliesFrom((await startBareListener(mysql.port)).port);
+    expect(relayed.map(errorCode).slice(0, 2)).toEqual([undefined, 1054]);
+    expect(relayed).toEqual(await repliesFrom(mysql.port));
+  });
+});
+
+describe("a client that leaves", () => {
+  const lockAllRows = "SET innodb_lock_wait_timeout = 10; SELECT id FROM relayed.item FOR UPDATE";
+
+  // MySQL looks for its client each second during GET_LOCK, and only every 5 s during SLEEP.
+  test("in a wait has its row locks freed, whether it closes or is reset", async ({ mysql }) => {
+    await createTables(mysql);
+    await holdLock(mysql, "leave");
+    const { port } = await startBareListener(mysql.port);
+    let id = 10;
+    for (const [, login] of TRANSPORTS) {
+      for (const leave of ["destroy", "resetAndDestroy"] as const) {
+        const client = await logInRaw(port, login);
+        await client.pipeline(query(`BEGIN; INSERT INTO relayed.item VALUES (${++id}, '')`));
+        client.send(query(`SELECT GET_LOCK('leave', 50) AS waiter${id}`));
+        await running(mysql, `waiter${id}`);
+        client.transport[leave]();
+      }
+    }
+    expect((await mysql.sql(lockAllRows))[1]).toEqual([{ id: 1 }, { id: 2 }, { id: 3 }]);
+  });
+
+  test("in an endless result has its row locks freed, if nobody awaits the statement's end", async ({ mysql }) => {
+    await createTables(mysql);
+    const abandoning = conversing((channel) => ({
+      handle: async () => void (await channel.relay({ canAbandon: true })),
+    }));
+    const client = await logInRaw((await startBareListener(mysql.port, abandoning)).port);
+    await client.pipeline(query("BEGIN; DELETE FROM relayed.item"));
+    const digits = Array.from({ length: 10 }, (_, digit) => `SELECT ${digit}`).join(" UNION ");
+    client.send(
+      query(
+        `SELECT REPEAT('x', 1000000) FROM ${Array.from({ length: 5 }, (_, at) => `(${digits}) t${at}`).join(", ")}`,
+      ),
+    );
+    await client.next();
+    client.socket.destroy();
+    expect((await mysql.sql(lockAllRows))[1]).toHaveLength(3);
+  });
+
+  test("only by half gets what MySQL gives a direct client", async ({ mysql }) => {
+    await holdLock(mysql, "half");
+    const { port } = await startBareListener(mysql.port);
+    const repliesTo = async (to: number, login: RawLogin, statements: string[]): Promise<string[]> => {
+      const client = await logInRaw(to, login);
+      const bytes = Buffer.concat(statements.map((sql) => frame(query(sql), 0)));
+      client.socket.write(bytes, () => client.transport.end());
+      return (await client.rest()).map(({ payload }) => payload.toString("latin1"));
+    };
+    // MySQL cuts the first wait short. It sits out the second, since a command of the client is still unread.
+    const waits = [["SELECT GET_LOCK('half', 50)"], ["SELECT GET_LOCK('half', 2)", "SELECT 'behind'"]];
+    const compare = async (login: RawLogin, statements: string[]): Promise<void> => {
+      const [direct, relayed] = await Promise.all([mysql.port, port].map((to) => repliesTo(to, login, statements)));
+      expect(relayed).toEqual(direct);
+    };
+    await Promise.all(TRANSPORTS.flatMap(([, login]) => waits.map((statements) => compare(login, statements))));
   });
 });
 
@@ -301,8 +371,11 @@ describe("a conversation", () => {
     expect([reply?.sequence, reply?.payload[0]]).toEqual([1, FirstByte.ok]);
   });
 
-  test("hears the reply to a statement whose client has left", async ({ mysql }) => {
-    const release = await holdLock(mysql, "left");
+  test.for(TRANSPORTS)("hears the reply to a write whose client has left, over %s", async ([, login], { mysql }) => {
+    await createTables(mysql);
+    // MySQL goes on waiting for a row's lock after its client has left.
+    const holder = await mysql.connect();
+    await holder.query("BEGIN; SELECT * FROM relayed.item FOR UPDATE");
     const [events, ended] = [[] as string[], deferred<void>()];
     const listener = await startBareListener(
       mysql.port,
@@ -311,15 +384,16 @@ describe("a conversation", () => {
         end: ended.resolve,
       })),
     );
-    const client = await logInRaw(listener.port);
-    client.send(query("DO GET_LOCK('left', 50)"));
-    await running(mysql, "GET_LOCK('left'");
-    client.socket.resetAndDestroy();
-    await running(mysql, "GET_LOCK('left'");
+    const client = await logInRaw(listener.port, login);
+    client.send(query("UPDATE relayed.item SET name = 'left'"));
+    await running(mysql, "name = 'left'");
+    client.transport.resetAndDestroy();
+    await running(mysql, "name = 'left'");
     expect([events, await listener.connections()]).toEqual([[], 1]);
-    await release();
+    await holder.end();
     await ended.promise;
     await eventually(() => expect(events).toEqual(["done"]));
+    expect(await mysql.sql("SELECT DISTINCT name FROM relayed.item")).toEqual([{ name: "left" }]);
   });
 
   test("that throws costs only its own connection", async ({ mysql }) => {
@@ -378,7 +452,7 @@ test.for(SEEDS)(
   "random bytes, before a login and after one, harm no other client: seed %s",
   async (seed, { mysql }) => {
     await mysql.sql("DROP USER IF EXISTS fuzz; CREATE USER fuzz");
-    const listener = await startBareListener(mysql.port, { users: ["fuzz"] });
+    const listener = await startBareListener(mysql.port, { users: [{ name: "fuzz", networks: undefined }] });
     const bystander = await logInRaw(listener.port, { user: "fuzz" });
     const random = seeded(seed);
     const noise = (most: number): Buffer => Buffer.from(Array.from({ length: random(most) }, () => random(256)));

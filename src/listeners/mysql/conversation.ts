@@ -38,14 +38,22 @@ export interface Reply {
   readonly packets: Buffer | undefined;
 }
 
+export interface RelayOptions {
+  /** Replaces the payload of a whole command. */
+  readonly payload?: Buffer;
+  readonly keepBytes?: number;
+  /** Set if nobody needs to know when MySQL ends the command. The connection to MySQL then closes with the client's. */
+  readonly canAbandon?: boolean;
+}
+
 /** One client and its connection to MySQL. A promise rejects once the connection to MySQL has ended. */
 export interface Channel {
   /**
-   * Passes the command in hand to MySQL and the reply to the client. `payload` replaces that of a whole command. It
-   * resolves in the turn of the event loop in which the reply's end is written. If the client leaves meanwhile, it still
-   * waits for MySQL to end the reply or the connection, since the statement may yet commit.
+   * Passes the command in hand to MySQL and the reply to the client. It resolves in the turn of the event loop in which
+   * the reply's end is written. If the client leaves meanwhile, MySQL is told so. Unless `canAbandon` is set, the promise
+   * still waits for MySQL to end the reply or the connection, since the statement may yet commit.
    */
-  relay(options?: { readonly payload?: Buffer; readonly keepBytes?: number }): Promise<Reply>;
+  relay(options?: RelayOptions): Promise<Reply>;
   /** Answers the command in hand with packets that `relay` once kept, given with one character for each byte. */
   answer(packets: string): void;
   /** Sends a command of cachetail's own. The client sees nothing of it. `packets` has up to 1 MiB of the reply. */

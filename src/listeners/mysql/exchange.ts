@@ -15,6 +15,8 @@ export interface Request {
   readonly client: Leg | undefined;
   /** The longest reply whose packets are kept. */
   readonly keepBytes: number;
+  /** Whether the command may be left to run unwatched, once its client has gone. */
+  readonly canAbandon: boolean;
 }
 
 /** One command on its way to MySQL, and its reply on the way back. Bytes move only while their receiver takes them. */
@@ -38,6 +40,10 @@ export class Exchange {
   /** True when the client is in the middle of sending something, so that its next bytes are no command. */
   get isUploading(): boolean {
     return this.#upload !== undefined;
+  }
+
+  get canAbandon(): boolean {
+    return this.#request.canAbandon;
   }
 
   /** Moves what can be moved now, and gives the reply if it has ended. Throws if MySQL breaks the protocol. */

@@ -2,7 +2,7 @@ import { type Deferred, deferred } from "../../runtime/async.ts";
 import type { Log } from "../../runtime/log.ts";
 import { messageOf } from "../../runtime/problem.ts";
 import { canGoOnAfter, refusalOf } from "./commands.ts";
-import type { Channel, Conversation, Login, Reply } from "./conversation.ts";
+import type { Channel, Conversation, Login, RelayOptions, Reply } from "./conversation.ts";
 import { Exchange, type Request } from "./exchange.ts";
 import type { Leg } from "./leg.ts";
 import { frame, packetCount } from "./packets.ts";
@@ -56,7 +56,7 @@ export class Relay implements Channel {
     this.#advance();
   }
 
-  relay(options?: { readonly payload?: Buffer; readonly keepBytes?: number }): Promise<Reply> {
+  relay(options?: RelayOptions): Promise<Reply> {
     if (this.#state === "ended") return Promise.reject(endedError());
     const packet = this.#takeUnanswered();
     const isWhole = packet.length < HEADER_BYTES + FULL_PAYLOAD_BYTES;
@@ -69,6 +69,7 @@ export class Relay implements Channel {
       scanner: new ReplyScanner(replacement ?? packet.subarray(HEADER_BYTES), this.#login.capabilities, shift),
       client: this.#client,
       keepBytes: options?.keepBytes ?? 0,
+      canAbandon: options?.canAbandon ?? false,
     });
   }
 
@@ -87,6 +88,7 @@ export class Relay implements Channel {
       scanner: new ReplyScanner(payload, this.#login.capabilities),
       client: undefined,
       keepBytes: MAX_ASKED_REPLY_BYTES,
+      canAbandon: false,
     });
   }
 
@@ -157,7 +159,10 @@ export class Relay implements Channel {
   #advanceExchange(exchange: Exchange): boolean {
     const reply = exchange.advance();
     if (!reply) {
-      if (!this.#mysql.hasEnded) return false;
+      if (!this.#mysql.hasEnded) {
+        if (this.#client.hasEnded) this.#passOnClientsEnd(exchange);
+        return false;
+      }
       // After long data, which has no reply, these bytes say why MySQL closed.
       if (exchange.isUploading) this.#client.write(this.#mysql.bytes);
       this.#close();
@@ -170,13 +175,41 @@ export class Relay implements Channel {
     return true;
   }
 
+  /**
+   * Lets MySQL see that the client has stopped sending, so that MySQL cuts short a SLEEP or a wait for a lock, and rolls
+   * back, as for a direct client. The connection is only half closed, since its end would come too early:
+   *   A      sends an UPDATE, and leaves
+   *   relay  closes the connection, which ends the UPDATE's mark
+   *   MySQL  commits the UPDATE
+   *   B      sees the new row under a lock, and then hits the old one
+   */
+  #passOnClientsEnd(exchange: Exchange): void {
+    const client = this.#client;
+    if (client.isClosed && exchange.canAbandon) {
+      // MySQL stops sending a long result only when a write fails.
+      this.#mysql.destroy();
+      this.#close();
+      return;
+    }
+    // A client that has only half closed still gets the replies to all that it has sent.
+    const hasMoreForMysql = client.bytes.length > 0 || this.#unanswered !== undefined || this.#exchanges.length > 1;
+    if (client.isClosed || !hasMoreForMysql) this.#mysql.endWriting();
+  }
+
   #beginCommand(): boolean {
     const client = this.#client;
     // Hits and long data wait for no reply of MySQL's, so nothing else would hold back a client that sends many.
     if (client.isCongested || this.#mysql.isCongested) return false;
     if (client.isClosed || (this.#state === "draining" && !(this.#status & Status.inTransaction))) return this.#quit();
     const packet = client.takePacket();
-    if (!packet) return client.hasEnded && this.#quit();
+    if (!packet) {
+      if (client.hasEnded) {
+        // A client that has only half closed gets the error with which MySQL answers that.
+        this.#mysql.endWriting();
+        this.#mysql.linger();
+      }
+      return false;
+    }
     const refusal = refusalOf(packet);
     if (refusal) {
       client.write(frame(refusal.payload(), packet.readUInt8(HEADER_BYTES - 1) + 1));
