@@ -88,12 +88,20 @@ async function startPeers(stack: Stack, mysqlPort: number, { launch, tls, readOn
     await Promise.all([through.stop(), straight.stop()]);
   });
 
-  /** Asks both, and insists on the same reply. No other client reads through the listener meanwhile. */
+  // The relay before MySQL cannot read the statements of a client that uses TLS, so MySQL itself is asked.
+  const tableLocks = async () => {
+    const [item] = await stack.sql(
+      `SELECT COUNT_STAR AS count FROM performance_schema.table_lock_waits_summary_by_table
+        WHERE OBJECT_SCHEMA = ? AND OBJECT_NAME = 'item'`,
+      [stack.name],
+    );
+    return Number(item?.count ?? 0);
+  };
+  /** Asks both, and insists on the same reply. A hit is a read for which MySQL did not open the table. */
   const compare = async (verb: Verb, id: number, text?: string) => {
-    const hits = () => proxy.metric("cachetail_reads_total", { cache: "sql", outcome: "hit" });
-    const before = await hits();
+    const before = await tableLocks();
     const reply = await through.ask(verb, id, text);
-    const hit = (await hits()) > before;
+    const hit = (await tableLocks()) === before;
     expect(reply, `${verb} ${id}`).toBe(await straight.ask(verb, id, text));
     return { hit, reply };
   };
