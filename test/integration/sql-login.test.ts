@@ -1,4 +1,5 @@
-import { readFileSync } from "node:fs";
+import { createPrivateKey } from "node:crypto";
+import { readFileSync, writeFileSync } from "node:fs";
 import { connect as connectTcp } from "node:net";
 import { authPlugins, type RowDataPacket } from "mysql2";
 import type { Connection, ConnectionOptions } from "mysql2/promise";
@@ -54,6 +55,8 @@ beforeAll(async () => {
   ca = readFileSync(authority.cert, "utf8");
   tls = { cert: readFileSync(cert, "utf8"), key: readFileSync(key, "utf8") };
   const pems = [`--ssl-ca=${authority.cert}`, `--ssl-cert=${cert}`, `--ssl-key=${key}`];
+  // MySQL 5.7's yaSSL reads a key only in the older format.
+  writeFileSync(key, createPrivateKey(tls.key).export({ type: "pkcs1", format: "pem" }));
   mysql = await startMysql({ args: [...pems, "--loose-mysql-native-password=ON"] });
   return async () => {
     await mysql.stop();
@@ -236,7 +239,9 @@ describe.skipIf(flavor === "5.7")("with mysql.tls", () => {
   test("a client beyond loopback needs TLS of its own under require_secure_transport", async () => {
     const [{ port }, account, root] = [await listen(beyondLoopback()), await newAccount(), await mysql.connect()];
     await root.query("SET GLOBAL require_secure_transport = ON");
-    onTestFinished(async () => void (await root.query("SET GLOBAL require_secure_transport = OFF")));
+    onTestFinished(async () => {
+      await root.query("SET GLOBAL require_secure_transport = OFF");
+    });
     await expect(connectThrough(port, account)).rejects.toMatchObject({ errno: 3159 });
     expect((await sessionOf(await connectThrough(port, { ...account, ssl: { ca } }))).user).toBe(account.user);
   });
