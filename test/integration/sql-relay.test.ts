@@ -240,7 +240,7 @@ describe("a client that leaves", () => {
   test("in an endless result has its row locks freed, if nobody awaits the statement's end", async ({ mysql }) => {
     await createTables(mysql);
     const abandoning = conversing((channel) => ({
-      handle: async () => void (await channel.relay({ canAbandon: true })),
+      handle: () => void channel.relay({ canAbandon: true }),
     }));
     const client = await logInRaw((await startBareListener(mysql.port, abandoning)).port);
     await client.pipeline(query("BEGIN; DELETE FROM relayed.item"));

@@ -17,7 +17,9 @@ function workersFolder(): string {
 
 function supervise(folder: string): Child {
   const supervisor = startChild(process.execPath, ["--import", TSX, PROGRAM, folder]);
-  onTestFinished(async () => void (await supervisor.kill()));
+  onTestFinished(async () => {
+    await supervisor.kill();
+  });
   return supervisor;
 }
 
