@@ -63,6 +63,13 @@ async function holdLock(mysql: MysqlServer, name: string): Promise<() => Promise
   return () => holder.end();
 }
 
+/** MySQL answers a half-close with error 1158 or 4031, depending on the timing of its last read. */
+function withoutFarewellText(packets: Packet[]): string[] {
+  return packets.map((packet) =>
+    [1158, 4031].includes(errorCode(packet) ?? 0) ? "farewell" : packet.payload.toString("latin1"),
+  );
+}
+
 function conversing(make: (channel: Channel, login: Login) => Partial<Conversation>): { beginLogin: BeginLogin } {
   return {
     beginLogin: () => (login, channel) => ({
@@ -205,13 +212,13 @@ describe("commands", () => {
   });
 
   test("a client that closes its side after its commands still gets the replies", async ({ mysql }) => {
-    const repliesFrom = async (port: number): Promise<Packet[]> => {
+    const repliesFrom = async (port: number): Promise<string[]> => {
       const client = await logInRaw(port);
       client.socket.end(Buffer.concat([frame(query("DO 1"), 0), frame(query("DO nothing"), 0)]));
-      return client.rest();
+      return withoutFarewellText(await client.rest());
     };
     const relayed = await repliesFrom((await startBareListener(mysql.port)).port);
-    expect(relayed.map(errorCode).slice(0, 2)).toEqual([undefined, 1054]);
+    expect(relayed[1]).toContain("Unknown column");
     expect(relayed).toEqual(await repliesFrom(mysql.port));
   });
 });
@@ -262,7 +269,7 @@ describe("a client that leaves", () => {
       const client = await logInRaw(to, login);
       const bytes = Buffer.concat(statements.map((sql) => frame(query(sql), 0)));
       client.socket.write(bytes, () => client.transport.end());
-      return (await client.rest()).map(({ payload }) => payload.toString("latin1"));
+      return withoutFarewellText(await client.rest());
     };
     // MySQL cuts the first wait short. It sits out the second, since a command of the client is still unread.
     const waits = [["SELECT GET_LOCK('half', 50)"], ["SELECT GET_LOCK('half', 2)", "SELECT 'behind'"]];
