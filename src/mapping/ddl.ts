@@ -1,7 +1,7 @@
 import type { HarmlessAlter } from "./harmless/clauses.ts";
 import type { Plan, Reach } from "./plan.ts";
 import type { Resolved } from "./resolve.ts";
-import type { FlushReason } from "./schema/change.ts";
+import type { FlushReason, UnloggedChange } from "./schema/change.ts";
 import { displayName } from "./schema/table.ts";
 import type { Statement } from "./statement.ts";
 
@@ -34,6 +34,14 @@ function named(name: string): Ddl {
 /** For a change of which nothing is known, and which may therefore be DDL. */
 export function unknownDdl(reason: FlushReason, detail: string): Ddl {
   return { ...NONE, alters: [ALL], reason, detail };
+}
+
+/** Even a plain write is given as DDL, since all that can be done for it is to flush the caches of its tables. */
+export function unloggedDdl({ tables, isDdl }: UnloggedChange): Ddl {
+  const reaches: Reach[] = [tables ? { kind: "tables", tables } : ALL];
+  const common = { ...NONE, reason: "unlogged", detail: "a statement under sql_log_bin=0" } as const;
+  if (!isDdl) return { ...common, flushes: reaches };
+  return { ...common, alters: reaches, flushes: tables?.length ? [OPAQUE] : [] };
 }
 
 export function ddlOf(statement: Exclude<Statement, { kind: "harmless" | "accounts" | "write" }>): Ddl {

@@ -1,10 +1,10 @@
 import { messageWithoutValues } from "../runtime/problem.ts";
 import type { Batch } from "./batch.ts";
-import { type Ddl, ddlOf, tablesByCache, unknownDdl } from "./ddl.ts";
+import { type Ddl, ddlOf, tablesByCache, unknownDdl, unloggedDdl } from "./ddl.ts";
 import type { Definition } from "./definition.ts";
 import type { Plan, Reach } from "./plan.ts";
 import { mapRows } from "./rows.ts";
-import type { Change, RowsChange, StatementChange, Transaction } from "./schema/change.ts";
+import type { Change, RowsChange, StatementChange, Transaction, UnloggedChange } from "./schema/change.ts";
 import { displayName, type TableName } from "./schema/table.ts";
 import { ACCOUNTS_CACHE, SCHEMA_CACHE } from "./shapes/shared-rule.ts";
 import { classify } from "./statement.ts";
@@ -53,6 +53,14 @@ export class Mapper {
       // Nothing tells which tables the statement has changed.
       return unknownDdl("mapping-failed", messageWithoutValues(error));
     }
+  }
+
+  mapUnlogged(change: UnloggedChange, batch: Batch): Ddl {
+    const ddl = unloggedDdl(change);
+    const signal = change.tables?.length === 0 ? ACCOUNTS_CACHE : SCHEMA_CACHE;
+    const definition = change.isDdl ? this.plan.resolved(signal)?.definition : undefined;
+    if (definition) batch.flush(definition, ddl.reason, ddl.detail, undefined);
+    return ddl;
   }
 
   #mapStatement(change: StatementChange, trust: Trust, batch: Batch): Ddl | undefined {

@@ -34,6 +34,11 @@ export class Writes {
     return this.#byDatabase.size > 0;
   }
 
+  hasTrigger(table: TableName): boolean {
+    const triggers = this.#byDatabase.get(table.database)?.triggers ?? [];
+    return triggers.some((trigger) => tableId(trigger.table) === tableId(table));
+  }
+
   /**
    * Lists every table that the statement names, or that a trigger which it may fire names. Returns undefined if it may
    * have changed other tables too, as through a view or a stored routine.

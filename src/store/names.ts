@@ -26,6 +26,7 @@ export class Names {
   readonly wrongTypes: string;
   readonly sharedRules: string;
   readonly sharedRulesVersion: string;
+  readonly unloggedWrites: string;
   /** Channels are shared by all databases of a server, so this one carries the database's number. */
   readonly broadcasts: string;
 
@@ -41,6 +42,7 @@ export class Names {
     this.wrongTypes = `${prefix}:wrong-types:v1`;
     this.sharedRules = `${prefix}:{sql}:rules`;
     this.sharedRulesVersion = `${prefix}:{sql}:version`;
+    this.unloggedWrites = `${prefix}:{sql}:unlogged`;
     this.queue = `${prefix}:{queue}`;
     this.broadcasts = `${prefix}:broadcasts:${redis.db}`;
   }

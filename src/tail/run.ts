@@ -13,6 +13,7 @@ import type { ServerWatch } from "./server-watch.ts";
 import type { Shedder } from "./shedder.ts";
 import type { Covering, Sink } from "./sink.ts";
 import type { Throttle } from "./throttle.ts";
+import type { UnloggedReports } from "./unlogged-reports.ts";
 
 const HEARTBEAT_MS = 200;
 const VET_EVERY_MS = 1000;
@@ -21,6 +22,8 @@ const MAX_OUTLET_BYTES = 1 << 20;
 export interface RunParts {
   readonly feed: Feed;
   readonly schema: SchemaFollower;
+  /** Undefined unless the config has a MySQL listener. */
+  readonly unlogged: UnloggedReports | undefined;
   readonly lookups: Lookups;
   readonly shedder: Shedder;
   readonly patience: Patience;
@@ -47,10 +50,11 @@ export class Run {
 
   /** Handles the changes that have arrived, or waits for some. */
   async step(): Promise<void> {
-    const { feed, schema, lookups, shedder, weights, outlets, sink, clock } = this.#parts;
+    const { feed, schema, unlogged, lookups, shedder, weights, outlets, sink, clock } = this.#parts;
     const batch = new Batch();
     const before = this.#last.reached;
     await schema.catchUp(before, batch);
+    for (const change of (await unlogged?.take()) ?? []) schema.mapUnlogged(change, batch);
     const startedAt = clock.now();
     this.#mapArrivedChanges(batch);
     await decideByCollation(batch, weights);
@@ -67,6 +71,7 @@ export class Run {
     const visibleAt = clock.now();
     await lookups.resolve(batch, before, sink.nextCount);
     await this.commit(batch, reached);
+    await unlogged?.noteCommit();
     await shedder.observe(batch, mappingMs + clock.now() - visibleAt, reached);
     if (clock.now() - this.#vettedAt >= VET_EVERY_MS) await this.#vet(reached);
   }

@@ -14,6 +14,7 @@ import { type Checkpoint, describePlace } from "../source/checkpoint.ts";
 import { HistoryGap, type Source } from "../source/feed.ts";
 import { readServer, writable } from "../source/head.ts";
 import type { SharedRuleStore } from "../store/shared-rules.ts";
+import type { UnloggedWriteStore } from "../store/unlogged-writes.ts";
 import { LOOKUP_LIMITS, Lookups } from "./lookups.ts";
 import { Patience } from "./patience.ts";
 import type { Outlet, OutletRun } from "./publish/outlet.ts";
@@ -25,6 +26,7 @@ import { Shedder } from "./shedder.ts";
 import { type SideLimits, SidePool } from "./side-pool.ts";
 import type { OpenSink, Sink } from "./sink.ts";
 import { Throttle } from "./throttle.ts";
+import { UnloggedReports } from "./unlogged-reports.ts";
 
 const STATEMENT_TIMEOUT_MS = 30_000;
 const FIRST_RETRY_MS = 50;
@@ -36,6 +38,8 @@ export interface TailerParts {
   readonly source: Source;
   /** Where the MySQL listener registers its rules. Undefined if there is no listener. */
   readonly sharedRules?: SharedRuleStore;
+  /** Where that listener reports the writes that skip the binlog. */
+  readonly unloggedWrites?: UnloggedWriteStore;
   readonly openSink: OpenSink;
   readonly openOutlets: (run: OutletRun) => Promise<Outlet[]>;
   readonly setbacks?: Setbacks;
@@ -103,8 +107,9 @@ async function startRun(parts: TailerParts, gap: string | undefined, ended: Abor
     log,
   });
   const [throttle, weights] = [new Throttle(clock), new Weights((work) => work(session))];
+  const unlogged = parts.unloggedWrites && new UnloggedReports(parts.unloggedWrites, clock);
   const run = new Run(
-    { feed, schema, lookups, shedder, patience, throttle, weights, outlets, sink, watch, clock },
+    { feed, schema, unlogged, lookups, shedder, patience, throttle, weights, outlets, sink, watch, clock },
     checkpoint,
   );
 

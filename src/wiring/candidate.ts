@@ -107,6 +107,7 @@ export async function buildCandidate(context: Context): Promise<Candidate> {
       mysql,
       source,
       sharedRules: config.sql && stores.sharedRules,
+      unloggedWrites: config.sql && stores.unloggedWrites,
       openSink: (session) => openCommitter(session, { sweeper, reaper, former }),
       openOutlets: (run) => openOutlets({ ...run, config, clock, random, log, metrics }),
       setbacks,

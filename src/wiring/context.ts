@@ -19,6 +19,7 @@ import { Names } from "../store/names.ts";
 import { type ProcessReports, processReports, type QueryReports, queryReports } from "../store/reports.ts";
 import { SharedRuleStore } from "../store/shared-rules.ts";
 import { StateStore } from "../store/state.ts";
+import { UnloggedWriteStore } from "../store/unlogged-writes.ts";
 import { WrongTypes } from "../store/wrong-types.ts";
 import { Actions } from "../tail/app-keys/actions.ts";
 import { KeySweep } from "../tail/app-keys/key-sweep.ts";
@@ -43,6 +44,7 @@ export interface Stores {
   readonly reports: ProcessReports;
   readonly queries: QueryReports;
   readonly sharedRules: SharedRuleStore;
+  readonly unloggedWrites: UnloggedWriteStore;
   readonly wrongTypes: WrongTypes;
 }
 
@@ -56,6 +58,7 @@ export function buildStores(redis: Redis, config: Config, host: Host, log: Log):
     filters: new FilterStore(redis, names, host.random),
     journal: new Journal(redis, names),
     sharedRules: new SharedRuleStore(redis, names, host.random),
+    unloggedWrites: new UnloggedWriteStore(redis, names),
     wrongTypes: new WrongTypes(redis, names),
     reports: processReports(redis, names),
     queries: queryReports(redis, names),

@@ -120,6 +120,7 @@ export async function startDaemon({
     async stop() {
       reloader.close();
       await Promise.all([listeners.close(), monitor.stop(), reporter?.stop()]);
+      await sql?.stop();
       await Promise.all([proxy.stop(), candidate.stop()]);
     },
   };

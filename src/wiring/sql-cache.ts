@@ -10,6 +10,7 @@ import type { Marking } from "../read/sql/marks.ts";
 import { Eras } from "../read/sql/privileges.ts";
 import { Shapes } from "../read/sql/shapes.ts";
 import { SqlReader } from "../read/sql/sql-reader.ts";
+import { UnloggedWrites } from "../read/sql/unlogged-writes.ts";
 import { WriteReach } from "../read/sql/write-reach.ts";
 import { Lanes } from "../runtime/lanes.ts";
 import type { Context } from "./context.ts";
@@ -21,6 +22,8 @@ const SCHEMA_TIMEOUT_MS = 30_000;
 export interface SqlCache {
   readonly beginLogin: BeginLogin;
   readonly shapes: Shapes;
+  /** Call this after the listener has closed. */
+  stop(): Promise<void>;
 }
 
 export function buildSqlCache(
@@ -32,7 +35,7 @@ export function buildSqlCache(
   const { host, planner, log, metrics } = context;
   const { clock, random } = host;
   const { gate, near, flights, weights } = proxy;
-  const { entries, names, sharedRules } = proxy.stores;
+  const { entries, names, state, sharedRules, unloggedWrites } = proxy.stores;
   const mysql = host.mysql(planner.current.config.mysql);
 
   // The schema is read on one connection at a time. It is a new one each time, and so never one to an old primary.
@@ -56,8 +59,10 @@ export function buildSqlCache(
     metrics,
     log,
   });
-  const eras = new Eras(gate, clock, random);
+  const eras = new Eras(gate, planner.current.config.maxStalenessMs, clock, random);
+  const unlogged = new UnloggedWrites({ store: unloggedWrites, state, gate, clock, random, log });
   const parts = {
+    unlogged,
     openMark: config.consistency === "bounded" ? undefined : openMark,
     reach: new WriteReach({ gate, marks, useSession, clock, log }),
     statements: new Statements(),
@@ -66,6 +71,7 @@ export function buildSqlCache(
   };
   return {
     shapes,
+    stop: () => unlogged.stop(),
     beginLogin() {
       const privileges = eras.beginLogin();
       return (login, channel) => new CachingConversation(login, channel, privileges, parts);

@@ -13,6 +13,9 @@ const test = stackTest({
     CREATE TABLE other (id INT); INSERT INTO other VALUES (1);
     CREATE TABLE audit (id INT); CREATE TRIGGER renames AFTER INSERT ON audit FOR EACH ROW UPDATE author SET name = 'Eve';
     CREATE VIEW people AS SELECT * FROM author;
+    CREATE TABLE quick (id INT);
+    CREATE FUNCTION renamed() RETURNS INT DETERMINISTIC BEGIN UPDATE author SET name = 'Eve'; RETURN 1; END;
+    CREATE VIEW renaming AS SELECT renamed() AS done; CREATE VIEW outer_view AS SELECT done FROM renaming;
     CREATE PROCEDURE rename_all() UPDATE author SET name = 'Eve'`,
 });
 const RENAME = "UPDATE author SET name = 'Eve' WHERE id = 1";
@@ -26,6 +29,9 @@ test.for([
   ["a trigger", ["INSERT INTO audit VALUES (1)"], NAME_OF_1, true],
   ["a cascade", ["DELETE FROM author WHERE id = 1"], TITLES, true],
   ["DDL", ["TRUNCATE post"], TITLES, true],
+  ["a table that is named like a modifier", ["INSERT INTO quick VALUES (1)"], "SELECT id FROM quick", true],
+  ["the commit of LOAD INDEX", ["BEGIN", RENAME, "LOAD INDEX INTO CACHE other"], NAME_OF_1, false],
+  ["a function behind two views", ["SELECT done FROM outer_view"], NAME_OF_1, false],
   ["a view", ["UPDATE people SET name = 'Eve'"], NAME_OF_1, false],
   ["a CALL", ["CALL rename_all()"], NAME_OF_1, false],
   ["several statements", [`DO 1; ${RENAME}`], NAME_OF_1, false],

@@ -3,9 +3,18 @@ import { spawnSync } from "node:child_process";
 
 const ON_EVERY_SERVER = [
   "test/scenarios",
-  ...["barrier", "values", "conversions", "sql-relay", "sql-login", "sql-cache", "sql-sessions", "sql-own-writes"].map(
-    (name) => `test/integration/${name}.test.ts`,
-  ),
+  ...[
+    "barrier",
+    "values",
+    "conversions",
+    "sql-relay",
+    "sql-login",
+    "sql-cache",
+    "sql-sessions",
+    "sql-own-writes",
+    "sql-hidden-state",
+    "sql-unlogged",
+  ].map((name) => `test/integration/${name}.test.ts`),
   ...["parser-fuzz", "random-queries", "random-shapes", "sql-differential", "printed-fixes"].map(
     (name) => `test/long/${name}.test.ts`,
   ),

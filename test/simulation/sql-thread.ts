@@ -43,6 +43,11 @@ export class SqlThread {
       reply(resultSet(select.cache.columns, select.cache.select(server.visibleData, select.values), this.status));
     } else if (sql.startsWith("SELECT CAST(")) {
       reply(this.#settings(sql));
+    } else if (sql === "SHOW GRANTS") {
+      reply(resultSet(["grants"], [["GRANT ALL"]], this.status));
+    } else if (sql.startsWith("SHOW SESSION STATUS")) {
+      const counts = ["Com_create_table", "Com_set_option"].map((name) => [name, 0]);
+      reply(resultSet(["name", "value"], counts, this.status));
     } else if (sql === "BEGIN") {
       this.#transaction = [];
       reply(ok(this.status));
@@ -81,6 +86,9 @@ export class SqlThread {
       "(UUID_SHORT() >> 24) & 4294967295": this.#boot,
       "@@transaction_isolation": "REPEATABLE-READ",
       "@@wait_timeout": 28_800,
+      "@@autocommit + 0": 1,
+      "@@sql_log_bin + 0": 1,
+      "@@global.init_connect": "",
       "DATABASE()": DATABASE,
       "@@sql_mode": "",
       "@@character_set_client": "utf8mb4",

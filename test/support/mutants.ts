@@ -25,14 +25,18 @@ export const MUTANTS = {
     `for index = firstGuard, lastGuard do redis.call("SET", KEYS[index], token, "NX") end
     redis.call("HSET", entry, "generation", stampOf(redis.call("HGET", entry, "generation"):sub(1, 12), firstGuard, lastGuard))\n`,
   ],
-  "no-marks": [SESSION, /(?<=const tables = )openMark && .*;/, "undefined;"],
-  "marks-at-ok": [SESSION, /\(await openMark\(tables\)\)/, "(async () => (await openMark(tables))())"],
+  "no-marks": [SESSION, /(?<=const tables = )this.#writes.*;/, "undefined;"],
+  "marks-at-ok": [
+    SESSION,
+    /\(await this.#mark\(statement, tables\)\)/,
+    "(async () => (await this.#mark(statement, tables))?.())",
+  ],
   "marks-end-at-ok": ["dist/read/sql/marks.js", /mark.endedAt = this.#clock.now\(\);/, ""],
   "no-commit-marks": ["dist/listeners/mysql/session/own-writes.js", /this.#uncommitted.size > 0/, "false"],
   "no-trigger-marks": [
     "dist/read/sql/write-reach.js",
     /(?<=function reachOf\(.*\) \{)/,
-    "return [tableId({ database, name })];",
+    "return { tables: [tableId(table)], runsStoredCode: false };",
   ],
   "no-commits-under-way": [SQL_READER, /(?<=passedHead\()writtenUntil === Number.POSITIVE_INFINITY/, "false"],
   "no-shared-marks": [WORKER_MARKS, /(?<=const others = ).*;/, "[];"],

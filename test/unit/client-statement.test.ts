@@ -60,6 +60,14 @@ test.for([
   ["REPLACE other.`t 2` SELECT * FROM u", "other.t 2"],
   ["UPDATE LOW_PRIORITY t AS x SET a = 1", "shop.t"],
   ["DELETE FROM t WHERE id IN (SELECT id FROM u)", "shop.t"],
+  ["INSERT INTO quick VALUES (1)", "shop.quick"],
+  ["INSERT quick VALUES (1)", "shop.quick"],
+  ["REPLACE LOW_PRIORITY quick SET a = 1", "shop.quick"],
+  ["UPDATE IGNORE quick SET a = 1", "shop.quick"],
+  ["DELETE FROM quick", "shop.quick"],
+  ["DELETE QUICK IGNORE FROM quick WHERE a = 1", "shop.quick"],
+  ["EXPLAIN SELECT * FROM (SELECT stored_function()) AS d", "any table"],
+  ["SHOW TABLES WHERE stored_function()", "any table"],
   ["UPDATE t, u SET t.a = 1, u.a = 2", "any table"],
   ["UPDATE t JOIN u USING (id) SET u.a = 2", "any table"],
   ["DELETE t FROM t JOIN u USING (id)", "any table"],
@@ -71,12 +79,12 @@ test.for([
   ["EXPLAIN ANALYZE DELETE t FROM t JOIN u", "any table"],
 ] as const)("%j may write %s", ([sql, target]) => {
   const [database, name] = target.split(".");
-  expect(read(sql)).toEqual({ kind: "write", table: name && { database, name } });
+  expect(read(sql)).toMatchObject({ kind: "write", table: name && { database, name } });
 });
 
 test("only the first word of a very long statement counts", () => {
   const padding = " ".repeat(MAX_STATEMENT_BYTES);
-  expect(read(`INSERT INTO t VALUES (1)${padding}`)).toEqual({ kind: "write", table: undefined });
+  expect(read(`INSERT INTO t VALUES (1)${padding}`)).toEqual({ kind: "write", table: undefined, sources: [] });
   expect(read(`${padding}SELECT a FROM t`)).toEqual({ kind: "opaque", keepsSession: false });
 });
 
@@ -94,6 +102,16 @@ test.for([
   ["SET SESSION TRANSACTION READ ONLY", { kind: "characteristics", readOnly: true, isolation: undefined }],
   ["SET GLOBAL TRANSACTION READ ONLY", { kind: "characteristics", readOnly: undefined }],
   ["SET @a = stored_function()", { kind: "opaque", keepsSession: false }],
+  ["SET sql_log_bin = 0", { binlog: "off" }],
+  ["SET @@SESSION.SQL_LOG_BIN= @saved", { binlog: "off" }],
+  ["SET sql_log_bin = 1 - 1", { binlog: "off" }],
+  ["SET sql_log_bin /* a */ = 0", { binlog: "off" }],
+  ["/*!32316 SET SESSION sql_log_bin=ON */", { binlog: "on" }],
+  ["SET sql_log_bin = 0; UPDATE t SET a = 1", { binlog: "off" }],
+  ["SET sql_log_bin = 0; UPDATE t SET a = 1; SET sql_log_bin = 1", { binlog: "off-meanwhile" }],
+  ["SET STATEMENT sql_log_bin = 0 FOR UPDATE t SET a = 1", { binlog: "off-meanwhile" }],
+  ["PREPARE s FROM 'SET sql_log_bin = 0'", { binlog: "off" }],
+  ["FLUSH NO_WRITE_TO_BINLOG PRIVILEGES", { isAboutAccounts: true, isUnlogged: true }],
   ["SET ROLE ALL", { changesRole: true }],
 ] as const)("%j is taken for %j", ([sql, statement]) => {
   expect(read(sql)).toMatchObject(statement);
@@ -103,4 +121,13 @@ test("the SQL mode decides where a string ends", () => {
   const sql = String.raw`SELECT a FROM t WHERE b = '\'; DELETE FROM t -- '`;
   expect(read(sql).kind).toBe("select");
   expect(read(sql, dialectOf("NO_BACKSLASH_ESCAPES")).kind).toBe("opaque");
+});
+
+test.for([
+  ["SELECT a, b FROM t, other.u AS x JOIN v ON f(x.a, b) WHERE a IN (1, c) ORDER BY a, b", "t other.u v"],
+  ["SELECT (SELECT 1 FROM t), b FROM ((u, v) JOIN (SELECT a, b FROM w) AS d)", "t u v w"],
+  ["SELECT a FROM t USE INDEX FOR ORDER BY (i), u UNION TABLE v", "t u v"],
+] as const)("%j reads %s", ([sql, names]) => {
+  const found = select(sql).sources.map(({ database, name }) => (database ? `${database}.${name}` : name));
+  expect(found.join(" ")).toBe(names);
 });

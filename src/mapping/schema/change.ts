@@ -27,6 +27,7 @@ export type FlushReason =
   | "new-definition"
   | "ddl"
   | "statement"
+  | "unlogged"
   | "unknown-event"
   | "unreadable-message"
   | "unreadable-row"
@@ -84,6 +85,15 @@ export interface UnknownChange {
   readonly transaction?: Transaction;
   readonly reason: FlushReason;
   readonly detail: string;
+}
+
+/** Writes that skipped the binlog, as the MySQL listener has reported them. They come from no source, and go to no outlet. */
+export interface UnloggedChange {
+  readonly kind: "unlogged";
+  /** Undefined for all tables. */
+  readonly tables: readonly TableName[] | undefined;
+  /** Whether the tables' definitions, or accounts, may have changed too. */
+  readonly isDdl: boolean;
 }
 
 export type Change = RowsChange | StatementChange | UnknownChange;

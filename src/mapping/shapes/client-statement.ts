@@ -5,9 +5,11 @@ import type { TableName } from "../schema/table.ts";
 import type { Dialect } from "../sql/dialect.ts";
 import { keyword, mayBeName, type Token, tokenizeAs } from "../sql/tokens.ts";
 import { classify } from "../statement.ts";
+import { type BinlogSwitch, binlogSwitchIn } from "./binlog-switch.ts";
 import { callsIn } from "./functions.ts";
 import { type Shaped, shapeOf } from "./literals.ts";
 import { readSet, type SetStatement } from "./set-statement.ts";
+import { type Source, sourcesIn } from "./sources.ts";
 
 /** Of a longer statement, only the first word is read. */
 export const MAX_STATEMENT_BYTES = 256 << 10;
@@ -25,32 +27,59 @@ export interface SelectStatement extends Shaped {
   /** Whether it calls a function that is not known, which may write. */
   readonly isOpaque: boolean;
   readonly looksBack: LookBack | undefined;
+  readonly sources: readonly Source[];
+}
+
+/** DDL, or a statement about anything else that the server keeps, accounts included. */
+export interface DefineStatement {
+  readonly kind: "define";
+  /** Undefined if it may concern any table. */
+  readonly tables: readonly TableName[] | undefined;
+  /** Set if it certainly leaves every name with the triggers that it had, and makes no name a view. */
+  readonly keepsReach?: true;
+  readonly createsTable?: true;
+  /** Set if it can change who may read a table, but no table. */
+  readonly isAboutAccounts?: true;
+  /** Set if MySQL leaves it out of the binlog, whatever the session's `sql_log_bin`. */
+  readonly isUnlogged?: true;
 }
 
 export type ClientStatement =
   | SelectStatement
   | SetStatement
   /** Changes nothing, as SHOW and EXPLAIN. */
-  | { readonly kind: "inspect"; readonly looksBack: LookBack | undefined }
+  | { readonly kind: "inspect"; readonly looksBack: LookBack | undefined; readonly sources: readonly Source[] }
   /** Changes rows, of this table or of any. */
-  | { readonly kind: "write"; readonly table: TableName | undefined }
-  /** DDL on these tables, or a statement about anything else, accounts included. */
-  | { readonly kind: "define"; readonly tables: readonly TableName[] | undefined }
+  | { readonly kind: "write"; readonly table: TableName | undefined; readonly sources: readonly Source[] }
+  | DefineStatement
   | { readonly kind: "use"; readonly database: string }
   /** A command of the protocol that reads no table, such as a ping. */
   | { readonly kind: "command" }
   /** `snapshot` begins a transaction WITH CONSISTENT SNAPSHOT, and `temporary` creates a temporary table. */
   | { readonly kind: "begin" | "snapshot" | "commit" | "rollback" | "savepoint" | "lock" | "unlock" | "temporary" }
   /** May write any table and may commit. Unless `keepsSession`, it may also do anything to the session. */
-  | { readonly kind: "opaque"; readonly keepsSession: boolean };
+  | { readonly kind: "opaque"; readonly keepsSession: boolean; readonly binlog?: BinlogSwitch };
 
 export const OPAQUE: ClientStatement = { kind: "opaque", keepsSession: false };
-const UNKNOWN_WRITE: ClientStatement = { kind: "write", table: undefined };
-const WRITE_MODIFIER = /^(LOW_PRIORITY|HIGH_PRIORITY|DELAYED|QUICK|IGNORE|INTO|FROM)$/;
+const UNKNOWN_WRITE: ClientStatement = { kind: "write", table: undefined, sources: [] };
+const ABOUT_ACCOUNTS: DefineStatement = { kind: "define", tables: undefined, isAboutAccounts: true };
+const MAY_COMMIT: ClientStatement = { kind: "opaque", keepsSession: true };
+/** All of these are reserved words, so none can be a table's name. QUICK is not, and only counts after DELETE. */
+const BEFORE_TARGET = /^(LOW_PRIORITY|HIGH_PRIORITY|DELAYED|IGNORE|INTO|FROM)$/;
 const LOOKS_BACK = /^(ROW_COUNT|WARNINGS|ERRORS|DIAGNOSTICS|WARNING_COUNT|ERROR_COUNT)$/;
 
 /** `sql` may be only the start of a longer statement. */
 export function readStatement(sql: string, database: string | undefined, dialect: Dialect): ClientStatement {
+  const statement = readWords(sql, database, dialect);
+  if (statement.kind === "set" && statement.variables.includes("sql_log_bin"))
+    return { ...statement, binlog: binlogSwitchIn(sql) === "on" ? "on" : "off" };
+  if (statement.kind !== "opaque") return statement;
+  // Nothing shows whether an assignment in such a text is ever carried out, so it can only turn the binlog off.
+  const binlog = binlogSwitchIn(sql);
+  return binlog && binlog !== "on" ? { ...statement, binlog } : statement;
+}
+
+function readWords(sql: string, database: string | undefined, dialect: Dialect): ClientStatement {
   if (sql.length > MAX_STATEMENT_BYTES) {
     const [first] = tokenizeAs(dialect, sql.slice(0, MAX_STATEMENT_BYTES));
     return /^(SELECT|INSERT|REPLACE|UPDATE|DELETE)$/.test(keyword(first)) ? UNKNOWN_WRITE : OPAQUE;
@@ -75,11 +104,10 @@ export function readStatement(sql: string, database: string | undefined, dialect
     case "REPLACE":
     case "UPDATE":
     case "DELETE":
-      return { kind: "write", table: writtenTable(tokens, words, database) };
+      return { kind: "write", table: writtenTable(tokens, words, database), sources: subquerySources(tokens, words) };
     case "LOAD":
-      return UNKNOWN_WRITE;
+      return second === "DATA" || second === "XML" ? UNKNOWN_WRITE : MAY_COMMIT;
     case "DO":
-      return callsIn(tokens, words, 1).kind === "unknown" ? UNKNOWN_WRITE : inspect(tokens, words);
     case "SHOW":
     case "EXPLAIN":
     case "DESCRIBE":
@@ -108,19 +136,17 @@ export function readStatement(sql: string, database: string | undefined, dialect
     case "UNLOCK":
       return { kind: "unlock" };
     case "FLUSH":
-      return words.includes("LOCK") || words.includes("EXPORT")
-        ? { kind: "lock" }
-        : { kind: "define", tables: undefined };
+      return readFlush(words);
     case "XA":
     case "ANALYZE":
     case "OPTIMIZE":
     case "CHECK":
     case "CHECKSUM":
     case "REPAIR":
-      return { kind: "opaque", keepsSession: true };
+      return MAY_COMMIT;
     case "GRANT":
     case "REVOKE":
-      return { kind: "define", tables: undefined };
+      return ABOUT_ACCOUNTS;
     case "CREATE":
     case "ALTER":
     case "DROP":
@@ -128,7 +154,7 @@ export function readStatement(sql: string, database: string | undefined, dialect
     case "TRUNCATE":
       return verb === "CREATE" && words.slice(1, 4).includes("TEMPORARY")
         ? { kind: "temporary" }
-        : readDdl(sql, database, dialect);
+        : readDdl(sql, words, database, dialect);
     default:
       return OPAQUE;
   }
@@ -173,12 +199,26 @@ function readSelect(sql: string, tokens: readonly Token[], words: readonly strin
     locks,
     isOpaque: calls.kind === "unknown",
     looksBack: calls.kind === "repeatable" && !words.includes("@") ? undefined : lookBackIn(tokens),
+    sources: sourcesIn(tokens, words),
   };
 }
 
 function inspect(tokens: readonly Token[], words: readonly string[]): ClientStatement {
-  // EXPLAIN ANALYZE runs its statement.
-  return words[1] === "ANALYZE" ? UNKNOWN_WRITE : { kind: "inspect", looksBack: lookBackIn(tokens) };
+  // EXPLAIN ANALYZE runs its statement, and even a plain EXPLAIN may run a function.
+  if (words[1] === "ANALYZE" || callsIn(tokens, words, 1).kind === "unknown") return UNKNOWN_WRITE;
+  return { kind: "inspect", looksBack: lookBackIn(tokens), sources: subquerySources(tokens, words) };
+}
+
+function subquerySources(tokens: readonly Token[], words: readonly string[]): Source[] {
+  return words.includes("SELECT") || words.includes("TABLE") ? sourcesIn(tokens, words) : [];
+}
+
+function readFlush(words: readonly string[]): ClientStatement {
+  if (words.includes("LOCK") || words.includes("EXPORT")) return { kind: "lock" };
+  // This clears the counters that would show a temporary table.
+  if (words.includes("STATUS")) return OPAQUE;
+  const reloadsGrantsUnseen = /^(LOCAL|NO_WRITE_TO_BINLOG)$/.test(words[1] ?? "") && words.includes("PRIVILEGES");
+  return { ...ABOUT_ACCOUNTS, isUnlogged: reloadsGrantsUnseen || undefined };
 }
 
 function lookBackIn(tokens: readonly Token[]): LookBack | undefined {
@@ -193,14 +233,18 @@ function writtenTable(
   words: readonly string[],
   defaultDatabase: string | undefined,
 ): TableName | undefined {
+  const [verb] = words;
   let at = 1;
-  while (WRITE_MODIFIER.test(words[at] ?? "")) at++;
+  while (
+    BEFORE_TARGET.test(words[at] ?? "") ||
+    (verb === "DELETE" && words[at] === "QUICK" && words[at - 1] !== "FROM")
+  )
+    at++;
   const isQualified = words[at + 1] === ".";
   const [database, name] = isQualified ? [tokens[at]?.text, tokens[at + 2]] : [defaultDatabase, tokens[at]];
   const end = at + (isQualified ? 3 : 1);
   if (database === undefined || !mayBeName(name) || !isAscii(database + name.text)) return undefined;
 
-  const [verb] = words;
   const clause = words.findIndex((word, index) => index >= end && /^(SET|WHERE|ORDER|LIMIT)$/.test(word));
   // Between the table and the next clause there is room for an alias, but not for a second table.
   const between = words.slice(end, clause < 0 ? undefined : clause).filter((word) => word !== "AS");
@@ -210,7 +254,12 @@ function writtenTable(
   return callsIn(tokens, words, end).kind === "unknown" || mayLookBack ? undefined : { database, name: name.text };
 }
 
-function readDdl(sql: string, database: string | undefined, { backslashEscapes }: Dialect): ClientStatement {
+function readDdl(
+  sql: string,
+  words: readonly string[],
+  database: string | undefined,
+  { backslashEscapes }: Dialect,
+): ClientStatement {
   const statement = classify({
     kind: "statement",
     sql,
@@ -218,10 +267,19 @@ function readDdl(sql: string, database: string | undefined, { backslashEscapes }
     backslashEscapes,
     databases: undefined,
   });
-  const isKnown = (statement.kind === "alter" || statement.kind === "create") && isAscii(sql + database);
-  return { kind: "define", tables: isKnown ? statement.tables : undefined };
+  if (statement.kind === "accounts") return ABOUT_ACCOUNTS;
+  const createsTable = (words[0] === "CREATE" && words[1] === "TABLE") || undefined;
+  if ((statement.kind !== "alter" && statement.kind !== "create") || !isAscii(sql + database))
+    return { kind: "define", tables: undefined, createsTable };
+  const keepsReach = !statement.mayBeView && !words.includes("RENAME");
+  return { kind: "define", tables: statement.tables, keepsReach: keepsReach || undefined, createsTable };
 }
 
 export function isAscii(text: string): boolean {
   return !/[\u0080-\uffff]/.test(text);
+}
+
+/** Decodes a text that has one character for each byte. */
+export function fromUtf8(bytes: string): string {
+  return isAscii(bytes) ? bytes : Buffer.from(bytes, "latin1").toString();
 }

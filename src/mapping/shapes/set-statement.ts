@@ -1,4 +1,5 @@
 import type { Token } from "../sql/tokens.ts";
+import type { BinlogSwitch } from "./binlog-switch.ts";
 import type { ClientStatement } from "./client-statement.ts";
 import { callsIn } from "./functions.ts";
 
@@ -15,6 +16,8 @@ export type SetStatement =
       readonly isForNextTransaction: boolean;
       /** Whether MySQL may read the account's privileges again for it. */
       readonly changesRole: boolean;
+      readonly setsAutocommit: boolean;
+      readonly binlog?: BinlogSwitch;
     };
 
 const SCOPE = /^(SESSION|LOCAL|GLOBAL|PERSIST|PERSIST_ONLY)$/;
@@ -25,12 +28,14 @@ const CHANGE = {
   changesSettings: true,
   isForNextTransaction: false,
   changesRole: false,
+  setsAutocommit: false,
 } as const;
 
 /** `words` has the keyword of each token. */
 export function readSet(tokens: readonly Token[], words: readonly string[]): ClientStatement {
   const [, second = "", third = ""] = words;
-  if (second === "PASSWORD" || second === "DEFAULT") return { kind: "define", tables: undefined };
+  if (second === "PASSWORD" || second === "DEFAULT")
+    return { kind: "define", tables: undefined, isAboutAccounts: true };
   if (second === "STATEMENT" || callsIn(tokens, words).kind === "unknown")
     return { kind: "opaque", keepsSession: false };
   if (second === "ROLE") return { ...CHANGE, changesRole: true };
@@ -51,6 +56,7 @@ export function readSet(tokens: readonly Token[], words: readonly string[]): Cli
     ...CHANGE,
     variables: names.filter((name) => name !== "" && !OF_TRANSACTION.test(name)),
     changesSettings: names.length > 0,
+    setsAutocommit: names.length < assigned.length,
     isForNextTransaction: assigned.some(({ name, isBare }) => isBare && OF_TRANSACTION.test(name)),
   };
 }

@@ -7,7 +7,8 @@ export const BYPASS_REASONS = {
   transaction: "It runs in a transaction that has a snapshot, a write or a lock, or under READ UNCOMMITTED.",
   session: "Its session has temporary tables, locked tables, or a state that is not known.",
   server: "Its connection is not to the server that the tailer follows.",
-  protocol: "It has a cursor, long data or query attributes, or was prepared under other settings.",
+  protocol:
+    "It has a cursor, long data, query attributes or a bound TIME, or it keeps other settings or parameter types.",
   busy: "The wait for a write, for Redis or for another client's fill took too long.",
   result: "Its reply has an error or a warning, or is larger than 1 MiB.",
 } as const;

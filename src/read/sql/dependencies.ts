@@ -13,10 +13,13 @@ export interface Dependencies {
   readonly definitions: readonly ServedDefinition[];
   /** The tables that a write can reach it through: its own, and the parents of those that cascade. */
   readonly tables: Marked;
+  readonly usesTimeColumn: boolean;
 }
 
 export function dependenciesOf(uses: readonly RuleUse[], rules: readonly SharedRule[]): Dependencies {
   const definitions = [...new Map(uses.map(({ definition }) => [definition.id, definition])).values()];
   const tables = new Set(definitions.flatMap(({ names }) => names.map(tableId)));
-  return { uses, rules, definitions: [ACCOUNTS, ...definitions], tables: [...tables] };
+  const columns = definitions.flatMap(({ rules }) => rules.flatMap((rule) => rule.columns ?? rule.table.columns));
+  const usesTimeColumn = columns.some(({ dataType }) => dataType === "time");
+  return { uses, rules, definitions: [ACCOUNTS, ...definitions], tables: [...tables], usesTimeColumn };
 }

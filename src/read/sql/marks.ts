@@ -11,6 +11,11 @@ export const EVERYTHING = "*";
 /** Marked by DDL, which may add a trigger or a view through which later writes reach other tables. */
 export const SCHEMA = "schema";
 
+/** Stands beside the mark of a write that is not in the binlog. */
+export function unloggedMark(table: string): string {
+  return `unlogged ${table}`;
+}
+
 /** Call this once the statement has had its OK or its error, or its connection has ended. */
 export type EndMark = () => void;
 
@@ -75,7 +80,12 @@ export class Marks {
     return last;
   }
 
-  /** The same for one mark alone. */
+  /** Whether any of the tables has had a write that skipped the binlog, and whose flush has not been heard of. */
+  hasUnlogged(tables: Marked): boolean {
+    return [EVERYTHING, ...tables].some((table) => this.#tables.get(unloggedMark(table))?.open);
+  }
+
+  /** The same as `writtenUntil` for one mark alone. */
   markedUntil(table: string): number {
     if (this.#trustedUntil !== undefined && this.#clock.now() > this.#trustedUntil) return Number.POSITIVE_INFINITY;
     const mark = this.#tables.get(table);

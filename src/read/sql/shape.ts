@@ -5,7 +5,7 @@ import type { Analyst, Finding } from "./analyst.ts";
 import type { Dependencies } from "./dependencies.ts";
 import { ShapeCounts } from "./shape-counts.ts";
 
-const SCHEMA_DEFINITION = fixedDefinition(SCHEMA_CACHE, 0);
+export const SCHEMA_DEFINITION = fixedDefinition(SCHEMA_CACHE, 0);
 const RENEW_EVERY_MS = 60_000;
 /** A shape that is refused or not covered is analysed again after this long, and then ever more seldom. */
 const FIRST_RETRY_MS = 1000;

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { LRUCache } from "lru-cache";
-import type { SelectStatement } from "../../mapping/shapes/client-statement.ts";
+import { fromUtf8, type SelectStatement } from "../../mapping/shapes/client-statement.ts";
 import type { ShapeText } from "../../mapping/shapes/needs.ts";
 import type { Dialect } from "../../mapping/sql/dialect.ts";
 import type { ShapeReport } from "../../runtime/api-types.ts";
@@ -83,8 +83,4 @@ function shownOf({ text, database }: ShapeText): Shown {
     database,
     shape: isLong ? `${whole.slice(0, SHOWN_END_LENGTH)} [...] ${whole.slice(-SHOWN_END_LENGTH)}` : whole,
   };
-}
-
-function fromUtf8(bytes: string): string {
-  return Buffer.from(bytes, "latin1").toString();
 }

@@ -97,6 +97,8 @@ export class SqlReader {
 
     const always = config.consistency === "strong" ? now : Number.NEGATIVE_INFINITY;
     const writtenUntil = Math.max(always, marks.writtenUntil(read.dependencies.tables));
+    if (writtenUntil === Number.POSITIVE_INFINITY && marks.hasUnlogged(read.dependencies.tables))
+      return bypass("tailer-behind");
     const hit = this.#fromMemory(read, (bucket) => this.#generations(read, bucket, writtenUntil, undefined));
     if (hit) return { outcome: "hit", body: hit.body };
 

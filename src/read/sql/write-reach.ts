@@ -1,7 +1,9 @@
 import { LRUCache } from "lru-cache";
 import { LiveCatalog } from "../../database/catalog.ts";
+import { readCallingViews } from "../../database/views.ts";
 import { type TableName, tableId } from "../../mapping/schema/table.ts";
-import { fixedDefinition, SCHEMA_CACHE } from "../../mapping/shapes/shared-rule.ts";
+import { type ClientStatement, fromUtf8 } from "../../mapping/shapes/client-statement.ts";
+import type { Source } from "../../mapping/shapes/sources.ts";
 import { quoteName } from "../../mapping/sql/tokens.ts";
 import { Writes } from "../../mapping/writes.ts";
 import type { Clock } from "../../runtime/clock.ts";
@@ -10,20 +12,38 @@ import { messageOf } from "../../runtime/problem.ts";
 import type { Gate } from "../gate.ts";
 import type { UseSchemaSession } from "./analyst.ts";
 import { EVERYTHING, type Marked, type Marks, SCHEMA } from "./marks.ts";
+import { SCHEMA_DEFINITION } from "./shape.ts";
 
 const MAX_DATABASES = 1000;
 const MAX_TABLES_PER_DATABASE = 10_000;
 /** A database whose triggers could not be read is tried again after this long, since a grant may have come. */
 const RETRY_MS = 10_000;
-const SCHEMA_DEFINITION = fixedDefinition(SCHEMA_CACHE, 0);
-const ALL: Marked = [EVERYTHING];
 
-/** The triggers and views of one database, as read after the DDL that brought `generation`. */
+/** What a statement can do, through triggers, views and stored functions too. */
+export interface Reach {
+  /** The tables whose rows it can change. */
+  readonly tables: Marked;
+  /** Whether it may run a trigger or a function, which can set the session's variables and create temporary tables. */
+  readonly runsStoredCode: boolean;
+}
+
+export const NOTHING: Reach = { tables: [], runsStoredCode: false };
+const ANYTHING: Reach = { tables: [EVERYTHING], runsStoredCode: true };
+const SESSION_ONLY: Reach = { tables: [], runsStoredCode: true };
+
+/** The triggers and views of one database. */
 interface Known {
-  readonly generation: string;
-  readonly askedAt: number;
-  readonly byTable: Map<string, Marked>;
-  writes: Writes | undefined;
+  /** The version of the schema before they were read. */
+  readonly schemaVersion: string;
+  readonly writes: Writes;
+  /** Undefined if cachetail's user may not see the database. */
+  readonly callingViews: ReadonlySet<string> | undefined;
+  readonly byTable: Map<string, Reach>;
+}
+
+interface Database {
+  asked: { readonly schemaVersion: string; readonly at: number };
+  known: Known | undefined;
 }
 
 export interface WriteReachParts {
@@ -34,45 +54,98 @@ export interface WriteReachParts {
   readonly log: Log;
 }
 
-/** Tells which tables a write to one table can change through triggers and views. A read looks to cascades itself. */
+/** Tells what a statement can do beyond what its text says. A read looks to cascades itself. */
 export class WriteReach {
   readonly #parts: WriteReachParts;
-  readonly #databases = new LRUCache<string, Known>({ max: MAX_DATABASES });
+  readonly #databases = new LRUCache<string, Database>({ max: MAX_DATABASES });
 
   constructor(parts: WriteReachParts) {
     this.#parts = parts;
   }
 
-  /** It never waits. Until the triggers are known, a write reaches everything. */
-  of(table: TableName): Marked {
-    const { gate, marks, clock } = this.#parts;
-    const now = clock.now();
-    const generation = gate.trustedGeneration(SCHEMA_DEFINITION, 0, now);
-    if (generation === undefined || marks.markedUntil(SCHEMA) >= gate.verifiedAsOf(SCHEMA_DEFINITION, 0)) return ALL;
+  /** It never waits. `database` is the session's, with one character for each byte. */
+  of(statement: ClientStatement, database: string | undefined): Reach {
+    switch (statement.kind) {
+      case "select":
+        return statement.isOpaque ? ANYTHING : this.#ofReading(statement.sources, database);
+      case "inspect":
+        return this.#ofReading(statement.sources, database);
+      case "write": {
+        const reading = this.#ofReading(statement.sources, database);
+        return statement.table && reading === NOTHING ? this.#ofWriting(statement.table) : ANYTHING;
+      }
+      case "define":
+        // CREATE TABLE ... SELECT may call a function.
+        return statement.tables || statement.isAboutAccounts ? NOTHING : SESSION_ONLY;
+      case "opaque":
+        return ANYTHING;
+      default:
+        return NOTHING;
+    }
+  }
 
-    const known = this.#databases.get(table.database);
-    if (known?.generation !== generation || (!known.writes?.informed && now - known.askedAt > RETRY_MS))
-      void this.#read(table.database, generation);
-    if (known?.generation !== generation || !known.writes) return ALL;
+  /** Until the triggers are known, a write reaches everything. */
+  #ofWriting(table: TableName): Reach {
+    const schemaVersion = this.#schemaVersion();
+    const known = this.#known(table.database, schemaVersion);
+    if (!known || known.schemaVersion !== schemaVersion) return ANYTHING;
     const reach = known.byTable.get(table.name) ?? reachOf(table, known.writes);
     if (known.byTable.size < MAX_TABLES_PER_DATABASE) known.byTable.set(table.name, reach);
     return reach;
   }
 
-  async #read(database: string, generation: string): Promise<void> {
-    const { useSession, clock, log } = this.#parts;
-    const known: Known = { generation, askedAt: clock.now(), byTable: new Map(), writes: undefined };
-    this.#databases.set(database, known);
+  /**
+   * A view can call a function. While the views are not known, the session is checked afterwards, but nothing is marked:
+   * that would make every SELECT a write.
+   */
+  #ofReading(sources: readonly Source[], sessionDatabase = ""): Reach {
+    const schemaVersion = sources.length > 0 ? this.#schemaVersion() : undefined;
+    let reach = NOTHING;
+    for (const { database = sessionDatabase, name } of sources) {
+      const known = this.#known(fromUtf8(database), schemaVersion);
+      if (known?.callingViews?.has(fromUtf8(name).toLowerCase())) return ANYTHING;
+      if (!known?.callingViews || known.schemaVersion !== schemaVersion) reach = SESSION_ONLY;
+    }
+    return reach;
+  }
+
+  /** A token that any DDL changes. Undefined while there may be DDL that the tailer has not handled. */
+  #schemaVersion(): string | undefined {
+    const { gate, marks, clock } = this.#parts;
+    if (marks.markedUntil(SCHEMA) >= gate.verifiedAsOf(SCHEMA_DEFINITION, 0)) return undefined;
+    return gate.trustedGeneration(SCHEMA_DEFINITION, 0, clock.now());
+  }
+
+  /** The last reading of the database. If that is older than `schemaVersion`, a new one is started. */
+  #known(name: string, schemaVersion: string | undefined): Known | undefined {
+    const database = this.#databases.get(name);
+    if (schemaVersion === undefined) return database?.known;
+    const asked = { schemaVersion, at: this.#parts.clock.now() };
+    const isComplete = database?.known?.schemaVersion === schemaVersion && database.known.writes.informed;
+    if (database?.asked.schemaVersion !== schemaVersion || (!isComplete && asked.at - database.asked.at > RETRY_MS))
+      void this.#read(name, { asked, known: database?.known });
+    return database?.known;
+  }
+
+  async #read(name: string, database: Database): Promise<void> {
+    const { useSession, log } = this.#parts;
+    this.#databases.set(name, database);
     try {
-      known.writes = await useSession(async (session) => Writes.read([database], await LiveCatalog.open(session)));
+      database.known = await useSession(async (session) => ({
+        schemaVersion: database.asked.schemaVersion,
+        writes: await Writes.read([name], await LiveCatalog.open(session)),
+        callingViews: await readCallingViews(session, name),
+        byTable: new Map(),
+      }));
     } catch (error) {
       log.warn("could not read the schema", { error: messageOf(error) });
     }
   }
 }
 
-function reachOf({ database, name }: TableName, writes: Writes): Marked {
-  const sql = quoteName(name);
+function reachOf(table: TableName, writes: Writes): Reach {
+  const { database } = table;
+  const sql = quoteName(table.name);
   const tables = writes.tablesOf({ kind: "statement", sql, database, databases: undefined, backslashEscapes: true });
-  return tables?.map(tableId) ?? ALL;
+  return tables ? { tables: tables.map(tableId), runsStoredCode: writes.hasTrigger(table) } : ANYTHING;
 }

@@ -6,7 +6,7 @@ import { survive } from "../../mapping/harmless/survive.ts";
 import type { Precision, Trust } from "../../mapping/mapper.ts";
 import { Plan, type Reach } from "../../mapping/plan.ts";
 import { type Resolved, withConfig } from "../../mapping/resolve.ts";
-import type { Change } from "../../mapping/schema/change.ts";
+import type { Change, Transaction, UnloggedChange } from "../../mapping/schema/change.ts";
 import { isSharedCache } from "../../mapping/shapes/shared-rule.ts";
 import type { Writes } from "../../mapping/writes.ts";
 import type { Clock } from "../../runtime/clock.ts";
@@ -149,8 +149,12 @@ export class SchemaFollower implements Trust {
   map(change: Change, batch: Batch): boolean {
     const ddl = this.#definitions.mapper.map(change, this, this.#parts.precision, batch);
     if (!ddl) return false;
-    this.#applyDdl(ddl, batch, change);
+    this.#applyDdl(ddl, batch, change.transaction);
     return this.#readings.wantsAny("urgent");
+  }
+
+  mapUnlogged(change: UnloggedChange, batch: Batch): void {
+    this.#applyDdl(this.#definitions.mapper.mapUnlogged(change, batch), batch, undefined);
   }
 
   /** Starts to derive what the batch's DDL calls for, and takes the result if it comes soon. Call it after the barrier. */
@@ -161,7 +165,7 @@ export class SchemaFollower implements Trust {
     await this.#takeArrived(batch);
   }
 
-  #applyDdl(ddl: Ddl, batch: Batch, { transaction }: Change): void {
+  #applyDdl(ddl: Ddl, batch: Batch, transaction: Transaction | undefined): void {
     const { plan } = this.#definitions;
     const reached = (reaches: readonly Reach[]): Resolved[] => reaches.flatMap((reach) => plan.reachedBy(reach));
     const named = tablesByCache(plan, ddl.alters);

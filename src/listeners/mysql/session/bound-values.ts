@@ -3,13 +3,13 @@
 import { type Literal, UNKNOWN } from "../../../mapping/shapes/literals.ts";
 import type { PayloadReader } from "../payload.ts";
 
-const Type = { float: 4, double: 5, null: 6, timestamp: 7, date: 10, datetime: 12 } as const;
+const Type = { float: 4, double: 5, null: 6, timestamp: 7, date: 10, time: 11, datetime: 12 } as const;
 /** The bytes of TINY, SHORT, LONG, LONGLONG, INT24 and YEAR. */
 const INTEGER_BYTES: Readonly<Record<number, number>> = { 1: 1, 2: 2, 3: 4, 8: 8, 9: 4, 13: 2 };
 const DECIMALS = [0, 246];
 const STRINGS = [15, 253, 254];
 const BLOBS = [249, 250, 251, 252];
-const UNSIGNED = 0x8000;
+export const UNSIGNED = 0x8000;
 /** Up to here a double equals only one integer. */
 const MAX_EXACT = 1e15;
 
@@ -24,7 +24,24 @@ export function readTypes(reader: PayloadReader, count: number, isNamed: boolean
 }
 
 export function readValues(reader: PayloadReader, types: readonly number[], nulls: Buffer): Literal[] {
-  return types.map((type, at) => (((nulls[at >> 3] ?? 0) >> (at & 7)) & 1 ? UNKNOWN : readValue(reader, type)));
+  return types.map((type, at) => (isNull(nulls, at) ? UNKNOWN : readValue(reader, type)));
+}
+
+export function isNull(nulls: Buffer, at: number): boolean {
+  return (((nulls[at >> 3] ?? 0) >> (at & 7)) & 1) === 1;
+}
+
+/** One name for the types that MySQL does not tell apart in a parameter, such as all sizes of a signed integer. */
+export function familyOf(typeAndSign: number): string {
+  const type = typeAndSign & 0xff;
+  if (INTEGER_BYTES[type]) return typeAndSign & UNSIGNED ? "unsigned" : "integer";
+  if (STRINGS.includes(type)) return "string";
+  if (type === Type.float || type === Type.double) return "double";
+  if (DECIMALS.includes(type)) return "decimal";
+  if (BLOBS.includes(type)) return "bytes";
+  if (type === Type.datetime || type === Type.timestamp) return "datetime";
+  if (type === Type.time) return "time";
+  return type === Type.date ? "date" : `type ${type}`;
 }
 
 function readValue(reader: PayloadReader, typeAndSign: number): Literal {

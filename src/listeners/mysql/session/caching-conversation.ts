@@ -4,10 +4,12 @@ import type { Channel, Command, Conversation, Login } from "../conversation.ts";
 import { MalformedPacket, PayloadReader } from "../payload.ts";
 import { Capability, Com } from "../protocol.ts";
 import { readTypes, readValues } from "./bound-values.ts";
+import { derivedTypesIn, keepsParameterTypes, ParameterTypes } from "./parameter-types.ts";
 import { PreparedStatement } from "./prepared-statement.ts";
 import type { Selects } from "./selects.ts";
 import { ClientSession, type SessionParts } from "./session.ts";
 import type { Statements } from "./statements.ts";
+import { MAX_STORED_BYTES } from "./stored-reply.ts";
 
 /** Further statements are still prepared, but running one counts as a statement of which nothing is known. */
 const MAX_PREPARED = 20_000;
@@ -77,10 +79,11 @@ export class CachingConversation implements Conversation {
         return isWhole ? this.#execute(prepared, payload) : this.#executeLong(prepared, payload);
       }
       case Com.stmtSendLongData:
+        return this.#passLongData(this.#prepared.get(reader.u32()));
       case Com.stmtReset: {
         const prepared = this.#prepared.get(reader.u32());
-        if (prepared) prepared.hasLongData = code === Com.stmtSendLongData;
-        return code === Com.stmtReset ? this.#pass(COMMAND) : this.#passUnnoticed();
+        if (prepared) prepared.hasLongData = false;
+        return this.#pass(COMMAND);
       }
       case Com.stmtClose:
         this.#prepared.delete(reader.u32());
@@ -94,22 +97,30 @@ export class CachingConversation implements Conversation {
     }
   }
 
-  #query(sql: string, isUnusual: boolean): void | Promise<void> {
+  #query(sql: string, isUnusual: boolean, isRetry = false): void | Promise<void> {
     const { selects } = this.#parts;
     const session = this.#session;
     const statement = this.#read(sql);
     if (statement.kind !== "select") return this.#pass(statement);
     // The text is then read again, since the session's SQL mode decides what it means.
-    if (selects.needsSettings(session, statement)) return session.askSettings().then(() => this.#query(sql, isUnusual));
-    return selects.answer(session, { statement, period: session.state.period, isUnusual });
+    if (!isRetry && selects.needsSettings(session, statement))
+      return session.askSettings().then(() => this.#query(sql, isUnusual));
+    const retry = isRetry ? undefined : (): void | Promise<void> => this.#query(sql, isUnusual, true);
+    return selects.answer(session, { statement, period: session.state.period, isUnusual, retry });
   }
 
   async #prepare(sql: string): Promise<void> {
-    const { period } = this.#session.state;
+    const { period, dialect } = this.#session.state;
+    const { schemaVersion } = this.#parts.selects;
     const statement = this.#read(sql);
-    const { prepared } = await this.#session.pass(COMMAND);
+    const followsTypes = statement.kind === "select" && keepsParameterTypes(dialect.server);
+    const reply = await this.#session.pass(COMMAND, { keepBytes: followsTypes ? MAX_STORED_BYTES : 0 });
+    const { prepared } = reply;
     if (!prepared || this.#prepared.size >= MAX_PREPARED) return;
-    const preparation = { statement, sql: statement.kind === "select" ? sql : "", params: prepared.params, period };
+    const { params } = prepared;
+    const parameterTypes =
+      followsTypes && params > 0 ? new ParameterTypes(derivedTypesIn(reply), schemaVersion) : undefined;
+    const preparation = { statement, sql: statement.kind === "select" ? sql : "", params, period, parameterTypes };
     this.#prepared.set(prepared.id, new PreparedStatement(preparation, this.#hasAttributes));
   }
 
@@ -118,20 +129,36 @@ export class CachingConversation implements Conversation {
     const session = this.#session;
     const { sql, period, statement: asPrepared } = prepared.preparation;
     const execution = prepared.execute(payload);
-    const answer = (): void | Promise<void> => {
+    const isUnusual = payload.length > MAX_STATEMENT_BYTES;
+    const answer = (retry: (() => void | Promise<void>) | undefined): void | Promise<void> => {
       prepared.meaning ??= period.settings && this.#read(sql, period.settings.dialect);
       const statement = prepared.meaning ?? asPrepared;
       if (statement.kind !== "select") return session.pass(statement, { payload: execution.toPass() }).then(() => {});
-      return selects.answer(session, { statement, period, execution, isUnusual: payload.length > MAX_STATEMENT_BYTES });
+      return selects.answer(session, {
+        statement,
+        period,
+        execution,
+        prepared: prepared.preparation,
+        isUnusual,
+        retry,
+      });
     };
+    const begin = (): void | Promise<void> => answer(() => answer(undefined));
     const asks = asPrepared.kind === "select" && selects.needsSettings(session, asPrepared);
-    return asks ? session.askSettings().then(answer) : answer();
+    return asks ? session.askSettings().then(begin) : begin();
   }
 
   async #executeLong(prepared: PreparedStatement, payload: Buffer): Promise<void> {
+    for (const owed of prepared.stopFollowing()) await this.#channel.ask(owed);
     const binding = prepared.takeBinding(payload);
     if (binding) await this.#channel.ask(binding);
     await this.#pass(prepared.preparation.statement);
+  }
+
+  async #passLongData(prepared: PreparedStatement | undefined): Promise<void> {
+    for (const owed of prepared?.stopFollowing() ?? []) await this.#channel.ask(owed);
+    if (prepared) prepared.hasLongData = true;
+    await this.#passUnnoticed();
   }
 
   async #reset(): Promise<void> {

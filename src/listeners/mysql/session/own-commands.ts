@@ -1,4 +1,4 @@
-import type { Login } from "../conversation.ts";
+import type { Login, Reply } from "../conversation.ts";
 import { PayloadReader } from "../payload.ts";
 import { Capability, Com, HEADER_BYTES } from "../protocol.ts";
 
@@ -10,6 +10,12 @@ export function queryOf(sql: string, { capabilities }: Login): Buffer {
   return Buffer.concat([Buffer.from([Com.query, ...noAttributes]), Buffer.from(sql)]);
 }
 
+export function closingOf(statementId: number): Buffer {
+  const payload = Buffer.alloc(5, Com.stmtClose);
+  payload.writeUInt32LE(statementId, 1);
+  return payload;
+}
+
 /** Where each packet's payload starts, in a reply whose packets are all shorter than 16 MB. */
 export function payloadOffsets(packets: Buffer): number[] {
   const offsets: number[] = [];
@@ -17,12 +23,18 @@ export function payloadOffsets(packets: Buffer): number[] {
   return offsets;
 }
 
-/** The values of a text result that has one row, with one character for each byte. NULL is "". */
-export function onlyRowOf(packets: Buffer, count: number): string[] {
-  const row = new PayloadReader(packets, payloadOffsets(packets).at(-2));
-  return Array.from({ length: count }, () => {
-    if (packets[row.offset] !== NULL_VALUE) return row.bytes(row.lengthEncoded()).toString("latin1");
-    row.u8();
-    return "";
-  });
+/** The rows of a text result, with one character for each byte. NULL is "". A reply that was not kept has none. */
+export function rowsOf({ packets, rows = 0, failed }: Reply): string[][] {
+  if (!packets || failed) return [];
+  const columns = new PayloadReader(packets, HEADER_BYTES).lengthEncoded();
+  return payloadOffsets(packets)
+    .slice(-1 - rows, -1)
+    .map((start) => {
+      const row = new PayloadReader(packets, start);
+      return Array.from({ length: columns }, () => {
+        if (packets[row.offset] !== NULL_VALUE) return row.bytes(row.lengthEncoded()).toString("latin1");
+        row.u8();
+        return "";
+      });
+    });
 }

@@ -2,6 +2,7 @@ import type { ClientStatement } from "../../../mapping/shapes/client-statement.t
 import type { Literal } from "../../../mapping/shapes/literals.ts";
 import { PayloadReader } from "../payload.ts";
 import { readTypes, readValues } from "./bound-values.ts";
+import type { ParameterTypes } from "./parameter-types.ts";
 import type { Period } from "./session-state.ts";
 
 /** The command, the statement's id, the flags and a count that is always 1. */
@@ -9,11 +10,17 @@ const FIXED_BYTES = 10;
 const FLAGS_AT = 5;
 const HAS_COUNT = 0x08;
 
+const NO_PARAMETERS = { types: [], values: () => [], earlier: undefined, toPass: () => undefined };
+
 /** One execution of a prepared SELECT. */
 export interface Execution {
   /** Its parameters with their types, with one character for each byte. Undefined if it must go to MySQL. */
   readonly bound: string | undefined;
+  /** The type of each parameter, as the client sent it. */
+  readonly types: readonly number[];
   values(): Literal[];
+  /** If it is passed on, this earlier execution must go first: it was a hit, and would have changed the statement's types. */
+  readonly earlier: Buffer | undefined;
   /** Call this if it is passed on. Gives a new payload if a hit has kept the types from MySQL. */
   toPass(): Buffer | undefined;
 }
@@ -25,6 +32,8 @@ export interface Preparation {
   readonly params: number;
   /** A statement keeps the database and the settings under which it was prepared. */
   readonly period: Period;
+  /** Undefined on a server that takes the types anew from each execution. */
+  readonly parameterTypes: ParameterTypes | undefined;
 }
 
 export class PreparedStatement {
@@ -35,7 +44,10 @@ export class PreparedStatement {
   readonly #hasAttributes: boolean;
   /** A client sends its parameters' types only when they change. */
   #types: Buffer | undefined;
+  #parsedTypes: readonly number[] = [];
   #mysqlHasTypes = true;
+  /** The execution that changed the parameters' types, until MySQL has run it or one like it. */
+  #unsentRetyping: Buffer | undefined;
 
   constructor(preparation: Preparation, hasAttributes: boolean) {
     this.preparation = preparation;
@@ -44,40 +56,57 @@ export class PreparedStatement {
 
   /** Throws `MalformedPacket`. */
   execute(payload: Buffer): Execution {
-    const { params } = this.preparation;
+    const { params, parameterTypes } = this.preparation;
     const reader = new PayloadReader(payload);
     const flags = reader.bytes(FIXED_BYTES)[FLAGS_AT] ?? 0;
     const count = this.#hasAttributes && (params > 0 || flags & HAS_COUNT) ? reader.lengthEncoded() : params;
-    const isPlain = (flags & ~HAS_COUNT) === 0 && count === params && !this.hasLongData;
+    const hasLongData = this.hasLongData;
+    const isPlain = (flags & ~HAS_COUNT) === 0 && count === params && !hasLongData;
     this.hasLongData = false;
-    if (count === 0) return { bound: isPlain ? "" : undefined, values: () => [], toPass: () => undefined };
+    if (count === 0) return { ...NO_PARAMETERS, bound: isPlain ? "" : undefined };
 
     const nulls = reader.bytes(Math.ceil(count / 8));
     const flagAt = reader.offset;
     const bringsTypes = reader.u8() !== 0;
     if (bringsTypes) {
-      readTypes(reader, count, this.#hasAttributes);
+      this.#parsedTypes = readTypes(reader, count, this.#hasAttributes);
       this.#types = Buffer.from(payload.subarray(flagAt + 1, reader.offset));
       this.#mysqlHasTypes = false;
     }
-    const [types, data] = [this.#types, reader.rest()];
+    const [types, parsedTypes, data] = [this.#types, this.#parsedTypes, reader.rest()];
+    if (!types) return { ...NO_PARAMETERS, bound: undefined };
+    const values = (): Literal[] => readValues(new PayloadReader(data), parsedTypes, nulls);
+    const withTypes = (): Buffer => Buffer.concat([payload.subarray(0, flagAt), Buffer.of(1), types, data]);
+
+    const fit = parameterTypes?.note(parsedTypes, nulls, values) ?? "as-if-new";
+    if (fit === "retypes") this.#unsentRetyping = withTypes();
+    const isShareable = isPlain && fit !== "depends-on-earlier";
     return {
-      bound:
-        isPlain && types ? types.toString("latin1") + nulls.toString("latin1") + data.toString("latin1") : undefined,
-      values: () =>
-        readValues(
-          new PayloadReader(data),
-          readTypes(new PayloadReader(types as Buffer), count, this.#hasAttributes),
-          nulls,
-        ),
+      bound: isShareable ? types.toString("latin1") + nulls.toString("latin1") + data.toString("latin1") : undefined,
+      types: parsedTypes,
+      values,
+      earlier: fit === "depends-on-earlier" ? this.#unsentRetyping : undefined,
       toPass: () => {
-        const lacksTypes = !bringsTypes && !this.#mysqlHasTypes;
+        const wasReplayed = fit === "depends-on-earlier" && this.#unsentRetyping !== undefined;
+        const lacksTypes = !bringsTypes && (!this.#mysqlHasTypes || wasReplayed);
         this.#mysqlHasTypes = true;
-        return lacksTypes && types
-          ? Buffer.concat([payload.subarray(0, flagAt), Buffer.of(1), types, data])
-          : undefined;
+        this.#unsentRetyping = undefined;
+        return lacksTypes ? withTypes() : undefined;
       },
     };
+  }
+
+  /**
+   * Call this before long data or an execution of several packets is passed on, whose values cannot be followed. Gives
+   * the executions that MySQL must run first, since hits have kept them from it.
+   */
+  stopFollowing(): Buffer[] {
+    const owed = this.#unsentRetyping;
+    this.preparation.parameterTypes?.stopFollowing();
+    this.#unsentRetyping = undefined;
+    if (!owed) return [];
+    this.#mysqlHasTypes = false;
+    return [owed];
   }
 
   /**

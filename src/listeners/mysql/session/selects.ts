@@ -4,14 +4,19 @@ import { isAscii, type SelectStatement } from "../../../mapping/shapes/client-st
 import { type Literal, type Slot, UNKNOWN } from "../../../mapping/shapes/literals.ts";
 import type { Gate } from "../../../read/gate.ts";
 import type { BypassReason } from "../../../read/sql/bypass.ts";
-import type { Shape } from "../../../read/sql/shape.ts";
+import type { Dependencies } from "../../../read/sql/dependencies.ts";
+import { SCHEMA_DEFINITION, type Shape } from "../../../read/sql/shape.ts";
 import type { Shapes } from "../../../read/sql/shapes.ts";
 import type { SqlAnswer, SqlReader } from "../../../read/sql/sql-reader.ts";
 import type { Clock } from "../../../runtime/clock.ts";
 import type { Metrics } from "../../../runtime/metrics.ts";
-import type { Body } from "../../../store/body.ts";
+import { type Body, BYTES } from "../../../store/body.ts";
 import type { Reply } from "../conversation.ts";
-import type { Execution } from "./prepared-statement.ts";
+import { Com } from "../protocol.ts";
+import { familyOf } from "./bound-values.ts";
+import { closingOf } from "./own-commands.ts";
+import { derivedTypesIn } from "./parameter-types.ts";
+import type { Execution, Preparation } from "./prepared-statement.ts";
 import type { ClientSession, PassOptions } from "./session.ts";
 import type { Period } from "./session-state.ts";
 import { reaches, type Settings } from "./settings.ts";
@@ -35,6 +40,9 @@ export interface Select {
   readonly execution?: Execution;
   /** Set if its packet has more than the cache can follow. */
   readonly isUnusual?: boolean;
+  readonly prepared?: Preparation;
+  /** Reads and answers it again, once the session has been verified. Undefined if this is that second time. */
+  readonly retry: (() => void | Promise<void>) | undefined;
 }
 
 /** What `sql.observe` stores in place of a reply. */
@@ -50,7 +58,12 @@ export class Selects {
 
   /** Whether the session's settings should be asked for before this statement. */
   needsSettings({ state }: ClientSession, statement: SelectStatement): boolean {
-    return !state.period.settings && !statement.refusal && !state.obstacle && this.#parts.gate.verified;
+    return state.needsSettings && !statement.refusal && !state.obstacle && this.#parts.gate.verified;
+  }
+
+  /** A token that any DDL changes, once the tailer has handled it. */
+  get schemaVersion(): string | undefined {
+    return this.#parts.gate.coverage(0).of(SCHEMA_DEFINITION)?.generation;
   }
 
   /** A hit in the near cache is answered at once, with no promise in between. */
@@ -59,8 +72,8 @@ export class Selects {
     const { state } = session;
     const { statement, execution } = select;
     const shape = shapes.of(statement, state.database ?? "", state.dialect);
-    shape.counts.reads++;
-    const { settings } = state.period;
+    if (select.retry) shape.counts.reads++;
+    const settings = state.needsSettings ? undefined : state.period.settings;
     const access = settings && state.access(settings, config.readOnlyTransactions);
     const obstacle = statement.refusal ? "statement" : (state.obstacle ?? obstacleUnder(settings, select));
     if (obstacle || !settings || !access) return this.#bypass(session, select, shape, obstacle ?? "transaction", false);
@@ -69,10 +82,14 @@ export class Selects {
     const rests = shape.counts.restsUntil > now;
     const dependencies = rests ? undefined : shape.dependencies(now);
     if (!dependencies) return this.#bypass(session, select, shape, rests || shape.refusal ? "shape" : "new", false);
+    if (execution?.types.some((type) => mayGetTodaysDate(type, dependencies)))
+      return this.#bypass(session, select, shape, "protocol", true);
+    if (select.retry && (session.needsVerifying(settings, now) || this.#hasOldTypes(select)))
+      return this.#verify(session, select).then(select.retry);
 
     const form = config.observe ? "observed" : REPLY_FORMAT;
     const bound = execution ? `${statement.text.length}${execution.bound}` : "";
-    const id = `${form} ${session.privileges.name()}${settings.fingerprint}${execution ? bound.length : ""} ${bound}${statement.text}`;
+    const id = `${form} ${session.privileges.name(settings.grantee)}${settings.fingerprint}${execution ? bound.length : ""} ${bound}${statement.text}`;
     const answer = reader.read({
       id,
       shape,
@@ -87,6 +104,20 @@ export class Selects {
     });
     const act = (found: SqlAnswer): void | Promise<void> => this.#act(session, select, shape, settings, found);
     return answer instanceof Promise ? answer.then(act) : act(answer);
+  }
+
+  #hasOldTypes({ prepared }: Select): boolean {
+    return prepared?.parameterTypes !== undefined && prepared.parameterTypes.schemaVersion !== this.schemaVersion;
+  }
+
+  async #verify(session: ClientSession, select: Select): Promise<void> {
+    await session.verify();
+    if (!select.prepared || !this.#hasOldTypes(select)) return;
+    const { schemaVersion } = this;
+    const { sql, parameterTypes } = select.prepared;
+    const reply = await session.ask(Buffer.concat([Buffer.of(Com.stmtPrepare), Buffer.from(sql, BYTES)]));
+    parameterTypes?.confirm(derivedTypesIn(reply), schemaVersion);
+    if (reply.prepared) await session.ask(closingOf(reply.prepared.id));
   }
 
   #act(
@@ -139,6 +170,7 @@ export class Selects {
   async #pass(session: ClientSession, select: Select, shape: Shape, options: PassOptions): Promise<Reply> {
     const { clock } = this.#parts;
     const { readsTable, keepBytes } = options;
+    if (select.execution?.earlier) await session.ask(select.execution.earlier);
     const startedAt = clock.now();
     const reply = await session.pass(select.statement, { readsTable, keepBytes, payload: select.execution?.toPass() });
     shape.counts.noteMysqlTime(clock.now() - startedAt);
@@ -155,12 +187,19 @@ export class Selects {
 
 function obstacleUnder(
   settings: Settings | undefined,
-  { statement, period, execution, isUnusual }: Select,
+  { statement, period, execution, isUnusual, prepared }: Select,
 ): BypassReason | undefined {
   if (!settings) return "tailer-behind";
   if (!settings.allowCaching || (settings.utf8Bytes === 1 && !isAscii(statement.text))) return "session";
   const isAsPrepared = period.settings?.fingerprint === settings.fingerprint;
-  return isUnusual || !isAsPrepared || (execution && execution.bound === undefined) ? "protocol" : undefined;
+  const isUnfollowed = (execution && execution.bound === undefined) || prepared?.parameterTypes?.isFollowed === false;
+  return isUnusual || !isAsPrepared || isUnfollowed ? "protocol" : undefined;
+}
+
+/** MySQL gives a TIME today's date when it meets a date. The analysis of a shape cannot see the types of bound values. */
+function mayGetTodaysDate(boundType: number, { usesTimeColumn }: Dependencies): boolean {
+  const family = familyOf(boundType);
+  return family === "time" || (usesTimeColumn && (family === "date" || family === "datetime"));
 }
 
 function resolverOf({ execution }: Select): (slot: Slot) => Literal {

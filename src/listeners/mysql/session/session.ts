@@ -1,22 +1,25 @@
 import type { ClientStatement } from "../../../mapping/shapes/client-statement.ts";
-import { EVERYTHING, type OpenMark } from "../../../read/sql/marks.ts";
+import { type EndMark, EVERYTHING, type Marked, type OpenMark, SCHEMA } from "../../../read/sql/marks.ts";
 import type { Privileges } from "../../../read/sql/privileges.ts";
-import type { WriteReach } from "../../../read/sql/write-reach.ts";
+import { ONLY_ACCOUNTS, type UnloggedWrites } from "../../../read/sql/unlogged-writes.ts";
+import { NOTHING, type WriteReach } from "../../../read/sql/write-reach.ts";
 import type { Clock } from "../../../runtime/clock.ts";
 import type { Body } from "../../../store/body.ts";
 import type { Channel, Login, Reply } from "../conversation.ts";
 import { KeepAlive } from "./keep-alive.ts";
 import { LookBack } from "./look-back.ts";
-import { queryOf } from "./own-commands.ts";
+import { queryOf, rowsOf } from "./own-commands.ts";
 import { OwnWrites } from "./own-writes.ts";
 import { SessionState } from "./session-state.ts";
 import { type Settings, settingsQuery } from "./settings.ts";
+import { COUNTERS_SQL, StoredCodeWatch } from "./stored-code.ts";
 import { fromStored } from "./stored-reply.ts";
 
 export interface SessionParts {
   /** Undefined under `consistency: bounded`. */
   readonly openMark: OpenMark | undefined;
   readonly reach: WriteReach;
+  readonly unlogged: UnloggedWrites;
   readonly clock: Clock;
 }
 
@@ -35,8 +38,10 @@ export class ClientSession {
   readonly #channel: Channel;
   readonly #parts: SessionParts;
   readonly #lookBack = new LookBack();
-  readonly #writes: OwnWrites;
+  readonly #writes = new OwnWrites();
+  readonly #storedCode = new StoredCodeWatch();
   readonly #keepAlive: KeepAlive;
+  #hasAskedSettings = false;
 
   constructor(login: Login, channel: Channel, privileges: Privileges, parts: SessionParts) {
     this.state = new SessionState(login);
@@ -44,26 +49,28 @@ export class ClientSession {
     this.#login = login;
     this.#channel = channel;
     this.#parts = parts;
-    this.#writes = new OwnWrites(parts.reach);
     this.#keepAlive = new KeepAlive(channel, parts.clock);
   }
 
   /** Passes the command in hand on to MySQL. */
   async pass(statement: ClientStatement, options: PassOptions = {}): Promise<Reply> {
-    const { openMark, clock } = this.#parts;
+    const { clock } = this.#parts;
     const { readsTable = false } = options;
     for (const sql of this.#lookBack.before(statement, readsTable)) await this.#channel.ask(queryOf(sql, this.#login));
-    const tables = openMark && this.#writes.before(statement, this.state);
-    const endMark = tables && (await openMark(tables));
+    // The analysis of a shape that can be cached has looked into its views.
+    const reach = readsTable ? NOTHING : this.#parts.reach.of(statement, this.state.database);
+    const tables = this.#writes.before(statement, reach.tables, this.state);
+    const endMark = tables && (await this.#mark(statement, tables));
     let reply: Reply;
     try {
-      reply = await this.#channel.relay(options);
+      reply = await this.#channel.relay({ ...options, canAbandon: !tables });
     } finally {
       endMark?.();
     }
     this.#keepAlive.noteSent(clock.now());
     this.#lookBack.noteReply(reply, readsTable);
-    this.state.note(statement, reply);
+    this.#storedCode.note(statement, reply, reach.runsStoredCode);
+    this.state.note(statement, reply, reach.tables.length > 0);
     if (statement.kind === "use" || (statement.kind === "set" && statement.changesRole)) this.privileges.noteRead();
     if (reply.results > 1 && statement.kind !== "opaque") await this.#noteMisreading();
     return reply;
@@ -78,19 +85,57 @@ export class ClientSession {
     this.#keepAlive.noteHit(settings.idleTimeoutMs);
   }
 
-  /** Call this only just before a SELECT, which replaces all that a later statement could ask about this one. */
+  /** Sends a command of cachetail's own. Call this only just before a SELECT, which replaces all traces of the command. */
+  async ask(command: string | Buffer): Promise<Reply> {
+    const reply = await this.#channel.ask(typeof command === "string" ? queryOf(command, this.#login) : command);
+    this.#lookBack.noteReply(reply, false);
+    return reply;
+  }
+
   async askSettings(): Promise<void> {
     const { state } = this;
     const query = settingsQuery(this.#login, state.variables);
-    const reply = await this.#channel.ask(queryOf(query.sql, this.#login));
-    this.#lookBack.noteReply(reply, false);
-    if (reply.failed || !reply.packets || reply.rows !== 1) return state.loseTrack();
-    state.period.settings = query.read(reply.packets);
-    state.database = state.period.settings.database || undefined;
+    const reply = await this.ask(query.sql);
+    if (reply.failed || !reply.packets || reply.rows !== 1 || reply.status === undefined) return state.loseTrack();
+    const settings = query.read(reply);
+    state.noteSettings(settings, reply.status);
+    this.#storedCode.mayHaveRun ||= settings.initRunsCode && !this.#hasAskedSettings;
+    this.#hasAskedSettings = true;
+  }
+
+  /** Whether `verify` must come before the session uses the cache. */
+  needsVerifying({ grantee }: Settings, now: number): boolean {
+    return this.#storedCode.mayHaveRun || this.privileges.grantsAreDue(grantee, now);
+  }
+
+  /** Asks MySQL about all that may have changed with no statement of the client's to show it. */
+  async verify(): Promise<void> {
+    const { state, privileges } = this;
+    const traces = this.#storedCode.mayHaveRun ? this.#storedCode.read(await this.ask(COUNTERS_SQL)) : "none";
+    if (traces === "temporary-table") return state.loseTrack();
+    if (traces === "variables") await this.askSettings();
+    const grantee = state.period.settings?.grantee;
+    if (grantee === undefined || !privileges.grantsAreDue(grantee, this.#parts.clock.now())) return;
+    await privileges.checkGrants(grantee, async () => rowsOf(await this.ask("SHOW GRANTS")).flat());
   }
 
   end(): void {
     this.#keepAlive.end();
+  }
+
+  /** Gives what to call once the statement has ended. */
+  async #mark(statement: ClientStatement, tables: Marked): Promise<EndMark | undefined> {
+    const { openMark, unlogged } = this.#parts;
+    const isUnlogged =
+      this.state.skipsBinlog ||
+      (statement.kind === "opaque" && statement.binlog !== undefined) ||
+      (statement.kind === "define" && statement.isUnlogged);
+    if (!isUnlogged) return openMark?.(tables);
+    const endMark = (await openMark?.(unlogged.marksFor(tables))) ?? (() => {});
+    const isDdl = statement.kind === "define" || tables.includes(SCHEMA);
+    // In a transaction, a statement about accounts also commits the writes before it.
+    const spareTables = statement.kind === "define" && statement.isAboutAccounts && !this.#writes.hasUncommitted;
+    return () => unlogged.report(spareTables ? ONLY_ACCOUNTS : tables, isDdl, endMark);
   }
 
   /** A text held several statements, as it can in a character set in which a backslash may be half of a letter. */

@@ -4,12 +4,14 @@
 import { createHash } from "node:crypto";
 import { type Identity, serverIdSql } from "../../../drivers/mysql/session.ts";
 import { type Dialect, dialectOf, type ServerVersion } from "../../../mapping/sql/dialect.ts";
-import type { Login } from "../conversation.ts";
-import { onlyRowOf } from "./own-commands.ts";
+import type { Login, Reply } from "../conversation.ts";
+import { rowsOf } from "./own-commands.ts";
 
 export interface Settings {
   /** The same for two sessions only if they have the same account, roles, database, variables and framing. */
   readonly fingerprint: string;
+  /** Whether the server's `init_connect` does more than set variables, and so may have created a temporary table. */
+  readonly initRunsCode: boolean;
   /** False if a setting makes replies depend on more than that, or gives SQL a meaning that the analysis lacks. */
   readonly allowCaching: boolean;
   /** With one character for each byte. "" for none. */
@@ -19,23 +21,29 @@ export interface Settings {
   readonly utf8Bytes: 1 | 3 | 4;
   readonly server: Identity;
   readonly idleTimeoutMs: number;
+  /** The same for sessions that get the same bytes from SHOW GRANTS. */
+  readonly grantee: string;
+  /** As the variables were when they were asked for. The client's own SETs are followed from there. */
+  readonly autocommit: boolean;
+  readonly logsWrites: boolean;
   /** Those of its next transaction. They do not change a reply, so they are not in the fingerprint. */
   isolation: string;
   readOnly: boolean;
 }
 
 /** These can change a result or refuse a query, whether or not the session has set them. */
-const VARIABLES = `character_set_results collation_connection time_zone lc_time_names default_week_format
+const VARIABLES = `collation_connection time_zone lc_time_names default_week_format
   div_precision_increment group_concat_max_len max_sort_length max_allowed_packet sql_select_limit max_join_size
-  sql_big_selects optimizer_switch`.split(/\s+/);
+  sql_big_selects sql_safe_updates sql_buffer_result sql_notes optimizer_switch`.split(/\s+/);
 const MYSQL_8_VARIABLES = ["default_collation_for_utf8mb4", "windowing_use_high_precision", "cte_max_recursion_depth"];
+const MARIADB_VARIABLES = ["old_mode", "system_versioning_asof"];
 const UNFOLLOWED_MODES = /PAD_CHAR_TO_FULL_LENGTH|EMPTY_STRING_IS_NULL|ORACLE/;
-/** It could make a temporary table. */
-const UNFOLLOWED_INIT = /TEMPORARY|CALL|EXECUTE/i;
+/** With these words, `init_connect` could lock tables or set the level of one transaction, which no variable shows. */
+const UNFOLLOWED_INIT = /\b(CALL|EXECUTE|LOCK|SET\s+TRANSACTION)\b|@@(tx|transaction)_/i;
 
 export interface SettingsQuery {
   readonly sql: string;
-  read(packets: Buffer): Settings;
+  read(reply: Reply): Settings;
 }
 
 /** `alsoSet` has the names of the variables that the session has set. */
@@ -49,6 +57,8 @@ export function settingsQuery(login: Login, alsoSet: Iterable<string>): Settings
     isolation: `@@${transaction}_isolation`,
     readOnly: `@@${transaction}_read_only + 0`,
     idleSeconds: "@@wait_timeout",
+    autocommit: "@@autocommit + 0",
+    logsWrites: "@@sql_log_bin + 0",
   };
   const ofReplies = {
     account: "CURRENT_USER()",
@@ -57,20 +67,20 @@ export function settingsQuery(login: Login, alsoSet: Iterable<string>): Settings
     sqlMode: "@@sql_mode",
     clientCharset: "@@character_set_client",
     connectionCharset: "@@character_set_connection",
+    resultsCharset: "@@character_set_results",
     autoIsNull: "@@sql_auto_is_null + 0",
     tracking: "@@session_track_transaction_info",
     init: "@@global.init_connect",
   };
-  const others = [
-    ...new Set([...VARIABLES, ...(!mariadb && id >= 80_000 ? MYSQL_8_VARIABLES : []), ...alsoSet]),
-  ].sort();
+  const ofVersion = id < 80_000 ? [] : MYSQL_8_VARIABLES;
+  const others = [...new Set([...VARIABLES, ...(mariadb ? MARIADB_VARIABLES : ofVersion), ...alsoSet])].sort();
   const named = { ...ofConnection, ...ofReplies };
   const columns = [...Object.values(named), ...others.map((name) => `@@${name}`)];
   return {
     // As bytes, the values are not turned into `character_set_results`. The LIMIT overrides `sql_select_limit`.
     sql: `SELECT ${columns.map((column) => `CAST(${column} AS BINARY) AS v`).join(", ")} LIMIT 1`,
-    read(packets) {
-      const values = onlyRowOf(packets, columns.length);
+    read(reply) {
+      const values = rowsOf(reply)[0] ?? [];
       const row = Object.fromEntries(Object.keys(named).map((name, at) => [name, values[at]])) as typeof named;
       const deciding = [
         login.capabilities,
@@ -80,6 +90,7 @@ export function settingsQuery(login: Login, alsoSet: Iterable<string>): Settings
       ];
       return {
         fingerprint: createHash("sha256").update(JSON.stringify(deciding)).digest("base64url").slice(0, 22),
+        initRunsCode: row.init.split(";").some((statement) => !/^\s*(SET\s[^(]*)?$/i.test(statement)),
         allowCaching:
           row.autoIsNull === "0" &&
           row.tracking === "OFF" &&
@@ -92,6 +103,9 @@ export function settingsQuery(login: Login, alsoSet: Iterable<string>): Settings
         utf8Bytes: utf8BytesOf([row.clientCharset, row.connectionCharset]),
         server: { id: row.serverId, boot: Number(row.boot) },
         idleTimeoutMs: Number(row.idleSeconds) * 1000,
+        grantee: JSON.stringify([row.serverId, row.boot, row.account, row.roles, row.resultsCharset]),
+        autocommit: row.autocommit === "1",
+        logsWrites: row.logsWrites === "1",
         isolation: row.isolation,
         readOnly: row.readOnly === "1",
       };
