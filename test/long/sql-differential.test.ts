@@ -10,7 +10,7 @@ import { tablesWith } from "../support/twins/statements.ts";
 import type { Twins } from "../support/twins/twin-session.ts";
 
 const SEEDS = (process.env.CACHETAIL_TEST_SEEDS ?? "1").split(",");
-const STEPS = 5000;
+const STEPS = 8000;
 /** Statistics that are renewed in the background could give the twins different plans, and so different warnings. */
 const args = ["--innodb-stats-auto-recalc=OFF", "--lock-wait-timeout=5", "--innodb-lock-wait-timeout=5"];
 const test = stackTest({ schema: "", caches: [] }, { args });
@@ -52,7 +52,8 @@ test.for(SEEDS)(
     }).run(STEPS);
 
     const hits = await proxy.metric("cachetail_reads_total", { cache: "sql", outcome: "hit" });
-    console.log(`${twins.history.length} commands, ${twins.selects} SELECTs, ${hits} hits`);
+    const bypasses = (await proxy.get("/metrics")).text.match(/(?<=^cachetail_sql_bypasses_total).*/gm);
+    console.log(`${twins.history.length} commands, ${twins.selects} SELECTs, ${hits} hits; ${bypasses?.join(", ")}`);
     expect(hits / twins.selects).toBeGreaterThanOrEqual(0.3);
   },
 );

@@ -1,12 +1,15 @@
 import { Capability } from "../../../src/listeners/mysql/protocol.ts";
 import { BASIC_CAPABILITIES } from "../raw-mysql-client.ts";
 import {
+  BACK_TO_USUAL_DEFAULTS,
   DDL,
   LOOKS_BACK,
   oneOf,
   type Random,
+  ROUTINES,
   randomRead,
   randomWrite,
+  SERVER_DEFAULTS,
   SETS,
   type Statement,
   TEMPORARY_TABLES,
@@ -73,7 +76,7 @@ export class RandomSessions {
     const { random, databases, writeOutside, unseen } = this.#scene;
     const { session } = client;
     return [
-      [1500, () => this.#read(client)],
+      [2200, () => this.#read(client)],
       [100, () => this.#readAndLookBack(client)],
       [60, () => this.#write(client)],
       [40, () => this.#controlTransaction(client)],
@@ -85,6 +88,9 @@ export class RandomSessions {
       [3, () => session.query(`USE ${oneOf(random, databases)}`)],
       [3, () => session.query(oneOf(random, TEMPORARY_TABLES))],
       [4, () => this.#alone(() => session.query(oneOf(random, DDL)))],
+      [3, () => session.query(oneOf(random, ROUTINES))],
+      [8, () => this.#startUnderOtherDefaults(client)],
+      [2, () => this.#alone(() => this.#writeUnlogged())],
       [2, () => this.#alone(() => this.#readUnderTableLock(client))],
       [2, () => this.#alone(() => session.query(`${textOf(randomWrite(random))}; ${textOf(randomRead(random))}`))],
       [2, () => this.#alone(() => this.#changeGrant())],
@@ -110,6 +116,23 @@ export class RandomSessions {
     await client.session.query("ROLLBACK");
     await client.session.quit();
     Object.assign(client, await this.#connect(client.name, client.user, client.capabilities));
+  }
+
+  async #startUnderOtherDefaults(client: Client): Promise<void> {
+    await this.#asRoot(`SET GLOBAL ${oneOf(this.#scene.random, SERVER_DEFAULTS)}`);
+    await this.#startAfresh(client);
+    await this.#asRoot(...BACK_TO_USUAL_DEFAULTS);
+  }
+
+  #writeUnlogged(): Promise<void> {
+    const { random, databases } = this.#scene;
+    return this.#asRoot(`USE ${databases[0]}`, "SET sql_log_bin = 0", textOf(randomWrite(random)));
+  }
+
+  async #asRoot(...statements: string[]): Promise<void> {
+    const root = await TwinSession.open("root", this.#scene.twins, { user: "root", capabilities: BASIC_CAPABILITIES });
+    for (const sql of statements) await root.query(sql);
+    await root.quit();
   }
 
   async #send({ session }: Client, statement: Statement): Promise<void> {
@@ -161,13 +184,11 @@ export class RandomSessions {
   }
 
   async #changeGrant(): Promise<void> {
-    const { random, databases, users, twins } = this.#scene;
+    const { random, databases, users } = this.#scene;
     const what = oneOf(random, ["*.*", `${databases[0]}.*`, `${databases[0]}.author`, `${databases[0]}.post`]);
-    const root = await TwinSession.open("root", twins, { user: "root", capabilities: BASIC_CAPABILITIES });
-    await root.query(
-      oneOf(random, [`GRANT SELECT ON ${what} TO`, `REVOKE SELECT ON ${what} FROM`]) + ` ${users.guest}`,
+    await this.#asRoot(
+      `${oneOf(random, [`GRANT SELECT ON ${what} TO`, `REVOKE SELECT ON ${what} FROM`])} ${users.guest}`,
     );
-    await root.quit();
   }
 
   async #takeLocks(client: Client): Promise<void> {

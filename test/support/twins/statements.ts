@@ -30,11 +30,22 @@ export function tablesWith(name: string): string {
     INSERT INTO post VALUES (1, 1, 'a', 1.5, '2024-01-01 00:00:00'), (2, 1, 'é', 2, '2024-01-01 05:00:00'), (3, 2, NULL, 0, NULL);
     INSERT INTO setting VALUES ('theme', '${name}'), ('motto', 'café');
     CREATE TRIGGER counts AFTER INSERT ON note FOR EACH ROW UPDATE author SET posts = posts + 1 WHERE id = NEW.post;
+    CREATE TABLE item (id INT PRIMARY KEY, code VARCHAR(9), size INT);
+    INSERT INTO item VALUES (1, '7', 7), (2, '007', 8), (3, '7.0', 9);
+    CREATE TABLE visit (zone VARCHAR(6));
+    CREATE TRIGGER travels AFTER INSERT ON visit FOR EACH ROW SET time_zone = NEW.zone;
+    CREATE FUNCTION roughly() RETURNS INT DETERMINISTIC BEGIN SET div_precision_increment = 2; RETURN 1; END;
+    CREATE VIEW rough AS SELECT roughly() AS done;
+    CREATE FUNCTION hide_settings() RETURNS INT DETERMINISTIC BEGIN
+      CREATE TEMPORARY TABLE IF NOT EXISTS setting (name VARCHAR(20), value VARCHAR(20)); RETURN 1;
+    END;
+    CREATE PROCEDURE speak_german() SET lc_time_names = 'de_DE';
     CREATE PROCEDURE promote(which INT) UPDATE post SET score = score + 1 WHERE id = which;
     CREATE FUNCTION score_of(which INT) RETURNS INT READS SQL DATA RETURN (SELECT score FROM post WHERE id = which);`;
 }
 
 const id = (random: Random): Value => favouring(random, [1, 2, 3, "1", 4, null, "2x"]);
+const code = (random: Random): Value => favouring(random, ["7", "007", 7, null, 8]);
 const title = (random: Random): Value => favouring(random, ["a", "A", "é", "e", "b ", "x"]);
 
 export function randomRead(random: Random): Statement {
@@ -44,7 +55,10 @@ export function randomRead(random: Random): Statement {
     ["SELECT * FROM post WHERE id = ?", id(random)],
     ["SELECT name FROM byline WHERE id = ?", id(random)],
     ["SELECT id, score / 3 FROM post WHERE author = ? ORDER BY id", id(random)],
+    ["SELECT id FROM item WHERE code = ? ORDER BY id", code(random)],
     ["SELECT COUNT(*), MAX(id) FROM note"],
+    ["SELECT id, COALESCE(?, size) FROM item WHERE size = ? ORDER BY id", code(random), code(random)],
+    ["SELECT at, MONTHNAME(at) FROM post WHERE id = ?", id(random)],
     ["SELECT id FROM post WHERE title = ? ORDER BY id", title(random)],
     [
       "SELECT title, name FROM post JOIN author ON author.id = post.author WHERE post.id IN (?, 2) ORDER BY post.id",
@@ -78,6 +92,8 @@ export function randomWrite(random: Random): Statement {
     ["REPLACE INTO setting VALUES (?, ?)", oneOf(random, ["theme", "none"]), `s${random(100)}`],
     ["DELETE FROM post WHERE id = ?", row],
     ["DELETE FROM author WHERE id = ?", row],
+    ["UPDATE item SET code = ?, size = ? WHERE id = ?", code(random), code(random), row],
+    ["INSERT INTO visit VALUES (?)", oneOf(random, ["+00:00", "+05:00"])],
     ["CALL promote(?)", row],
     ["SELECT id FROM post WHERE id = ? FOR UPDATE", row],
   ]);
@@ -130,6 +146,28 @@ export const DDL = [
   "CREATE OR REPLACE VIEW byline AS SELECT id, title AS name FROM post",
   "CREATE OR REPLACE VIEW byline AS SELECT post.id, name FROM post JOIN author ON author.id = post.author",
   "TRUNCATE note",
+  "ALTER TABLE item MODIFY size VARCHAR(9)",
+  "ALTER TABLE item MODIFY size INT",
+  "ALTER TABLE item MODIFY code DECIMAL(5, 1)",
+  "ALTER TABLE item MODIFY code VARCHAR(9)",
+];
+
+/** Each of these changes the session from inside stored code. */
+export const ROUTINES = ["SELECT roughly()", "SELECT done FROM rough", "DO hide_settings()", "CALL speak_german()"];
+
+/** What later sessions start with. */
+export const SERVER_DEFAULTS = [
+  "autocommit = 0",
+  "init_connect = 'SET autocommit = 0'",
+  "init_connect = 'SET lc_time_names = fr_FR'",
+  "lc_time_names = de_DE",
+  "TRANSACTION ISOLATION LEVEL READ COMMITTED",
+  "div_precision_increment = 6",
+  "sql_mode = 'ANSI_QUOTES'",
+];
+export const BACK_TO_USUAL_DEFAULTS = [
+  "SET GLOBAL autocommit = 1, init_connect = '', lc_time_names = DEFAULT, div_precision_increment = 4, sql_mode = DEFAULT",
+  "SET GLOBAL TRANSACTION ISOLATION LEVEL REPEATABLE READ",
 ];
 
 export const TEMPORARY_TABLES = [
