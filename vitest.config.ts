@@ -2,7 +2,7 @@ import { defineConfig } from "vitest/config";
 
 export default defineConfig({
   test: {
-    include: ["test/{unit,integration,scenarios,long}/*.test.ts"],
+    include: ["test/{unit,integration,scenarios,long}/**/*.test.ts"],
     globalSetup: "test/support/fetch-servers.ts",
     // Each integration file runs a MySQL, a Redis and cachetail itself, so three at a time keep a small machine busy.
     maxWorkers: 3,

@@ -2,7 +2,7 @@
 -- `range` has the positions of the two ends among a variant's parts, and whether those may be any text in place of a date.
 -- Values are compared as doubles. Rounding keeps their order, so a range can only seem to hold too many.
 
--- Reads a value as its digits and its sign, as mapping/schema/order.ts does. Gives nothing for an end that is open.
+-- Reads a value as its digits and its sign, as schema/order.ts does. Gives nothing for an end that is open.
 local function endOf(part)
   return part and tonumber((part:gsub("%%%x%x", ""):gsub("(%d)%-", "%1")))
 end

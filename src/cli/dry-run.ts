@@ -1,13 +1,13 @@
 import type { Config } from "../config/config.ts";
 import { connectorFor } from "../drivers/mysql/connector.ts";
 import type { Batch } from "../mapping/batch.ts";
-import { type AppDefinition, isServed } from "../mapping/definition.ts";
 import { keyRefsOf } from "../mapping/keys.ts";
 import { invalidationLine, recordOf } from "../mapping/record.ts";
 import type { KeyValues } from "../mapping/strategy.ts";
 import { type AuditOptions, Auditor, type Tally } from "../operate/audit/audit.ts";
 import type { CacheDirectory } from "../operate/caches/directory.ts";
 import type { Subject } from "../operate/caches/handle.ts";
+import { type AppDefinition, isServed } from "../plan/definition.ts";
 import { systemClock } from "../runtime/clock.ts";
 import { createLog } from "../runtime/log.ts";
 import { messageOf } from "../runtime/problem.ts";

@@ -1,7 +1,7 @@
 // Writes the text of the first config file, for `cachetail init`.
 import { stringify } from "yaml";
-import type { Column, Table } from "../mapping/schema/table.ts";
-import { quoteName } from "../mapping/sql/tokens.ts";
+import type { Column, Table } from "../schema/table.ts";
+import { quoteName } from "../sql/tokens.ts";
 
 /** This leaves room within the limit on a cache's name for the number that makes it unique. */
 const MAX_NAME_LENGTH = 90;

@@ -1,6 +1,6 @@
 import cluster, { type Worker } from "node:cluster";
 import { AggregatorRegistry } from "prom-client";
-import { MarkHub, type MarkMessage } from "../read/sql/worker-marks.ts";
+import { MarkHub, type MarkMessage } from "../read/marks/worker-marks.ts";
 import { deferred } from "../runtime/async.ts";
 import { systemClock } from "../runtime/clock.ts";
 import type { Log } from "../runtime/log.ts";

@@ -1,8 +1,8 @@
 // What a worker shares with its supervisor, and through it with the other workers.
 
 import { AggregatorRegistry } from "prom-client";
-import type { Marks, OpenMark } from "../read/sql/marks.ts";
-import { joinMarks } from "../read/sql/worker-marks.ts";
+import type { Marks, OpenMark } from "../read/marks/marks.ts";
+import { joinMarks } from "../read/marks/worker-marks.ts";
 import { type Deferred, deferred } from "../runtime/async.ts";
 import { systemClock } from "../runtime/clock.ts";
 import type { Metrics } from "../runtime/metrics.ts";

@@ -1,11 +1,12 @@
 import { isLockWait, isRefusal } from "../drivers/mysql/errors.ts";
 import { type Session } from "../drivers/mysql/session.ts";
 import type { SessionSettings } from "../drivers/mysql/settings.ts";
-import { volatileColumns } from "../mapping/query/volatile/virtual-columns.ts";
-import { parseForeignKeys } from "../mapping/schema/foreign-keys.ts";
-import { computedPerSession, type Generation } from "../mapping/schema/generated.ts";
-import { grantsAll } from "../mapping/schema/grants.ts";
-import { loggingOf } from "../mapping/schema/logging.ts";
+import { volatileColumns } from "../plan/query/volatile/virtual-columns.ts";
+import { parseForeignKeys } from "../schema/foreign-keys.ts";
+import { computedPerSession, type Generation } from "../schema/generated.ts";
+import { grantsAll } from "../schema/grants.ts";
+import { loggingOf } from "../schema/logging.ts";
+import { tableNamesIn } from "../schema/statements/table-names.ts";
 import {
   type Catalog,
   displayName,
@@ -18,11 +19,10 @@ import {
   type Trigger,
   tableId,
   tablePattern,
-} from "../mapping/schema/table.ts";
-import { type ColumnDescription, utcOffsetSeconds, valueTypeOf } from "../mapping/schema/value-type.ts";
-import { type Dialect, dialectOf } from "../mapping/sql/dialect.ts";
-import { quoteName, tokenizeAs } from "../mapping/sql/tokens.ts";
-import { tableNamesIn } from "../mapping/table-names.ts";
+} from "../schema/table.ts";
+import { type ColumnDescription, utcOffsetSeconds, valueTypeOf } from "../schema/value-type.ts";
+import { type Dialect, dialectOf } from "../sql/dialect.ts";
+import { quoteName, tokenizeAs } from "../sql/tokens.ts";
 
 const ONE_TABLE = "WHERE TABLE_SCHEMA = ? AND TABLE_NAME = ?";
 /** The name of the primary key that MySQL adds under `sql_generate_invisible_primary_key`. */

@@ -1,5 +1,5 @@
 import type { ResultColumn, Session } from "../drivers/mysql/session.ts";
-import type { AppDefinition } from "../mapping/definition.ts";
+import type { AppDefinition } from "../plan/definition.ts";
 import { type JsonStyle, jsonWriter, plainValue, ResultTooLarge } from "./json-result.ts";
 import { bindQuery } from "./value.ts";
 

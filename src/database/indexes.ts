@@ -1,9 +1,9 @@
 import { isLockWait, isRefusal } from "../drivers/mysql/errors.ts";
 import { type Session } from "../drivers/mysql/session.ts";
-import type { Lookup } from "../mapping/definition.ts";
-import { type Access, accessOf, type Index } from "../mapping/query/access.ts";
-import { type Catalog, type Table, TableLocked } from "../mapping/schema/table.ts";
-import { quoteName } from "../mapping/sql/tokens.ts";
+import type { Lookup } from "../plan/definition.ts";
+import { type Access, accessOf, type Index } from "../plan/query/access.ts";
+import { type Catalog, type Table, TableLocked } from "../schema/table.ts";
+import { quoteName } from "../sql/tokens.ts";
 
 /** A row of `SHOW INDEX`. Only MySQL 8 and later have `Visible`, and only MariaDB has `Ignored`. */
 interface IndexPart {

@@ -1,6 +1,6 @@
 import type { RowStyle } from "../config/config.ts";
 import { type Bound, type ResultColumn, ResultType, type Session } from "../drivers/mysql/session.ts";
-import { camelCase } from "../mapping/schema/table.ts";
+import { camelCase } from "../schema/table.ts";
 
 export interface ResultLimits {
   readonly maxRows: number;

@@ -1,7 +1,7 @@
 import type { Bound, Session } from "../drivers/mysql/session.ts";
-import type { KeySource } from "../mapping/definition.ts";
-import { canonicalValue } from "../mapping/schema/canonical.ts";
-import { quoteName } from "../mapping/sql/tokens.ts";
+import type { KeySource } from "../plan/definition.ts";
+import { canonicalValue } from "../schema/canonical.ts";
+import { quoteName } from "../sql/tokens.ts";
 import { selectTexts } from "./json-result.ts";
 
 const PAGE_ROWS = 1000;

@@ -1,8 +1,8 @@
 import { isRefusal } from "../drivers/mysql/errors.ts";
 import { type Session } from "../drivers/mysql/session.ts";
 import type { Batch, Cause, QueuedLookup } from "../mapping/batch.ts";
-import { keyOfTarget, MEMBER } from "../mapping/definition.ts";
 import { strategyOf } from "../mapping/strategy.ts";
+import { keyOfTarget, MEMBER } from "../plan/definition.ts";
 import type { Clock } from "../runtime/clock.ts";
 import { selectTexts } from "./json-result.ts";
 import { preparedFor } from "./prepared-for.ts";

@@ -1,8 +1,8 @@
 import type { Config } from "../config/config.ts";
 import type { Session } from "../drivers/mysql/session.ts";
-import { Plan } from "../mapping/plan.ts";
-import { isSameReading, type Resolved } from "../mapping/resolve.ts";
-import { Writes } from "../mapping/writes.ts";
+import { Plan } from "../plan/plan.ts";
+import { isSameReading, type Resolved } from "../plan/resolve.ts";
+import { Writes } from "../schema/statements/writes.ts";
 import { LiveCatalog } from "./catalog.ts";
 
 /** A config, and its caches resolved against the schema. Neither ever changes. */

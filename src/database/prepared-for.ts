@@ -1,4 +1,4 @@
-import type { Definition } from "../mapping/definition.ts";
+import type { Definition } from "../plan/definition.ts";
 
 const serials = new WeakMap<Definition, number>();
 let lastSerial = 0;

@@ -1,7 +1,7 @@
 import type { Session } from "../drivers/mysql/session.ts";
-import type { Lookup, ServedDefinition } from "../mapping/definition.ts";
-import type { Catalog } from "../mapping/schema/table.ts";
-import { defineShared, type SharedRule } from "../mapping/shapes/shared-rule.ts";
+import type { Lookup, ServedDefinition } from "../plan/definition.ts";
+import { defineShared, type SharedRule } from "../plan/shapes/shared-rule.ts";
+import type { Catalog } from "../schema/table.ts";
 import { LiveCatalog } from "./catalog.ts";
 import { LookupIndexes } from "./indexes.ts";
 

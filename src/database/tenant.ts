@@ -1,6 +1,6 @@
-import type { Definition } from "../mapping/definition.ts";
-import { tableId } from "../mapping/schema/table.ts";
+import type { Definition } from "../plan/definition.ts";
 import type { Tenant } from "../runtime/semaphore.ts";
+import { tableId } from "../schema/table.ts";
 
 const known = new WeakMap<Definition, Tenant>();
 

@@ -1,6 +1,6 @@
 import { isOutage } from "../drivers/mysql/errors.ts";
 import type { Batch } from "../mapping/batch.ts";
-import type { MayEqual, TextType } from "../mapping/filter.ts";
+import type { MayEqual, TextType } from "../plan/filter.ts";
 import type { Weights } from "./weights.ts";
 
 /** Maps the rows of a batch that wait to hear whether their texts equal a constant under the column's collation. */

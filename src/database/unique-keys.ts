@@ -1,5 +1,5 @@
 import type { Session } from "../drivers/mysql/session.ts";
-import { type Column, findColumn, type Table } from "../mapping/schema/table.ts";
+import { type Column, findColumn, type Table } from "../schema/table.ts";
 
 /** Reads the columns of each of a table's unique keys, the primary one first. A key on an expression is left out. */
 export async function readUniqueKeys(

@@ -1,7 +1,7 @@
 import type { Session } from "../drivers/mysql/session.ts";
-import { callsIn } from "../mapping/shapes/functions.ts";
-import { sourcesIn } from "../mapping/shapes/sources.ts";
-import { keyword, tokenize } from "../mapping/sql/tokens.ts";
+import { callsIn } from "../sql/calls.ts";
+import { sourcesIn } from "../sql/sources.ts";
+import { keyword, tokenize } from "../sql/tokens.ts";
 
 /**
  * The names, in small letters, of a database's views that may call a stored function. A view counts if its definition is

@@ -1,7 +1,7 @@
 import type { Session } from "../drivers/mysql/session.ts";
-import { quoteName } from "../mapping/sql/tokens.ts";
 import { type Deferred, deferred } from "../runtime/async.ts";
 import { firstOf } from "../runtime/iterables.ts";
+import { quoteName } from "../sql/tokens.ts";
 
 export interface Collation {
   readonly charset: string;

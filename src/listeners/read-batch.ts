@@ -1,7 +1,7 @@
 import { tenantOf } from "../database/tenant.ts";
 import { type Caller, CallerLeft } from "../read/caller.ts";
+import type { ReadRequest } from "../read/configured/request.ts";
 import { ReadError } from "../read/read-error.ts";
-import type { ReadRequest } from "../read/request.ts";
 import type { Clock } from "../runtime/clock.ts";
 import { Overloaded, Semaphore, type SemaphoreLimits } from "../runtime/semaphore.ts";
 import type { Body } from "../store/body.ts";

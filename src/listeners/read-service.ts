@@ -1,6 +1,6 @@
-import type { Plan } from "../mapping/plan.ts";
+import type { Plan } from "../plan/plan.ts";
 import type { Caller } from "../read/caller.ts";
-import type { Answer, ReadRequest } from "../read/request.ts";
+import type { Answer, ReadRequest } from "../read/configured/request.ts";
 import { BYTES } from "../store/body.ts";
 import type { Pacer } from "./pacer.ts";
 import type { BatchParts } from "./read-batch.ts";

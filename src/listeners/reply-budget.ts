@@ -1,6 +1,6 @@
 import type { Caller } from "../read/caller.ts";
+import type { ReadRequest } from "../read/configured/request.ts";
 import { ReadError } from "../read/read-error.ts";
-import type { ReadRequest } from "../read/request.ts";
 import type { Clock } from "../runtime/clock.ts";
 import { type Body, etagOf } from "../store/body.ts";
 

@@ -1,8 +1,8 @@
+import type { Definition, Lookup, Rule } from "../plan/definition.ts";
+import type { MayEqual, TextType } from "../plan/filter.ts";
 import { messageWithoutValues } from "../runtime/problem.ts";
-import type { Definition, Lookup, Rule } from "./definition.ts";
-import type { MayEqual, TextType } from "./filter.ts";
-import type { Change, FlushReason, Transaction } from "./schema/change.ts";
-import type { TableName } from "./schema/table.ts";
+import type { Change, FlushReason, Transaction } from "../schema/change.ts";
+import type { TableName } from "../schema/table.ts";
 import { type Effect, type KeyValues, strategyOf } from "./strategy.ts";
 
 /** A statement, as it concerns one cache. */

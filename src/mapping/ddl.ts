@@ -1,9 +1,9 @@
-import type { HarmlessAlter } from "./harmless/clauses.ts";
-import type { Plan, Reach } from "./plan.ts";
-import type { Resolved } from "./resolve.ts";
-import type { FlushReason, UnloggedChange } from "./schema/change.ts";
-import { displayName } from "./schema/table.ts";
-import type { Statement } from "./statement.ts";
+import type { Plan, Reach } from "../plan/plan.ts";
+import type { Resolved } from "../plan/resolve.ts";
+import type { FlushReason, UnloggedChange } from "../schema/change.ts";
+import type { Statement } from "../schema/statements/classify.ts";
+import type { HarmlessAlter } from "../schema/statements/harmless-alter.ts";
+import { displayName } from "../schema/table.ts";
 
 /** What a statement does to the schema, as far as caches go. */
 export interface Ddl {

@@ -1,13 +1,13 @@
+import type { Definition, Rule } from "../plan/definition.ts";
+import { describeFilter } from "../plan/filter.ts";
+import { decodedColumns, forcedFlushOf } from "../plan/forced-flushes.ts";
 import type { CacheMapping, TableMapping } from "../runtime/api-types.ts";
+import { canonicalValue, expectation } from "../schema/canonical.ts";
+import type { Cell, Row, RowsChange } from "../schema/change.ts";
+import { isReadable } from "../schema/charsets.ts";
+import { displayName, findColumn, type Table } from "../schema/table.ts";
 import { Batch } from "./batch.ts";
-import type { Definition, Rule } from "./definition.ts";
-import { describeFilter } from "./filter.ts";
-import { decodedColumns, forcedFlushOf } from "./forced-flushes.ts";
 import { mapRows } from "./rows.ts";
-import { canonicalValue, expectation } from "./schema/canonical.ts";
-import type { Cell, Row, RowsChange } from "./schema/change.ts";
-import { isReadable } from "./schema/charsets.ts";
-import { displayName, findColumn, type Table } from "./schema/table.ts";
 
 /** A definition in an operator's terms. */
 export function describeMapping({ cache, rules }: Definition): CacheMapping {

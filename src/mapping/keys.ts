@@ -1,8 +1,8 @@
 import { renderTemplate, splitByTemplate, type Template } from "../config/template.ts";
+import type { AppDefinition, Definition, Param } from "../plan/definition.ts";
+import { canonicalParam } from "../plan/lists.ts";
 import { escapeGlob, escapeRegExp } from "../runtime/patterns.ts";
-import type { AppDefinition, Definition, Param } from "./definition.ts";
-import { canonicalParam } from "./lists.ts";
-import type { ValueType } from "./schema/table.ts";
+import type { ValueType } from "../schema/table.ts";
 
 /** Where an application keeps a value: a key, or a field of a hash. */
 export type KeyRef<Name = string> = readonly [key: Name, field?: Name];

@@ -1,15 +1,15 @@
+import type { Definition } from "../plan/definition.ts";
+import type { Plan, Reach } from "../plan/plan.ts";
+import { ACCOUNTS_CACHE, SCHEMA_CACHE } from "../plan/shapes/shared-rule.ts";
 import { messageWithoutValues } from "../runtime/problem.ts";
+import type { Change, RowsChange, StatementChange, Transaction, UnloggedChange } from "../schema/change.ts";
+import { classify } from "../schema/statements/classify.ts";
+import { housekeepingTable, type Writes } from "../schema/statements/writes.ts";
+import { displayName, type TableName } from "../schema/table.ts";
 import type { Batch } from "./batch.ts";
 import { type Ddl, ddlOf, tablesByCache, unknownDdl, unloggedDdl } from "./ddl.ts";
-import type { Definition } from "./definition.ts";
-import type { Plan, Reach } from "./plan.ts";
 import { mapRows } from "./rows.ts";
-import type { Change, RowsChange, StatementChange, Transaction, UnloggedChange } from "./schema/change.ts";
-import { displayName, type TableName } from "./schema/table.ts";
-import { ACCOUNTS_CACHE, SCHEMA_CACHE } from "./shapes/shared-rule.ts";
-import { classify } from "./statement.ts";
 import { strategyOf } from "./strategy.ts";
-import { housekeepingTable, type Writes } from "./writes.ts";
 
 /** Past this many rows of one transaction, one flush is cheaper than a delete for each. */
 const MAX_ROWS_PER_TRANSACTION = 10_000;

@@ -1,10 +1,10 @@
 // Tells a batch in an operator's terms.
 
+import type { Definition } from "../plan/definition.ts";
+import { labelOf, SCHEMA_CACHE } from "../plan/shapes/shared-rule.ts";
 import type { CauseSummary, Invalidation } from "../runtime/api-types.ts";
+import { displayName } from "../schema/table.ts";
 import type { Batch, Cause, Tuples } from "./batch.ts";
-import type { Definition } from "./definition.ts";
-import { displayName } from "./schema/table.ts";
-import { labelOf, SCHEMA_CACHE } from "./shapes/shared-rule.ts";
 import { strategyOf } from "./strategy.ts";
 
 /** The single keys that a batch invalidates in one cache. */

@@ -1,11 +1,11 @@
+import type { Condition, Definition, Rule } from "../plan/definition.ts";
+import { keyOfTarget } from "../plan/definition.ts";
+import type { Filter, MayEqual } from "../plan/filter.ts";
+import { allOf, anyOf, mayPass } from "../plan/filter.ts";
+import { zeroDateOf } from "../schema/canonical.ts";
+import type { Cell, Image, Row, RowsChange } from "../schema/change.ts";
+import { type Column, displayName } from "../schema/table.ts";
 import type { Batch, TextPair } from "./batch.ts";
-import type { Condition, Definition, Rule } from "./definition.ts";
-import { keyOfTarget } from "./definition.ts";
-import type { Filter, MayEqual } from "./filter.ts";
-import { allOf, anyOf, mayPass } from "./filter.ts";
-import { zeroDateOf } from "./schema/canonical.ts";
-import type { Cell, Image, Row, RowsChange } from "./schema/change.ts";
-import { type Column, displayName } from "./schema/table.ts";
 import { operationFor } from "./versioning.ts";
 
 /** Applies one rule to the rows of a change. Returns the count of rows that may have concerned the cache. */

@@ -1,12 +1,12 @@
 // The two kinds of cache differ in what an invalidation means. Mapping decides that here, once, as a union of effects.
 
 import { renderTemplate } from "../config/template.ts";
-import { type AppDefinition, type Definition, isServed, type ServedDefinition } from "./definition.ts";
-import { describeGuards } from "./guards/guards.ts";
+import { type AppDefinition, type Definition, isServed, type ServedDefinition } from "../plan/definition.ts";
+import { describeGuards } from "../plan/guards/guards.ts";
+import { canonicalValue } from "../schema/canonical.ts";
+import { MAX_CELL_BYTES } from "../schema/change.ts";
+import type { ValueType } from "../schema/table.ts";
 import { ANY_VALUE, keyRefsOf } from "./keys.ts";
-import { canonicalValue } from "./schema/canonical.ts";
-import { MAX_CELL_BYTES } from "./schema/change.ts";
-import type { ValueType } from "./schema/table.ts";
 
 /**
  * The canonical values of a key's selecting parameters, perhaps followed by the value that narrows it to some variants,

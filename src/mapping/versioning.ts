@@ -1,5 +1,5 @@
-import type { Rule } from "./definition.ts";
-import type { Operation } from "./schema/change.ts";
+import type { Rule } from "../plan/definition.ts";
+import type { Operation } from "../schema/change.ts";
 
 /**
  * Says what a logged operation counts as for a rule. In a table with system versioning, MariaDB logs a DELETE as an

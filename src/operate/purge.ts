@@ -1,11 +1,11 @@
 import { parseTable } from "../config/watch.ts";
-import type { Definition } from "../mapping/definition.ts";
-import { displayName } from "../mapping/schema/table.ts";
+import type { Definition } from "../plan/definition.ts";
 import { ReadError } from "../read/read-error.ts";
 import type { Clock } from "../runtime/clock.ts";
 import type { Log } from "../runtime/log.ts";
 import type { Metrics } from "../runtime/metrics.ts";
 import { messageOf } from "../runtime/problem.ts";
+import { displayName } from "../schema/table.ts";
 import type { Journal } from "../store/journal.ts";
 import type { StateStore } from "../store/state.ts";
 import type { CacheDirectory } from "./caches/directory.ts";

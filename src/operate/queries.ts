@@ -1,4 +1,3 @@
-import type { Shapes } from "../read/sql/shapes.ts";
 import type { ShapeReport } from "../runtime/api-types.ts";
 import type { Clock, Timer } from "../runtime/clock.ts";
 import type { Log } from "../runtime/log.ts";
@@ -11,7 +10,8 @@ const MAX_REPORTED_SHAPES = 1000;
 const REPORT_EVERY_MS = 2000;
 
 export interface QueryReporterParts {
-  readonly shapes: Shapes;
+  /** Gives the listener's busiest shapes. */
+  readonly shapes: { report(count: number): ShapeReport[] };
   readonly store: QueryReports;
   readonly clock: Clock;
   readonly log: Log;

@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Announcement, Broadcast, BroadcastListener } from "../store/broadcasts.ts";
-import type { CoverageWatch } from "./coverage-watch.ts";
+import type { CoverageWatch } from "./configured/coverage-watch.ts";
+import type { HotKeys } from "./configured/hot-keys.ts";
 import type { Flights } from "./flights.ts";
 import type { Gate } from "./gate.ts";
-import type { HotKeys } from "./hot-keys.ts";
 import type { NearCache } from "./near-cache.ts";
 
 export interface FollowerParts {

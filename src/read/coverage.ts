@@ -1,5 +1,5 @@
-import type { Definition } from "../mapping/definition.ts";
-import type { Plan } from "../mapping/plan.ts";
+import type { Definition } from "../plan/definition.ts";
+import type { Plan } from "../plan/plan.ts";
 import type { Notice } from "../store/broadcasts.ts";
 import { type Coverage, parseCoverage } from "../store/coverage.ts";
 import type { Verifications } from "./verifications.ts";

@@ -1,5 +1,5 @@
 import { sameRun } from "../drivers/mysql/session.ts";
-import type { ServedDefinition } from "../mapping/definition.ts";
+import type { ServedDefinition } from "../plan/definition.ts";
 import type { Clock } from "../runtime/clock.ts";
 import type { Log } from "../runtime/log.ts";
 import type { Metrics } from "../runtime/metrics.ts";
@@ -8,13 +8,13 @@ import type { Random } from "../runtime/random.ts";
 import { toBody } from "../store/body.ts";
 import { type EntryKey, type EntryStore, graceMs, type Lease } from "../store/entries.ts";
 import { type Caller, CallerLeft } from "./caller.ts";
-import type { FillLocks } from "./fill-locks.ts";
+import type { FillLocks } from "./configured/fill-locks.ts";
+import type { Loader } from "./configured/loader.ts";
+import type { Answer, ReadRequest } from "./configured/request.ts";
 import type { TailerView } from "./gate.ts";
 import { HeldLease } from "./held-lease.ts";
 import { withJitter } from "./jitter.ts";
 import type { LargeValues } from "./large-values.ts";
-import type { Loader } from "./loader.ts";
-import type { Answer, ReadRequest } from "./request.ts";
 import type { WasteCounter } from "./waste.ts";
 
 const FIRST_POLL_MS = 2;

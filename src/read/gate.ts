@@ -1,4 +1,4 @@
-import type { Definition, ServedDefinition } from "../mapping/definition.ts";
+import type { Definition, ServedDefinition } from "../plan/definition.ts";
 import { type Deferred, deferred } from "../runtime/async.ts";
 import type { Clock } from "../runtime/clock.ts";
 import { Signal } from "../runtime/signal.ts";

@@ -4,7 +4,7 @@ import { Semaphore } from "../runtime/semaphore.ts";
 import type { EntryKey, EntryStore, Found } from "../store/entries.ts";
 import type { Position } from "../store/position.ts";
 import type { Caller } from "./caller.ts";
-import type { ReadRequest } from "./request.ts";
+import type { ReadRequest } from "./configured/request.ts";
 
 /** A value up to this size comes with the first reply from Redis. Of a larger one, only its size comes. */
 const SMALL_VALUE_BYTES = 32 << 10;

@@ -1,8 +1,8 @@
 import { LRUCache } from "lru-cache";
 import { MultiMap } from "../runtime/multi-map.ts";
 import type { EntryKey } from "../store/entries.ts";
+import type { Answer, ReadRequest } from "./configured/request.ts";
 import type { Gate } from "./gate.ts";
-import type { Answer, ReadRequest } from "./request.ts";
 
 /** What an item costs beside its texts, in objects and in the indexes, as a heap snapshot shows it. */
 const ITEM_BYTES = 520;

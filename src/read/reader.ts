@@ -1,5 +1,5 @@
 import type { CurrentSnapshot } from "../database/planner.ts";
-import type { Resolved } from "../mapping/resolve.ts";
+import type { Resolved } from "../plan/resolve.ts";
 import type { Clock } from "../runtime/clock.ts";
 import type { Log } from "../runtime/log.ts";
 import type { Metrics } from "../runtime/metrics.ts";
@@ -7,16 +7,16 @@ import { hasErrors, messageOf } from "../runtime/problem.ts";
 import { Overloaded } from "../runtime/semaphore.ts";
 import type { EntryKey, EntryStore } from "../store/entries.ts";
 import { type Caller, UNLIMITED_CALLER } from "./caller.ts";
-import type { EntryKeys } from "./entry-keys.ts";
+import type { EntryKeys } from "./configured/entry-keys.ts";
+import type { HotKeys } from "./configured/hot-keys.ts";
+import type { Loader } from "./configured/loader.ts";
+import type { Answer, ReadRequest } from "./configured/request.ts";
+import { brokenCache } from "./configured/request.ts";
 import type { Filler } from "./filler.ts";
 import type { Flights } from "./flights.ts";
 import type { Gate } from "./gate.ts";
-import type { HotKeys } from "./hot-keys.ts";
-import type { Loader } from "./loader.ts";
 import type { NearCache } from "./near-cache.ts";
 import type { ReadError } from "./read-error.ts";
-import type { Answer, ReadRequest } from "./request.ts";
-import { brokenCache } from "./request.ts";
 import { toReadError } from "./to-read-error.ts";
 
 const MAX_PENDING_READS = 50_000;

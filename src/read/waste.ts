@@ -2,7 +2,7 @@ import { LRUCache } from "lru-cache";
 import type { Clock } from "../runtime/clock.ts";
 import type { Metrics } from "../runtime/metrics.ts";
 import { type Body, fingerprintOf } from "../store/body.ts";
-import type { ReadRequest } from "./request.ts";
+import type { ReadRequest } from "./configured/request.ts";
 
 /** Past this much memory, the requests that were seen longest ago are forgotten, and their refills are not counted. */
 const MAX_BYTES = 8 * 1024 * 1024;

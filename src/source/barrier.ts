@@ -1,7 +1,7 @@
 import { isRefusal } from "../drivers/mysql/errors.ts";
 import { type Session } from "../drivers/mysql/session.ts";
-import { quoteName } from "../mapping/sql/tokens.ts";
 import type { Clock } from "../runtime/clock.ts";
+import { quoteName } from "../sql/tokens.ts";
 import { contains } from "./checkpoint.ts";
 import { readHead } from "./head.ts";
 

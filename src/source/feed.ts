@@ -1,5 +1,5 @@
 import type { Session } from "../drivers/mysql/session.ts";
-import type { Change } from "../mapping/schema/change.ts";
+import type { Change } from "../schema/change.ts";
 import type { Checkpoint, Place } from "./checkpoint.ts";
 import type { Head } from "./head.ts";
 

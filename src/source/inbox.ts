@@ -1,7 +1,7 @@
 import { type Message, MessagesLost, type Offsets, type Topics } from "../drivers/kafka/topics.ts";
-import type { Change } from "../mapping/schema/change.ts";
 import type { Clock } from "../runtime/clock.ts";
 import { Signal } from "../runtime/signal.ts";
+import type { Change } from "../schema/change.ts";
 import { HistoryGap } from "./feed.ts";
 
 /** Turns the messages of some topics into changes, one message at a time. */

@@ -1,7 +1,7 @@
 import type { Host } from "../drivers/host.ts";
 import type { Redis } from "../drivers/redis/client.ts";
 import { Script } from "../drivers/redis/script.ts";
-import type { ServedDefinition } from "../mapping/definition.ts";
+import type { ServedDefinition } from "../plan/definition.ts";
 import { Batcher } from "../runtime/batcher.ts";
 import type { Clock } from "../runtime/clock.ts";
 import type { Log } from "../runtime/log.ts";

@@ -1,5 +1,5 @@
 import type { Weights } from "../database/weights.ts";
-import type { ValueType } from "../mapping/schema/table.ts";
+import type { ValueType } from "../schema/table.ts";
 
 type Tuple = readonly string[];
 

@@ -1,5 +1,5 @@
 import type { Weights } from "../database/weights.ts";
-import type { Guard, Guarding } from "../mapping/guards/guards.ts";
+import type { Guard, Guarding } from "../plan/guards/guards.ts";
 import { foldTexts } from "./fold.ts";
 
 /** What follows the space in the name of each guard, without repeats. Text is folded as it is in an entry's name. */

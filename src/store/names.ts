@@ -2,8 +2,8 @@ import { createHash } from "node:crypto";
 import type { Config } from "../config/config.ts";
 import type { Weights } from "../database/weights.ts";
 import { slotOf, tagBeside } from "../drivers/redis/keyspace.ts";
-import type { ServedDefinition } from "../mapping/definition.ts";
 import type { KeyRef } from "../mapping/keys.ts";
+import type { ServedDefinition } from "../plan/definition.ts";
 import { escapeGlob } from "../runtime/patterns.ts";
 import { foldTexts } from "./fold.ts";
 

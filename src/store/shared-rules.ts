@@ -1,9 +1,9 @@
 import { createHash } from "node:crypto";
 import type { Redis } from "../drivers/redis/client.ts";
 import { Script } from "../drivers/redis/script.ts";
-import { tableId } from "../mapping/schema/table.ts";
-import { type SharedRule, sharedRuleFormat, textOfRule } from "../mapping/shapes/shared-rule.ts";
+import { type SharedRule, sharedRuleFormat, textOfRule } from "../plan/shapes/shared-rule.ts";
 import type { Random } from "../runtime/random.ts";
+import { tableId } from "../schema/table.ts";
 import type { Names } from "./names.ts";
 
 export const MAX_RULES = 5000;

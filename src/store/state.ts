@@ -1,6 +1,6 @@
 import type { Redis } from "../drivers/redis/client.ts";
 import { Script } from "../drivers/redis/script.ts";
-import type { Definition } from "../mapping/definition.ts";
+import type { Definition } from "../plan/definition.ts";
 import type { Random } from "../runtime/random.ts";
 import type { Checkpoint } from "../source/checkpoint.ts";
 import type { Announcement } from "./broadcasts.ts";

@@ -1,4 +1,4 @@
-import type { Param, ServedDefinition } from "../mapping/definition.ts";
+import type { Param, ServedDefinition } from "../plan/definition.ts";
 
 /**
  * Whether a parameter is part of the variant. One that does not select the entry always is. So is any text, because the

@@ -1,8 +1,8 @@
 import type { Batch } from "../mapping/batch.ts";
-import type { AppDefinition } from "../mapping/definition.ts";
 import { type KeyRef, keyRefsOf } from "../mapping/keys.ts";
-import type { Plan } from "../mapping/plan.ts";
 import { ALL_KEYS, type AppEffect, type SweepScope, strategyOf } from "../mapping/strategy.ts";
+import type { AppDefinition } from "../plan/definition.ts";
+import type { Plan } from "../plan/plan.ts";
 import type { AppKeyStore } from "../store/app-keys.ts";
 import { type Actions, invalidating, type Step, stepFor } from "./app-keys/actions.ts";
 import type { RebuildStep, Rebuilds } from "./app-keys/rebuilds.ts";

@@ -1,10 +1,10 @@
 import type { Batch } from "../mapping/batch.ts";
 import { recordOf } from "../mapping/record.ts";
-import type { FlushReason } from "../mapping/schema/change.ts";
-import { labelOf, SCHEMA_CACHE } from "../mapping/shapes/shared-rule.ts";
+import { labelOf, SCHEMA_CACHE } from "../plan/shapes/shared-rule.ts";
 import type { Clock } from "../runtime/clock.ts";
 import type { Log } from "../runtime/log.ts";
 import type { Metrics } from "../runtime/metrics.ts";
+import type { FlushReason } from "../schema/change.ts";
 import type { JournalWriter } from "./journal-writer.ts";
 
 /** These can come with every write to some table. They are warnings because the log collapses those that repeat. */

@@ -4,7 +4,7 @@ import type { CurrentSnapshot } from "../database/planner.ts";
 import { Weights } from "../database/weights.ts";
 import type { Connector } from "../drivers/mysql/connector.ts";
 import { sameRun } from "../drivers/mysql/session.ts";
-import type { ServedDefinition } from "../mapping/definition.ts";
+import type { ServedDefinition } from "../plan/definition.ts";
 import type { Clock } from "../runtime/clock.ts";
 import type { Log } from "../runtime/log.ts";
 import { messageWithoutValues } from "../runtime/problem.ts";

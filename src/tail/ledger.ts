@@ -1,5 +1,5 @@
-import type { Definition } from "../mapping/definition.ts";
-import { UNREAD_LAYOUT } from "../mapping/harmless/survive.ts";
+import { UNREAD_LAYOUT } from "../mapping/survive.ts";
+import type { Definition } from "../plan/definition.ts";
 import type { Cover } from "../store/coverage.ts";
 import type { CoverageChanges, State } from "../store/state.ts";
 import type { Covering, Pending } from "./sink.ts";

@@ -1,5 +1,5 @@
-import type { Definition } from "../mapping/definition.ts";
 import type { KeyRef } from "../mapping/keys.ts";
+import type { Definition } from "../plan/definition.ts";
 import type { StateStore } from "../store/state.ts";
 import type { Step } from "./app-keys/actions.ts";
 

@@ -1,11 +1,11 @@
 import type { Weights } from "../database/weights.ts";
 import { isOutage } from "../drivers/mysql/errors.ts";
 import type { Batch } from "../mapping/batch.ts";
-import type { ServedDefinition } from "../mapping/definition.ts";
-import type { Guarding } from "../mapping/guards/guards.ts";
-import { ANY_ROW, guardsOfRow } from "../mapping/guards/guards.ts";
-import { numberInRange } from "../mapping/schema/order.ts";
 import type { KeyValues, ServedEffect } from "../mapping/strategy.ts";
+import type { ServedDefinition } from "../plan/definition.ts";
+import type { Guarding } from "../plan/guards/guards.ts";
+import { ANY_ROW, guardsOfRow } from "../plan/guards/guards.ts";
+import { numberInRange } from "../schema/order.ts";
 import { guardIds } from "../store/guard-names.ts";
 import type { Names } from "../store/names.ts";
 import type { Deletion, Narrowed } from "../store/state.ts";

@@ -1,10 +1,10 @@
 import type { CurrentSnapshot } from "../database/planner.ts";
 import type { Batch } from "../mapping/batch.ts";
-import type { Definition } from "../mapping/definition.ts";
 import type { Precision } from "../mapping/mapper.ts";
-import { type TableName, tableId } from "../mapping/schema/table.ts";
 import { strategyOf } from "../mapping/strategy.ts";
+import type { Definition } from "../plan/definition.ts";
 import type { Clock } from "../runtime/clock.ts";
+import { type TableName, tableId } from "../schema/table.ts";
 import { contains, type Place } from "../source/checkpoint.ts";
 import type { Feed } from "../source/feed.ts";
 

@@ -1,6 +1,6 @@
 import type { Session } from "../drivers/mysql/session.ts";
 import type { Batch } from "../mapping/batch.ts";
-import type { Plan } from "../mapping/plan.ts";
+import type { Plan } from "../plan/plan.ts";
 import type { Checkpoint } from "../source/checkpoint.ts";
 import type { Cover } from "../store/coverage.ts";
 

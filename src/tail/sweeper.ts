@@ -1,6 +1,6 @@
 import { setMaxListeners } from "node:events";
-import type { AppDefinition } from "../mapping/definition.ts";
 import { ALL_KEYS, type SweepScope } from "../mapping/strategy.ts";
+import type { AppDefinition } from "../plan/definition.ts";
 import type { CacheFault } from "../runtime/api-types.ts";
 import type { Clock } from "../runtime/clock.ts";
 import type { Log } from "../runtime/log.ts";

@@ -4,7 +4,7 @@ import { isHistoryGone } from "../drivers/mysql/binlog-stream.ts";
 import type { Connector } from "../drivers/mysql/connector.ts";
 import type { Session } from "../drivers/mysql/session.ts";
 import { Batch } from "../mapping/batch.ts";
-import { Plan } from "../mapping/plan.ts";
+import { Plan } from "../plan/plan.ts";
 import { closeOn } from "../runtime/async.ts";
 import type { Clock } from "../runtime/clock.ts";
 import type { Log } from "../runtime/log.ts";

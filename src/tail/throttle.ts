@@ -1,7 +1,7 @@
 import { Batch } from "../mapping/batch.ts";
-import type { Definition } from "../mapping/definition.ts";
-import { isServed } from "../mapping/definition.ts";
-import type { Plan } from "../mapping/plan.ts";
+import type { Definition } from "../plan/definition.ts";
+import { isServed } from "../plan/definition.ts";
+import type { Plan } from "../plan/plan.ts";
 import type { Clock } from "../runtime/clock.ts";
 import type { Pending } from "./sink.ts";
 

@@ -1,5 +1,5 @@
-import type { UnloggedChange } from "../mapping/schema/change.ts";
 import type { Clock } from "../runtime/clock.ts";
+import type { UnloggedChange } from "../schema/change.ts";
 import type { UnloggedWriteStore } from "../store/unlogged-writes.ts";
 
 const LIST_EVERY_MS = 50;

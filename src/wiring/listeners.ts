@@ -10,8 +10,8 @@ import type { LoadLimits, ReadService } from "../listeners/read-service.ts";
 import { ReplyBudget } from "../listeners/reply-budget.ts";
 import type { KeyService } from "../listeners/resp/keys.ts";
 import { RespServer } from "../listeners/resp/server.ts";
-import type { Marking } from "../read/sql/marks.ts";
-import { WrittenKeys } from "../read/written-keys.ts";
+import type { Marking } from "../read/marks/marks.ts";
+import { WrittenKeys } from "../read/marks/written-keys.ts";
 import type { Context } from "./context.ts";
 
 export interface Listeners {

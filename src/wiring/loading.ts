@@ -1,9 +1,9 @@
 import { Pool } from "../drivers/mysql/pool.ts";
 import { LockFactory } from "../lock/locks.ts";
-import { FillLocks } from "../read/fill-locks.ts";
+import { FillLocks } from "../read/configured/fill-locks.ts";
+import { Loader } from "../read/configured/loader.ts";
 import { Filler } from "../read/filler.ts";
 import { LargeValues } from "../read/large-values.ts";
-import { Loader } from "../read/loader.ts";
 import { WasteCounter } from "../read/waste.ts";
 import { buildReplicas, type Context, type Stores } from "./context.ts";
 

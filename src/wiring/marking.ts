@@ -1,5 +1,5 @@
 import type { Config } from "../config/config.ts";
-import { type Marking, Marks, type OpenMark } from "../read/sql/marks.ts";
+import { type Marking, Marks, type OpenMark } from "../read/marks/marks.ts";
 import type { Clock } from "../runtime/clock.ts";
 
 /** Joins this process's marks with those of the other workers, and gives what sets a mark on them all. */

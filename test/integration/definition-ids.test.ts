@@ -5,7 +5,7 @@ import type { Config } from "../../src/config/config.ts";
 import { loadConfig } from "../../src/config/load.ts";
 import { LiveCatalog } from "../../src/database/catalog.ts";
 import { connectorFor, withSession } from "../../src/drivers/mysql/connector.ts";
-import { Plan } from "../../src/mapping/plan.ts";
+import { Plan } from "../../src/plan/plan.ts";
 import { writeConfig } from "../support/cachetail.ts";
 import { startMysql } from "../support/servers/mysql.ts";
 

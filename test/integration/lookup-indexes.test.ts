@@ -3,7 +3,7 @@ import type { MysqlConfig } from "../../src/config/config.ts";
 import { LiveCatalog, limitLockWaits } from "../../src/database/catalog.ts";
 import { LookupIndexes } from "../../src/database/indexes.ts";
 import { Session } from "../../src/drivers/mysql/session.ts";
-import type { Lookup } from "../../src/mapping/definition.ts";
+import type { Lookup } from "../../src/plan/definition.ts";
 import { check } from "../support/check.ts";
 import type { Stack } from "../support/stack.ts";
 import { stackTest } from "../support/stack-test.ts";

@@ -6,10 +6,10 @@ import type { Config } from "../../src/config/config.ts";
 import { loadConfig } from "../../src/config/load.ts";
 import { LiveCatalog } from "../../src/database/catalog.ts";
 import { connectorFor, withSession } from "../../src/drivers/mysql/connector.ts";
-import { derive } from "../../src/mapping/derive/derive.ts";
-import type { Catalog } from "../../src/mapping/schema/table.ts";
-import { readStatement } from "../../src/mapping/shapes/client-statement.ts";
-import { needsOf } from "../../src/mapping/shapes/needs.ts";
+import { readStatement } from "../../src/listeners/mysql/statements/client-statement.ts";
+import { derive } from "../../src/plan/derive/derive.ts";
+import { needsOf } from "../../src/plan/shapes/needs.ts";
+import type { Catalog } from "../../src/schema/table.ts";
 import { writeConfig } from "../support/cachetail.ts";
 import { type MysqlServer, startMysql } from "../support/servers/mysql.ts";
 

@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, describe, expect, onTestFailed, onTestFinished, test } from "vitest";
 import type { CdcFormat } from "../../src/config/config.ts";
-import type { Cell } from "../../src/mapping/schema/change.ts";
-import type { Column, Table } from "../../src/mapping/schema/table.ts";
+import type { Cell } from "../../src/schema/change.ts";
+import type { Column, Table } from "../../src/schema/table.ts";
 import { debezium } from "../../src/source/cdc/debezium.ts";
 import { maxwell } from "../../src/source/cdc/maxwell.ts";
 import type { Settings } from "../support/cachetail.ts";

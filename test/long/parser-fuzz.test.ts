@@ -1,8 +1,8 @@
 import { afterAll, expect, test } from "vitest";
-import { comparisonsIn } from "../../src/mapping/sql/comparisons.ts";
-import { dialectOf } from "../../src/mapping/sql/dialect.ts";
-import { parseStatement } from "../../src/mapping/sql/parse-query.ts";
-import type { Block, Expression } from "../../src/mapping/sql/syntax.ts";
+import { comparisonsIn } from "../../src/sql/comparisons.ts";
+import { dialectOf } from "../../src/sql/dialect.ts";
+import { parseStatement } from "../../src/sql/parse-query.ts";
+import type { Block, Expression } from "../../src/sql/syntax.ts";
 import { printExpression } from "../support/print-sql.ts";
 import { randomConditions } from "../support/random-conditions.ts";
 import { startMysql } from "../support/servers/mysql.ts";

@@ -1,6 +1,6 @@
 import type { Config } from "../../src/config/config.ts";
 import type { Host } from "../../src/drivers/host.ts";
-import type { Plan } from "../../src/mapping/plan.ts";
+import type { Plan } from "../../src/plan/plan.ts";
 import type { Log } from "../../src/runtime/log.ts";
 import type { Candidate } from "../../src/wiring/candidate.ts";
 import type { Proxy } from "../../src/wiring/proxy.ts";

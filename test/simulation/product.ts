@@ -8,9 +8,9 @@ export type Product = typeof import("../../src/config/load.ts") &
   typeof import("../../src/drivers/mysql/connector.ts") &
   typeof import("../../src/drivers/mysql/errors.ts") &
   typeof import("../../src/drivers/mysql/session.ts") &
-  typeof import("../../src/mapping/plan.ts") &
-  typeof import("../../src/read/request.ts") &
-  typeof import("../../src/read/sql/worker-marks.ts") &
+  typeof import("../../src/plan/plan.ts") &
+  typeof import("../../src/read/configured/request.ts") &
+  typeof import("../../src/read/marks/worker-marks.ts") &
   typeof import("../../src/runtime/metrics.ts") &
   typeof import("../../src/runtime/setbacks.ts") &
   typeof import("../../src/store/body.ts") &
@@ -26,7 +26,7 @@ const MODULES = [
   "drivers/mysql/connector",
   "drivers/mysql/errors",
   "drivers/mysql/session",
-  "mapping/plan",
+  "plan/plan",
   "read/request",
   "read/sql/worker-marks",
   "runtime/metrics",

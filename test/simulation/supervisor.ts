@@ -1,4 +1,4 @@
-import type { MarkHub, MarkMessage } from "../../src/read/sql/worker-marks.ts";
+import type { MarkHub, MarkMessage } from "../../src/read/marks/worker-marks.ts";
 import type { Clock } from "../../src/runtime/clock.ts";
 import type { ShareMarks } from "../../src/wiring/marking.ts";
 import { Link, type Network } from "./network.ts";

@@ -1,5 +1,6 @@
 import type { CacheConfig } from "../../src/config/config.ts";
 import { loadConfig } from "../../src/config/load.ts";
+import { formatProblems } from "../../src/runtime/problem.ts";
 import {
   type Catalog,
   type Column,
@@ -8,10 +9,9 @@ import {
   type Trigger,
   tableId,
   tablePattern,
-} from "../../src/mapping/schema/table.ts";
-import { valueTypeOf } from "../../src/mapping/schema/value-type.ts";
-import { dialectOf } from "../../src/mapping/sql/dialect.ts";
-import { formatProblems } from "../../src/runtime/problem.ts";
+} from "../../src/schema/table.ts";
+import { valueTypeOf } from "../../src/schema/value-type.ts";
+import { dialectOf } from "../../src/sql/dialect.ts";
 import { type Settings, writeConfig } from "./cachetail.ts";
 
 export interface FakeSchema {

@@ -5,8 +5,8 @@ import { tempDir } from "./servers/temp-dir.ts";
 
 const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 const SESSION = "dist/listeners/mysql/session/session.js";
-const SQL_READER = "dist/read/sql/sql-reader.js";
-const WORKER_MARKS = "dist/read/sql/worker-marks.js";
+const SQL_READER = "dist/listeners/mysql/cache/sql-reader.js";
+const WORKER_MARKS = "dist/read/marks/worker-marks.js";
 
 /** Copies of cachetail with one protection taken out: a file of the build, what to find in it, and its replacement. */
 export const MUTANTS = {
@@ -31,10 +31,10 @@ export const MUTANTS = {
     /\(await this.#mark\(statement, tables\)\)/,
     "(async () => (await this.#mark(statement, tables))?.())",
   ],
-  "marks-end-at-ok": ["dist/read/sql/marks.js", /mark.endedAt = this.#clock.now\(\);/, ""],
+  "marks-end-at-ok": ["dist/read/marks/marks.js", /mark.endedAt = this.#clock.now\(\);/, ""],
   "no-commit-marks": ["dist/listeners/mysql/session/own-writes.js", /this.#uncommitted.size > 0/, "false"],
   "no-trigger-marks": [
-    "dist/read/sql/write-reach.js",
+    "dist/listeners/mysql/cache/write-reach.js",
     /(?<=function reachOf\(.*\) \{)/,
     "return { tables: [tableId(table)], runsStoredCode: false };",
   ],

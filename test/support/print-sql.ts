@@ -1,4 +1,4 @@
-import type { Expression } from "../../src/mapping/sql/syntax.ts";
+import type { Expression } from "../../src/sql/syntax.ts";
 
 /** Prints a tree with parentheses around every operator, so that the text means the same under any precedence. */
 export function printExpression(node: Expression): string {

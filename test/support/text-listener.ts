@@ -8,7 +8,7 @@ import type { LoadLimits } from "../../src/listeners/read-service.ts";
 import { ReplyBudget } from "../../src/listeners/reply-budget.ts";
 import type { KeyService } from "../../src/listeners/resp/keys.ts";
 import { RespServer } from "../../src/listeners/resp/server.ts";
-import { Plan } from "../../src/mapping/plan.ts";
+import { Plan } from "../../src/plan/plan.ts";
 import { systemClock } from "../../src/runtime/clock.ts";
 import type { Log } from "../../src/runtime/log.ts";
 import { cachesOf, fakeCatalog } from "./fake-catalog.ts";

@@ -1,8 +1,8 @@
 import { z } from "zod";
-import type { ServedDefinition } from "../../mapping/definition.ts";
-import { MAX_LIST_ITEMS } from "../../mapping/lists.ts";
-import { expectation } from "../../mapping/schema/canonical.ts";
+import type { ServedDefinition } from "../../plan/definition.ts";
+import { MAX_LIST_ITEMS } from "../../plan/lists.ts";
 import { VERSION } from "../../runtime/version.ts";
+import { expectation } from "../../schema/canonical.ts";
 import { batchFormat, CACHES } from "./reads.ts";
 
 const json = (schema: object): object => ({ "application/json": { schema } });

@@ -1,8 +1,8 @@
 import type { IncomingMessage } from "node:http";
 import { z } from "zod";
+import type { ReadRequest } from "../../read/configured/request.ts";
+import { type Answer, requestByName } from "../../read/configured/request.ts";
 import { disclose, ReadError } from "../../read/read-error.ts";
-import type { ReadRequest } from "../../read/request.ts";
-import { type Answer, requestByName } from "../../read/request.ts";
 import type { Log } from "../../runtime/log.ts";
 import { bytesOf, EMPTY_BODY, etagOf } from "../../store/body.ts";
 import { MAX_READS_AT_ONCE } from "../listen.ts";

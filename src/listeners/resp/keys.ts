@@ -1,6 +1,6 @@
 import { isUtf8 } from "node:buffer";
+import { type ReadRequest, requestByKey } from "../../read/configured/request.ts";
 import { disclose, ReadError } from "../../read/read-error.ts";
-import { type ReadRequest, requestByKey } from "../../read/request.ts";
 import type { Log } from "../../runtime/log.ts";
 import { type Body, BYTES, bytesOf, EMPTY_BODY } from "../../store/body.ts";
 import { MAX_READS_AT_ONCE } from "../listen.ts";

@@ -1,6 +1,6 @@
 import { type Config, cdcFormatOf } from "../../config/config.ts";
 import { SCAN_COUNT } from "../../drivers/redis/keyspace.ts";
-import type { Definition } from "../../mapping/definition.ts";
+import type { Definition } from "../../plan/definition.ts";
 import type { Gate } from "../../read/gate.ts";
 import { inParallel } from "../../runtime/async.ts";
 import type { Clock } from "../../runtime/clock.ts";

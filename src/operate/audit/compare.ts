@@ -1,6 +1,6 @@
 import type { CacheConfig } from "../../config/config.ts";
-import { keyword, tokenize } from "../../mapping/sql/tokens.ts";
 import { parseExactly } from "../../runtime/json.ts";
+import { keyword, tokenize } from "../../sql/tokens.ts";
 
 export const MAX_FIELDS = 20;
 

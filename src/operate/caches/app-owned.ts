@@ -1,7 +1,7 @@
 import { QueryTimeout } from "../../drivers/mysql/errors.ts";
-import type { AppDefinition } from "../../mapping/definition.ts";
 import { type KeyRef, keyRefsOf, valuesAt, valuesUnder } from "../../mapping/keys.ts";
 import { ALL_KEYS, type SweepScope, strategyOf } from "../../mapping/strategy.ts";
+import type { AppDefinition } from "../../plan/definition.ts";
 import type { Invalidation } from "../../runtime/api-types.ts";
 import { type Actions, stepAt, stepFor } from "../../tail/app-keys/actions.ts";
 import { type FindParts, findKeyRefs, findMissingKeys } from "../../tail/app-keys/find.ts";

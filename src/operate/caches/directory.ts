@@ -1,10 +1,10 @@
 import type { CacheConfig } from "../../config/config.ts";
 import { SQL_CACHE } from "../../config/sql.ts";
 import type { CurrentSnapshot } from "../../database/planner.ts";
-import { type AppDefinition, isServed } from "../../mapping/definition.ts";
-import type { TableName } from "../../mapping/schema/table.ts";
+import { type AppDefinition, isServed } from "../../plan/definition.ts";
 import { ReadError } from "../../read/read-error.ts";
 import type { Problem } from "../../runtime/problem.ts";
+import type { TableName } from "../../schema/table.ts";
 import { AppHandle, type AppHandleParts } from "./app-owned.ts";
 import type { CacheHandle, NamedKey } from "./handle.ts";
 import { listenerHandle } from "./listener.ts";

@@ -1,4 +1,4 @@
-import type { Definition } from "../../mapping/definition.ts";
+import type { Definition } from "../../plan/definition.ts";
 import type { Invalidation } from "../../runtime/api-types.ts";
 import type { Comparison, Difference } from "../audit/compare.ts";
 

@@ -1,5 +1,5 @@
 import { SQL_CACHE } from "../../config/sql.ts";
-import { fixedDefinition } from "../../mapping/shapes/shared-rule.ts";
+import { fixedDefinition } from "../../plan/shapes/shared-rule.ts";
 import type { StateStore } from "../../store/state.ts";
 import type { CacheHandle } from "./handle.ts";
 

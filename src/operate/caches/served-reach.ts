@@ -1,12 +1,12 @@
 // Finds the journal's items that removed one value of a served cache. It names things as the tailer does when it deletes them.
 
 import type { Weights } from "../../database/weights.ts";
-import type { ServedDefinition } from "../../mapping/definition.ts";
-import { type Guarding, guardsOfRead, guardsOfRow } from "../../mapping/guards/guards.ts";
 import { valuesAtPattern } from "../../mapping/keys.ts";
-import { numberInRange } from "../../mapping/schema/order.ts";
 import type { KeyValues } from "../../mapping/strategy.ts";
+import type { ServedDefinition } from "../../plan/definition.ts";
+import { type Guarding, guardsOfRead, guardsOfRow } from "../../plan/guards/guards.ts";
 import type { Invalidation } from "../../runtime/api-types.ts";
+import { numberInRange } from "../../schema/order.ts";
 import { guardIds } from "../../store/guard-names.ts";
 import { foldSelectors } from "../../store/names.ts";
 import { selecting } from "../../store/variant.ts";

@@ -1,8 +1,8 @@
 import { type CdcFormat, type Config, cdcFormatOf } from "../../config/config.ts";
 import { addressText } from "../../drivers/address.ts";
-import type { Plan } from "../../mapping/plan.ts";
-import { displayName } from "../../mapping/schema/table.ts";
+import type { Plan } from "../../plan/plan.ts";
 import { failure, messageOf, type Problem, warning } from "../../runtime/problem.ts";
+import { displayName } from "../../schema/table.ts";
 
 const BLIND_SPOTS: Readonly<Record<CdcFormat, string>> = {
   canal: "A table that Canal's filter leaves out goes stale. Its connectionCharset must be UTF-8, GBK or ISO-8859-1.",

@@ -1,10 +1,10 @@
 import { createHash } from "node:crypto";
 import type { LookupIndexes } from "../../database/indexes.ts";
-import type { Definition } from "../../mapping/definition.ts";
-import type { Scan } from "../../mapping/query/access.ts";
-import { type Column, displayName, type Table } from "../../mapping/schema/table.ts";
-import { quoteName } from "../../mapping/sql/tokens.ts";
+import type { Definition } from "../../plan/definition.ts";
+import type { Scan } from "../../plan/query/access.ts";
 import { type Problem, warning } from "../../runtime/problem.ts";
+import { type Column, displayName, type Table } from "../../schema/table.ts";
+import { quoteName } from "../../sql/tokens.ts";
 
 /** An InnoDB key holds 3,072 bytes, which is four columns of this many characters in utf8mb4. */
 const MAX_PREFIX_LENGTH = 191;

@@ -4,15 +4,15 @@ import type { MysqlLogin } from "../../drivers/mysql/connect-options.ts";
 import { connectorFor } from "../../drivers/mysql/connector.ts";
 import { isRefusal } from "../../drivers/mysql/errors.ts";
 import { type Session } from "../../drivers/mysql/session.ts";
-import type { TableName } from "../../mapping/schema/table.ts";
-import { quoteName } from "../../mapping/sql/tokens.ts";
 import { systemClock } from "../../runtime/clock.ts";
 import { failure, messageOf, type Problem } from "../../runtime/problem.ts";
+import type { TableName } from "../../schema/table.ts";
 import { MARKER_TABLE, markerGrant, writeMarker } from "../../source/barrier.ts";
 import { type BinlogStatus, readBinlogStatus, readServer } from "../../source/head.ts";
 import { BinlogHistory } from "../../source/history.ts";
 import { readReplication } from "../../source/replication.ts";
 import { judgeFilters, judgeReplication, judgeSettings, readServerSettings } from "../../source/settings.ts";
+import { quoteName } from "../../sql/tokens.ts";
 
 export function cannotConnect(config: MysqlLogin, error: unknown): Problem {
   const { errno } = error as { errno?: number };

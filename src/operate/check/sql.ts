@@ -2,10 +2,10 @@ import type { Config } from "../../config/config.ts";
 import { addressText } from "../../drivers/address.ts";
 import { isRefusal } from "../../drivers/mysql/errors.ts";
 import { type Session } from "../../drivers/mysql/session.ts";
-import type { Catalog } from "../../mapping/schema/table.ts";
-import { quoteName } from "../../mapping/sql/tokens.ts";
 import { type Problem, warning } from "../../runtime/problem.ts";
+import type { Catalog } from "../../schema/table.ts";
 import { hasFilters, readBinlogStatus } from "../../source/head.ts";
+import { quoteName } from "../../sql/tokens.ts";
 import { currentAccount } from "./mysql.ts";
 
 /** What would cost the MySQL listener its hits. It relays all the same, so these are only warnings. */

@@ -1,9 +1,9 @@
 import type { BinlogStream } from "../../drivers/mysql/binlog-stream.ts";
 import type { Connector } from "../../drivers/mysql/connector.ts";
 import type { Session } from "../../drivers/mysql/session.ts";
-import type { Change } from "../../mapping/schema/change.ts";
 import type { Clock } from "../../runtime/clock.ts";
 import { Signal } from "../../runtime/signal.ts";
+import type { Change } from "../../schema/change.ts";
 import { barrier } from "../barrier.ts";
 import { type Checkpoint, contains, isPast, type Place } from "../checkpoint.ts";
 import { type Feed, HistoryGap } from "../feed.ts";

@@ -1,5 +1,5 @@
 import iconv from "iconv-lite";
-import { ENCODINGS, isReadable } from "../../mapping/schema/charsets.ts";
+import { ENCODINGS, isReadable } from "../../schema/charsets.ts";
 
 /** Decodes a column's bytes, or returns undefined if MySQL might read them differently. */
 export function decodeText(bytes: Buffer, charset: string): string | undefined {

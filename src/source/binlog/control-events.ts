@@ -1,6 +1,6 @@
 // Decodes the binlog events that carry no rows: those that frame transactions, name files or hold statements.
 import { decompress } from "fzstd";
-import type { StatementChange } from "../../mapping/schema/change.ts";
+import type { StatementChange } from "../../schema/change.ts";
 import { EventReader, EventType, HEADER_BYTES, header, sameBytes } from "./event.ts";
 
 export interface Gtid {

@@ -1,4 +1,4 @@
-import { withScale } from "../../mapping/schema/canonical.ts";
+import { withScale } from "../../schema/canonical.ts";
 import { Wire } from "./table-map.ts";
 import { clockText, decodeDecimal, momentText } from "./values.ts";
 

@@ -1,4 +1,4 @@
-import type { Change } from "../../mapping/schema/change.ts";
+import type { Change } from "../../schema/change.ts";
 
 const MAX_HELD_BYTES = 32 << 20;
 const MAX_TRANSACTIONS = 10_000;

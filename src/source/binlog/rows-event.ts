@@ -1,5 +1,5 @@
-import type { Cell, FlushReason, Image, Operation, Row, RowsChange, Transaction } from "../../mapping/schema/change.ts";
-import type { Column, Table, TableName } from "../../mapping/schema/table.ts";
+import type { Cell, FlushReason, Image, Operation, Row, RowsChange, Transaction } from "../../schema/change.ts";
+import type { Column, Table, TableName } from "../../schema/table.ts";
 import { AFTER_TABLE_ID_AND_FLAGS, EventReader, header, sameBytes } from "./event.ts";
 import type { TableMap, WireColumn } from "./table-map.ts";
 import { decodeValue } from "./values.ts";

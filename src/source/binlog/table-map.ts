@@ -1,5 +1,5 @@
-import { UNREAD_TYPE } from "../../mapping/harmless/survive.ts";
-import type { Table, TableName } from "../../mapping/schema/table.ts";
+import { UNREAD_TYPE } from "../../mapping/survive.ts";
+import type { Table, TableName } from "../../schema/table.ts";
 import { AFTER_TABLE_ID_AND_FLAGS, EventReader } from "./event.ts";
 
 /** How a column is laid out in a row event. */

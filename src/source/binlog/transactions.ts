@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache";
-import type { Change, Transaction } from "../../mapping/schema/change.ts";
 import { messageOf } from "../../runtime/problem.ts";
+import type { Change, Transaction } from "../../schema/change.ts";
 import { WRITE_MARKER } from "../barrier.ts";
 import type { Checkpoint } from "../checkpoint.ts";
 import { Gtids } from "../gtids.ts";

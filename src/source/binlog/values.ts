@@ -1,6 +1,6 @@
-import { decimalText, withFraction } from "../../mapping/schema/canonical.ts";
-import { MAX_CELL_BYTES } from "../../mapping/schema/change.ts";
-import type { ValueType } from "../../mapping/schema/table.ts";
+import { decimalText, withFraction } from "../../schema/canonical.ts";
+import { MAX_CELL_BYTES } from "../../schema/change.ts";
+import type { ValueType } from "../../schema/table.ts";
 import { decodeText } from "./charsets.ts";
 import { decimalBytes, Wire, type WireColumn } from "./table-map.ts";
 

@@ -1,4 +1,4 @@
-import { type Operation, unreadableRows } from "../../mapping/schema/change.ts";
+import { type Operation, unreadableRows } from "../../schema/change.ts";
 import { CANAL_ENCODINGS, type CanalEncoding, recoverCanalText } from "./java-text.ts";
 import {
   bytesText,

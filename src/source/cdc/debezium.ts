@@ -1,7 +1,7 @@
-import { decimalText } from "../../mapping/schema/canonical.ts";
-import type { Cell, Operation } from "../../mapping/schema/change.ts";
-import type { Column } from "../../mapping/schema/table.ts";
-import { quoteName } from "../../mapping/sql/tokens.ts";
+import { decimalText } from "../../schema/canonical.ts";
+import type { Cell, Operation } from "../../schema/change.ts";
+import type { Column } from "../../schema/table.ts";
+import { quoteName } from "../../sql/tokens.ts";
 import { trustedText } from "./java-text.ts";
 import {
   bytesText,

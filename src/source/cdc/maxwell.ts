@@ -1,4 +1,4 @@
-import type { Operation } from "../../mapping/schema/change.ts";
+import type { Operation } from "../../schema/change.ts";
 import { trustedText } from "./java-text.ts";
 import {
   bytesText,

@@ -1,5 +1,5 @@
 import { isLosslessNumber, parse } from "lossless-json";
-import { canonicalValue } from "../../mapping/schema/canonical.ts";
+import { canonicalValue } from "../../schema/canonical.ts";
 import {
   ANY_DATABASE,
   type Cell,
@@ -9,9 +9,9 @@ import {
   type Row,
   type RowsChange,
   type Transaction,
-} from "../../mapping/schema/change.ts";
-import type { Column, TableName, ValueType } from "../../mapping/schema/table.ts";
-import { keyword, tokenize } from "../../mapping/sql/tokens.ts";
+} from "../../schema/change.ts";
+import type { Column, TableName, ValueType } from "../../schema/table.ts";
+import { keyword, tokenize } from "../../sql/tokens.ts";
 
 export type Json = Readonly<Record<string, unknown>>;
 

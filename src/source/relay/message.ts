@@ -1,6 +1,6 @@
 // The format in which one cachetail relays its binlog's changes through Kafka to those in other regions.
 import { z } from "zod";
-import { type Change, type Transaction, unreadableRows } from "../../mapping/schema/change.ts";
+import { type Change, type Transaction, unreadableRows } from "../../schema/change.ts";
 import { RowsEvent } from "../binlog/rows-event.ts";
 import { TableMap } from "../binlog/table-map.ts";
 

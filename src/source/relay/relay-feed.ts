@@ -1,9 +1,9 @@
 import type { KafkaConfig } from "../../config/config.ts";
 import { type Message, Topics } from "../../drivers/kafka/topics.ts";
 import type { Session } from "../../drivers/mysql/session.ts";
-import type { Change } from "../../mapping/schema/change.ts";
 import { closeOn } from "../../runtime/async.ts";
 import type { Clock } from "../../runtime/clock.ts";
+import type { Change } from "../../schema/change.ts";
 import { barrier } from "../barrier.ts";
 import { type Checkpoint, contains } from "../checkpoint.ts";
 import { type Feed, HistoryGap, type Source } from "../feed.ts";

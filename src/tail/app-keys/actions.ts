@@ -1,6 +1,6 @@
 import type { CurrentSnapshot } from "../../database/planner.ts";
-import type { AppDefinition } from "../../mapping/definition.ts";
 import { type KeyRef, keyRefsOf, valuesAt } from "../../mapping/keys.ts";
+import type { AppDefinition } from "../../plan/definition.ts";
 import { inParallel } from "../../runtime/async.ts";
 import type { AnyKeyRef } from "../../store/app-keys.ts";
 import { rebuild } from "./rebuild.ts";

@@ -3,8 +3,8 @@ import { SCAN_TIMEOUT_MS, scanKeys } from "../../database/key-scan.ts";
 import type { Connector } from "../../drivers/mysql/connector.ts";
 import type { Redis } from "../../drivers/redis/client.ts";
 import { scan, scanFields } from "../../drivers/redis/keyspace.ts";
-import type { AppDefinition } from "../../mapping/definition.ts";
 import { type KeyPattern, type KeyRef, keyRefsOf, patternOf } from "../../mapping/keys.ts";
+import type { AppDefinition } from "../../plan/definition.ts";
 import type { AppKeyStore } from "../../store/app-keys.ts";
 
 export interface FindParts {

@@ -1,8 +1,8 @@
 import { isTimeout } from "../../drivers/mysql/errors.ts";
 import { SCAN_COUNT } from "../../drivers/redis/keyspace.ts";
-import type { AppDefinition } from "../../mapping/definition.ts";
 import { keyRefsOf } from "../../mapping/keys.ts";
 import type { KeyValues, SweepScope } from "../../mapping/strategy.ts";
+import type { AppDefinition } from "../../plan/definition.ts";
 import type { RateLimiter } from "../../runtime/rate-limiter.ts";
 import type { AnyKeyRef } from "../../store/app-keys.ts";
 import { type Actions, type Step, stepAt, stepFor } from "./actions.ts";

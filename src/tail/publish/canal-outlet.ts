@@ -1,19 +1,12 @@
 import { LiveCatalog } from "../../database/catalog.ts";
 import { readUniqueKeys } from "../../database/unique-keys.ts";
 import { MAX_MESSAGE_BYTES, type Outgoing, type Producer } from "../../drivers/kafka/producer.ts";
-import type { Cell, Change, Image, Row, RowsChange, StatementChange } from "../../mapping/schema/change.ts";
-import {
-  type Column,
-  displayName,
-  type Table,
-  type TableName,
-  tableId,
-  tablePattern,
-} from "../../mapping/schema/table.ts";
-import { keyword, tokenize } from "../../mapping/sql/tokens.ts";
-import { classify } from "../../mapping/statement.ts";
 import { isAboutValue, messageWithoutValues } from "../../runtime/problem.ts";
+import type { Cell, Change, Image, Row, RowsChange, StatementChange } from "../../schema/change.ts";
+import { classify } from "../../schema/statements/classify.ts";
+import { type Column, displayName, type Table, type TableName, tableId, tablePattern } from "../../schema/table.ts";
 import { RowsEvent } from "../../source/binlog/rows-event.ts";
+import { keyword, tokenize } from "../../sql/tokens.ts";
 import { canalText, jdbcType } from "./canal-values.ts";
 import type { Outlet, OutletParts } from "./outlet.ts";
 

@@ -1,7 +1,7 @@
 import { shortestFloat } from "../../database/json-result.ts";
-import { withScale } from "../../mapping/schema/canonical.ts";
-import type { Cell } from "../../mapping/schema/change.ts";
-import type { Column } from "../../mapping/schema/table.ts";
+import { withScale } from "../../schema/canonical.ts";
+import type { Cell } from "../../schema/change.ts";
+import type { Column } from "../../schema/table.ts";
 import { decodeText } from "../../source/binlog/charsets.ts";
 import { jsonText, withPoint } from "../../source/binlog/json-value.ts";
 import type { Decode } from "../../source/binlog/rows-event.ts";

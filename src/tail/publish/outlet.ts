@@ -1,10 +1,10 @@
 import type { Config } from "../../config/config.ts";
 import type { Session } from "../../drivers/mysql/session.ts";
-import type { Change } from "../../mapping/schema/change.ts";
 import type { Clock } from "../../runtime/clock.ts";
 import type { Log } from "../../runtime/log.ts";
 import type { Metrics } from "../../runtime/metrics.ts";
 import type { Random } from "../../runtime/random.ts";
+import type { Change } from "../../schema/change.ts";
 import type { Checkpoint } from "../../source/checkpoint.ts";
 import type { Start } from "../../source/feed.ts";
 

@@ -1,6 +1,6 @@
 import { inGroups, type Producer } from "../../drivers/kafka/producer.ts";
-import type { Change } from "../../mapping/schema/change.ts";
-import { classify } from "../../mapping/statement.ts";
+import type { Change } from "../../schema/change.ts";
+import { classify } from "../../schema/statements/classify.ts";
 import type { Checkpoint } from "../../source/checkpoint.ts";
 import { packChange, packMessage } from "../../source/relay/message.ts";
 import type { Outlet, OutletParts } from "./outlet.ts";

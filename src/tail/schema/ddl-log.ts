@@ -1,6 +1,6 @@
 import type { Ddl } from "../../mapping/ddl.ts";
-import { Plan, type Reach } from "../../mapping/plan.ts";
-import type { Resolved } from "../../mapping/resolve.ts";
+import { Plan, type Reach } from "../../plan/plan.ts";
+import type { Resolved } from "../../plan/resolve.ts";
 
 const MAX_REMEMBERED = 1000;
 

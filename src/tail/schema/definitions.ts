@@ -1,9 +1,9 @@
 import type { Batch, FlushRecord } from "../../mapping/batch.ts";
-import { confirms } from "../../mapping/harmless/survive.ts";
 import { Mapper } from "../../mapping/mapper.ts";
-import type { Plan } from "../../mapping/plan.ts";
-import { isSameReading, type Resolved } from "../../mapping/resolve.ts";
 import { strategyOf } from "../../mapping/strategy.ts";
+import { confirms } from "../../mapping/survive.ts";
+import type { Plan } from "../../plan/plan.ts";
+import { isSameReading, type Resolved } from "../../plan/resolve.ts";
 import { contains, type Place } from "../../source/checkpoint.ts";
 import type { Covering, Pending } from "../sink.ts";
 

@@ -1,5 +1,5 @@
-import type { Resolved } from "../../mapping/resolve.ts";
-import { isSharedCache } from "../../mapping/shapes/shared-rule.ts";
+import type { Resolved } from "../../plan/resolve.ts";
+import { isSharedCache } from "../../plan/shapes/shared-rule.ts";
 import { Backoff } from "../../runtime/backoff.ts";
 import type { Log } from "../../runtime/log.ts";
 import type { SideLimits, SidePool } from "../side-pool.ts";

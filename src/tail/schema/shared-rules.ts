@@ -1,8 +1,8 @@
 import { SharedRuleReader } from "../../database/shared-rules.ts";
 import { isOutage } from "../../drivers/mysql/errors.ts";
 import type { Session } from "../../drivers/mysql/session.ts";
-import type { ServedDefinition } from "../../mapping/definition.ts";
-import { type Resolved, whyUnread } from "../../mapping/resolve.ts";
+import type { ServedDefinition } from "../../plan/definition.ts";
+import { type Resolved, whyUnread } from "../../plan/resolve.ts";
 import {
   cacheNameOf,
   FIXED_CACHES,
@@ -10,7 +10,7 @@ import {
   type SharedRule,
   sharedCache,
   tablesOfRule,
-} from "../../mapping/shapes/shared-rule.ts";
+} from "../../plan/shapes/shared-rule.ts";
 import type { Clock } from "../../runtime/clock.ts";
 import { failure } from "../../runtime/problem.ts";
 import type { RuleList, SharedRuleStore } from "../../store/shared-rules.ts";

@@ -1,5 +1,5 @@
-import type { Writes } from "../../mapping/writes.ts";
 import type { Clock } from "../../runtime/clock.ts";
+import type { Writes } from "../../schema/statements/writes.ts";
 import { contains, type Place } from "../../source/checkpoint.ts";
 import type { DdlLog } from "./ddl-log.ts";
 import type { Reading } from "./reader.ts";

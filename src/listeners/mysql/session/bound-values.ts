@@ -1,6 +1,6 @@
 // Reads values in MySQL's binary form, as the execution of a prepared statement and query attributes have them.
 
-import { type Literal, UNKNOWN } from "../../../mapping/shapes/literals.ts";
+import { type Literal, UNKNOWN } from "../../../sql/literals.ts";
 import type { PayloadReader } from "../payload.ts";
 
 const Type = { float: 4, double: 5, null: 6, timestamp: 7, date: 10, time: 11, datetime: 12 } as const;

@@ -1,14 +1,14 @@
-import { type ClientStatement, MAX_STATEMENT_BYTES, OPAQUE } from "../../../mapping/shapes/client-statement.ts";
-import type { Privileges } from "../../../read/sql/privileges.ts";
+import type { Privileges } from "../cache/privileges.ts";
 import type { Channel, Command, Conversation, Login } from "../conversation.ts";
 import { MalformedPacket, PayloadReader } from "../payload.ts";
 import { Capability, Com } from "../protocol.ts";
+import { type ClientStatement, MAX_STATEMENT_BYTES, OPAQUE } from "../statements/client-statement.ts";
+import type { Statements } from "../statements/statements.ts";
 import { readTypes, readValues } from "./bound-values.ts";
 import { derivedTypesIn, keepsParameterTypes, ParameterTypes } from "./parameter-types.ts";
 import { PreparedStatement } from "./prepared-statement.ts";
 import type { Selects } from "./selects.ts";
 import { ClientSession, type SessionParts } from "./session.ts";
-import type { Statements } from "./statements.ts";
 import { MAX_STORED_BYTES } from "./stored-reply.ts";
 
 /** Further statements are still prepared, but running one counts as a statement of which nothing is known. */

@@ -1,7 +1,7 @@
-import { tableId } from "../../../mapping/schema/table.ts";
-import type { ClientStatement } from "../../../mapping/shapes/client-statement.ts";
-import { EVERYTHING, type Marked, SCHEMA } from "../../../read/sql/marks.ts";
+import { EVERYTHING, type Marked, SCHEMA } from "../../../read/marks/marks.ts";
+import { tableId } from "../../../schema/table.ts";
 import { Status } from "../protocol.ts";
+import type { ClientStatement } from "../statements/client-statement.ts";
 import type { SessionState } from "./session-state.ts";
 
 /** A transaction that writes more tables than this marks everything. */

@@ -5,8 +5,8 @@
 //   B  executes it with the string '7', and must get one row
 // So an execution may use the cache only if a newly prepared statement would give the same reply.
 
-import type { Literal } from "../../../mapping/shapes/literals.ts";
-import type { ServerVersion } from "../../../mapping/sql/dialect.ts";
+import type { ServerVersion } from "../../../sql/dialect.ts";
+import type { Literal } from "../../../sql/literals.ts";
 import type { Reply } from "../conversation.ts";
 import { PayloadReader } from "../payload.ts";
 import { familyOf, isNull, UNSIGNED } from "./bound-values.ts";

@@ -1,8 +1,8 @@
-import type { ClientStatement } from "../../../mapping/shapes/client-statement.ts";
-import { type Dialect, dialectOf } from "../../../mapping/sql/dialect.ts";
-import type { BypassReason } from "../../../read/sql/bypass.ts";
+import { type Dialect, dialectOf } from "../../../sql/dialect.ts";
+import type { BypassReason } from "../cache/bypass.ts";
 import type { Login, Reply } from "../conversation.ts";
 import { Status } from "../protocol.ts";
+import type { ClientStatement } from "../statements/client-statement.ts";
 import type { Settings } from "./settings.ts";
 
 /** A session that sets more different variables than this is no longer followed. */

@@ -1,11 +1,11 @@
-import type { ClientStatement } from "../../../mapping/shapes/client-statement.ts";
-import { type EndMark, EVERYTHING, type Marked, type OpenMark, SCHEMA } from "../../../read/sql/marks.ts";
-import type { Privileges } from "../../../read/sql/privileges.ts";
-import { ONLY_ACCOUNTS, type UnloggedWrites } from "../../../read/sql/unlogged-writes.ts";
-import { NOTHING, type WriteReach } from "../../../read/sql/write-reach.ts";
+import { type EndMark, EVERYTHING, type Marked, type OpenMark, SCHEMA } from "../../../read/marks/marks.ts";
 import type { Clock } from "../../../runtime/clock.ts";
 import type { Body } from "../../../store/body.ts";
+import type { Privileges } from "../cache/privileges.ts";
+import { ONLY_ACCOUNTS, type UnloggedWrites } from "../cache/unlogged-writes.ts";
+import { NOTHING, type WriteReach } from "../cache/write-reach.ts";
 import type { Channel, Login, Reply } from "../conversation.ts";
+import type { ClientStatement } from "../statements/client-statement.ts";
 import { KeepAlive } from "./keep-alive.ts";
 import { LookBack } from "./look-back.ts";
 import { queryOf, rowsOf } from "./own-commands.ts";

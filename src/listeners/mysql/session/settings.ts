@@ -3,7 +3,7 @@
 
 import { createHash } from "node:crypto";
 import { type Identity, serverIdSql } from "../../../drivers/mysql/session.ts";
-import { type Dialect, dialectOf, type ServerVersion } from "../../../mapping/sql/dialect.ts";
+import { type Dialect, dialectOf, type ServerVersion } from "../../../sql/dialect.ts";
 import type { Login, Reply } from "../conversation.ts";
 import { rowsOf } from "./own-commands.ts";
 

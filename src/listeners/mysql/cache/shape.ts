@@ -1,0 +1,74 @@
+import type { ShapeText } from "../../../plan/shapes/needs.ts";
+import { fixedDefinition, SCHEMA_CACHE } from "../../../plan/shapes/shared-rule.ts";
+import type { Gate } from "../../../read/gate.ts";
+import type { Analyst, Finding } from "./analyst.ts";
+import type { Dependencies } from "./dependencies.ts";
+import { ShapeCounts } from "./shape-counts.ts";
+
+export const SCHEMA_DEFINITION = fixedDefinition(SCHEMA_CACHE, 0);
+const RENEW_EVERY_MS = 60_000;
+/** A shape that is refused or not covered is analysed again after this long, and then ever more seldom. */
+const FIRST_RETRY_MS = 1000;
+const LAST_RETRY_MS = 60_000;
+/** After DDL it is analysed again at once, but no more often than this. */
+const LEAST_GAP_MS = 100;
+
+export interface ShapeParts {
+  readonly gate: Gate;
+  readonly analyst: Analyst;
+}
+
+/** A statement with its literals taken out, and what this process knows of it. */
+export class Shape {
+  readonly text: ShapeText;
+  readonly counts = new ShapeCounts();
+  readonly #parts: ShapeParts;
+  #finding: Finding | undefined;
+  #analysing = false;
+  #analysedAt = Number.NEGATIVE_INFINITY;
+  /** The generation that DDL had last brought when the analysis began. */
+  #schema: string | undefined;
+  #retryMs = FIRST_RETRY_MS;
+  #renewedAt = Number.NEGATIVE_INFINITY;
+
+  constructor(text: ShapeText, parts: ShapeParts) {
+    this.text = text;
+    this.#parts = parts;
+  }
+
+  /** A sentence that says why it cannot be cached, if that is what its analysis found. */
+  get refusal(): string | undefined {
+    return typeof this.#finding === "string" ? this.#finding : undefined;
+  }
+
+  /**
+   * Undefined unless the tailer covers all its rules under the schema that it was analysed against. When it gives undefined, it may start
+   * an analysis, and never waits for it.
+   */
+  dependencies(now: number): Dependencies | undefined {
+    const { gate, analyst } = this.#parts;
+    const coverage = gate.coverage(0);
+    const found = typeof this.#finding === "object" ? this.#finding : undefined;
+    if (found?.definitions.every((definition) => coverage.of(definition))) {
+      this.#retryMs = FIRST_RETRY_MS;
+      if (now - this.#renewedAt > RENEW_EVERY_MS) {
+        this.#renewedAt = now;
+        analyst.renew(found.rules);
+      }
+      return found;
+    }
+    const schema = coverage.of(SCHEMA_DEFINITION)?.generation;
+    const waitMs = schema === this.#schema ? this.#retryMs : LEAST_GAP_MS;
+    // A statement that comes only once is not worth a rule.
+    if (this.counts.reads > 1 && !this.#analysing && now - this.#analysedAt >= waitMs) void this.#analyse(schema, now);
+    return undefined;
+  }
+
+  async #analyse(schema: string | undefined, now: number): Promise<void> {
+    const isRetry = this.#finding !== undefined && schema === this.#schema;
+    this.#retryMs = isRetry ? Math.min(this.#retryMs * 2, LAST_RETRY_MS) : FIRST_RETRY_MS;
+    [this.#analysing, this.#schema, this.#analysedAt, this.#renewedAt] = [true, schema, now, now];
+    this.#finding = await this.#parts.analyst.analyse(this.text);
+    this.#analysing = false;
+  }
+}

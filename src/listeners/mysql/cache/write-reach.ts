@@ -1,0 +1,152 @@
+import { LRUCache } from "lru-cache";
+import { LiveCatalog } from "../../../database/catalog.ts";
+import { readCallingViews } from "../../../database/views.ts";
+import type { Gate } from "../../../read/gate.ts";
+import { EVERYTHING, type Marked, type Marks, SCHEMA } from "../../../read/marks/marks.ts";
+import type { Clock } from "../../../runtime/clock.ts";
+import type { Log } from "../../../runtime/log.ts";
+import { messageOf } from "../../../runtime/problem.ts";
+import { Writes } from "../../../schema/statements/writes.ts";
+import { type TableName, tableId } from "../../../schema/table.ts";
+import { fromUtf8 } from "../../../sql/byte-text.ts";
+import type { Source } from "../../../sql/sources.ts";
+import { quoteName } from "../../../sql/tokens.ts";
+import type { ClientStatement } from "../statements/client-statement.ts";
+import type { UseSchemaSession } from "./analyst.ts";
+import { SCHEMA_DEFINITION } from "./shape.ts";
+
+const MAX_DATABASES = 1000;
+const MAX_TABLES_PER_DATABASE = 10_000;
+/** A database whose triggers could not be read is tried again after this long, since a grant may have come. */
+const RETRY_MS = 10_000;
+
+/** What a statement can do, through triggers, views and stored functions too. */
+export interface Reach {
+  /** The tables whose rows it can change. */
+  readonly tables: Marked;
+  /** Whether it may run a trigger or a function, which can set the session's variables and create temporary tables. */
+  readonly runsStoredCode: boolean;
+}
+
+export const NOTHING: Reach = { tables: [], runsStoredCode: false };
+const ANYTHING: Reach = { tables: [EVERYTHING], runsStoredCode: true };
+const SESSION_ONLY: Reach = { tables: [], runsStoredCode: true };
+
+/** The triggers and views of one database. */
+interface Known {
+  /** The version of the schema before they were read. */
+  readonly schemaVersion: string;
+  readonly writes: Writes;
+  /** Undefined if cachetail's user may not see the database. */
+  readonly callingViews: ReadonlySet<string> | undefined;
+  readonly byTable: Map<string, Reach>;
+}
+
+interface Database {
+  asked: { readonly schemaVersion: string; readonly at: number };
+  known: Known | undefined;
+}
+
+export interface WriteReachParts {
+  readonly gate: Gate;
+  readonly marks: Marks;
+  readonly useSession: UseSchemaSession;
+  readonly clock: Clock;
+  readonly log: Log;
+}
+
+/** Tells what a statement can do beyond what its text says. A read looks to cascades itself. */
+export class WriteReach {
+  readonly #parts: WriteReachParts;
+  readonly #databases = new LRUCache<string, Database>({ max: MAX_DATABASES });
+
+  constructor(parts: WriteReachParts) {
+    this.#parts = parts;
+  }
+
+  /** It never waits. `database` is the session's, with one character for each byte. */
+  of(statement: ClientStatement, database: string | undefined): Reach {
+    switch (statement.kind) {
+      case "select":
+        return statement.isOpaque ? ANYTHING : this.#ofReading(statement.sources, database);
+      case "inspect":
+        return this.#ofReading(statement.sources, database);
+      case "write": {
+        const reading = this.#ofReading(statement.sources, database);
+        return statement.table && reading === NOTHING ? this.#ofWriting(statement.table) : ANYTHING;
+      }
+      case "define":
+        // CREATE TABLE ... SELECT may call a function.
+        return statement.tables || statement.isAboutAccounts ? NOTHING : SESSION_ONLY;
+      case "opaque":
+        return ANYTHING;
+      default:
+        return NOTHING;
+    }
+  }
+
+  /** Until the triggers are known, a write reaches everything. */
+  #ofWriting(table: TableName): Reach {
+    const schemaVersion = this.#schemaVersion();
+    const known = this.#known(table.database, schemaVersion);
+    if (!known || known.schemaVersion !== schemaVersion) return ANYTHING;
+    const reach = known.byTable.get(table.name) ?? reachOf(table, known.writes);
+    if (known.byTable.size < MAX_TABLES_PER_DATABASE) known.byTable.set(table.name, reach);
+    return reach;
+  }
+
+  /**
+   * A view can call a function. While the views are not known, the session is checked afterwards, but nothing is marked:
+   * that would make every SELECT a write.
+   */
+  #ofReading(sources: readonly Source[], sessionDatabase = ""): Reach {
+    const schemaVersion = sources.length > 0 ? this.#schemaVersion() : undefined;
+    let reach = NOTHING;
+    for (const { database = sessionDatabase, name } of sources) {
+      const known = this.#known(fromUtf8(database), schemaVersion);
+      if (known?.callingViews?.has(fromUtf8(name).toLowerCase())) return ANYTHING;
+      if (!known?.callingViews || known.schemaVersion !== schemaVersion) reach = SESSION_ONLY;
+    }
+    return reach;
+  }
+
+  /** A token that any DDL changes. Undefined while there may be DDL that the tailer has not handled. */
+  #schemaVersion(): string | undefined {
+    const { gate, marks, clock } = this.#parts;
+    if (marks.markedUntil(SCHEMA) >= gate.verifiedAsOf(SCHEMA_DEFINITION, 0)) return undefined;
+    return gate.trustedGeneration(SCHEMA_DEFINITION, 0, clock.now());
+  }
+
+  /** The last reading of the database. If that is older than `schemaVersion`, a new one is started. */
+  #known(name: string, schemaVersion: string | undefined): Known | undefined {
+    const database = this.#databases.get(name);
+    if (schemaVersion === undefined) return database?.known;
+    const asked = { schemaVersion, at: this.#parts.clock.now() };
+    const isComplete = database?.known?.schemaVersion === schemaVersion && database.known.writes.informed;
+    if (database?.asked.schemaVersion !== schemaVersion || (!isComplete && asked.at - database.asked.at > RETRY_MS))
+      void this.#read(name, { asked, known: database?.known });
+    return database?.known;
+  }
+
+  async #read(name: string, database: Database): Promise<void> {
+    const { useSession, log } = this.#parts;
+    this.#databases.set(name, database);
+    try {
+      database.known = await useSession(async (session) => ({
+        schemaVersion: database.asked.schemaVersion,
+        writes: await Writes.read([name], await LiveCatalog.open(session)),
+        callingViews: await readCallingViews(session, name),
+        byTable: new Map(),
+      }));
+    } catch (error) {
+      log.warn("could not read the schema", { error: messageOf(error) });
+    }
+  }
+}
+
+function reachOf(table: TableName, writes: Writes): Reach {
+  const { database } = table;
+  const sql = quoteName(table.name);
+  const tables = writes.tablesOf({ kind: "statement", sql, database, databases: undefined, backslashEscapes: true });
+  return tables ? { tables: tables.map(tableId), runsStoredCode: writes.hasTrigger(table) } : ANYTHING;
+}

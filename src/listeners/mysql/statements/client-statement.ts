@@ -1,0 +1,277 @@
+// Tells what a statement from a client does, as far as the cache is concerned. It reads words, not grammar, and takes
+// whatever it does not know for the worst. Every text here has one character for each byte.
+
+import { classify } from "../../../schema/statements/classify.ts";
+import type { TableName } from "../../../schema/table.ts";
+import { isAscii } from "../../../sql/byte-text.ts";
+import { callsIn } from "../../../sql/calls.ts";
+import type { Dialect } from "../../../sql/dialect.ts";
+import { type Shaped, shapeOf } from "../../../sql/literals.ts";
+import { type Source, sourcesIn } from "../../../sql/sources.ts";
+import { keyword, mayBeName, type Token, tokenizeAs } from "../../../sql/tokens.ts";
+import { type BinlogSwitch, binlogSwitchIn } from "./binlog-switch.ts";
+import { readSet, type SetStatement } from "./set-statement.ts";
+
+/** Of a longer statement, only the first word is read. */
+export const MAX_STATEMENT_BYTES = 256 << 10;
+
+/** What a statement asks about the one before it. */
+export type LookBack = "found-rows" | "diagnostics";
+
+export interface SelectStatement extends Shaped {
+  readonly kind: "select";
+  /** All of the statement that can change its reply, which is all but the comments around it. */
+  readonly text: string;
+  /** A sentence that says why its text alone keeps it from being cached. */
+  readonly refusal: string | undefined;
+  readonly locks: boolean;
+  /** Whether it calls a function that is not known, which may write. */
+  readonly isOpaque: boolean;
+  readonly looksBack: LookBack | undefined;
+  readonly sources: readonly Source[];
+}
+
+/** DDL, or a statement about anything else that the server keeps, accounts included. */
+export interface DefineStatement {
+  readonly kind: "define";
+  /** Undefined if it may concern any table. */
+  readonly tables: readonly TableName[] | undefined;
+  /** Set if it certainly leaves every name with the triggers that it had, and makes no name a view. */
+  readonly keepsReach?: true;
+  readonly createsTable?: true;
+  /** Set if it can change who may read a table, but no table. */
+  readonly isAboutAccounts?: true;
+  /** Set if MySQL leaves it out of the binlog, whatever the session's `sql_log_bin`. */
+  readonly isUnlogged?: true;
+}
+
+export type ClientStatement =
+  | SelectStatement
+  | SetStatement
+  /** Changes nothing, as SHOW and EXPLAIN. */
+  | { readonly kind: "inspect"; readonly looksBack: LookBack | undefined; readonly sources: readonly Source[] }
+  /** Changes rows, of this table or of any. */
+  | { readonly kind: "write"; readonly table: TableName | undefined; readonly sources: readonly Source[] }
+  | DefineStatement
+  | { readonly kind: "use"; readonly database: string }
+  /** A command of the protocol that reads no table, such as a ping. */
+  | { readonly kind: "command" }
+  /** `snapshot` begins a transaction WITH CONSISTENT SNAPSHOT, and `temporary` creates a temporary table. */
+  | { readonly kind: "begin" | "snapshot" | "commit" | "rollback" | "savepoint" | "lock" | "unlock" | "temporary" }
+  /** May write any table and may commit. Unless `keepsSession`, it may also do anything to the session. */
+  | { readonly kind: "opaque"; readonly keepsSession: boolean; readonly binlog?: BinlogSwitch };
+
+export const OPAQUE: ClientStatement = { kind: "opaque", keepsSession: false };
+const UNKNOWN_WRITE: ClientStatement = { kind: "write", table: undefined, sources: [] };
+const ABOUT_ACCOUNTS: DefineStatement = { kind: "define", tables: undefined, isAboutAccounts: true };
+const MAY_COMMIT: ClientStatement = { kind: "opaque", keepsSession: true };
+/** All of these are reserved words, so none can be a table's name. QUICK is not, and only counts after DELETE. */
+const BEFORE_TARGET = /^(LOW_PRIORITY|HIGH_PRIORITY|DELAYED|IGNORE|INTO|FROM)$/;
+const LOOKS_BACK = /^(ROW_COUNT|WARNINGS|ERRORS|DIAGNOSTICS|WARNING_COUNT|ERROR_COUNT)$/;
+
+/** `sql` may be only the start of a longer statement. */
+export function readStatement(sql: string, database: string | undefined, dialect: Dialect): ClientStatement {
+  const statement = readWords(sql, database, dialect);
+  if (statement.kind === "set" && statement.variables.includes("sql_log_bin"))
+    return { ...statement, binlog: binlogSwitchIn(sql) === "on" ? "on" : "off" };
+  if (statement.kind !== "opaque") return statement;
+  // Nothing shows whether an assignment in such a text is ever carried out, so it can only turn the binlog off.
+  const binlog = binlogSwitchIn(sql);
+  return binlog && binlog !== "on" ? { ...statement, binlog } : statement;
+}
+
+function readWords(sql: string, database: string | undefined, dialect: Dialect): ClientStatement {
+  if (sql.length > MAX_STATEMENT_BYTES) {
+    const [first] = tokenizeAs(dialect, sql.slice(0, MAX_STATEMENT_BYTES));
+    return /^(SELECT|INSERT|REPLACE|UPDATE|DELETE)$/.test(keyword(first)) ? UNKNOWN_WRITE : OPAQUE;
+  }
+  const tokens = [...tokenizeAs(dialect, sql)];
+  const words = tokens.map(keyword);
+  while (words.at(-1) === ";") words.pop();
+  tokens.length = words.length;
+  if (words.includes(";")) {
+    const verbs = words.filter((_, at) => at === 0 || words[at - 1] === ";");
+    const keepsSession = verbs.every((verb) => /^(SELECT|INSERT|REPLACE|UPDATE|DELETE|BEGIN|COMMIT)$/.test(verb));
+    return { kind: "opaque", keepsSession };
+  }
+
+  const [verb = "", second = ""] = words;
+  switch (verb) {
+    case "SELECT":
+    case "(":
+    case "WITH":
+      return isWriteAfterWith(words) ? UNKNOWN_WRITE : readSelect(sql, tokens, words);
+    case "INSERT":
+    case "REPLACE":
+    case "UPDATE":
+    case "DELETE":
+      return { kind: "write", table: writtenTable(tokens, words, database), sources: subquerySources(tokens, words) };
+    case "LOAD":
+      return second === "DATA" || second === "XML" ? UNKNOWN_WRITE : MAY_COMMIT;
+    case "DO":
+    case "SHOW":
+    case "EXPLAIN":
+    case "DESCRIBE":
+    case "DESC":
+    case "HELP":
+    case "KILL":
+    case "GET":
+      return inspect(tokens, words);
+    case "SET":
+      return readSet(tokens, words);
+    case "USE":
+      return tokens[1] ? { kind: "use", database: tokens[1].text } : OPAQUE;
+    case "BEGIN":
+      return second === "" || second === "WORK" ? { kind: "begin" } : OPAQUE;
+    case "START":
+      return second === "TRANSACTION" ? { kind: words.includes("SNAPSHOT") ? "snapshot" : "begin" } : OPAQUE;
+    case "COMMIT":
+      return { kind: "commit" };
+    case "ROLLBACK":
+      return { kind: words.includes("TO") ? "savepoint" : "rollback" };
+    case "SAVEPOINT":
+    case "RELEASE":
+      return { kind: "savepoint" };
+    case "LOCK":
+      return { kind: "lock" };
+    case "UNLOCK":
+      return { kind: "unlock" };
+    case "FLUSH":
+      return readFlush(words);
+    case "XA":
+    case "ANALYZE":
+    case "OPTIMIZE":
+    case "CHECK":
+    case "CHECKSUM":
+    case "REPAIR":
+      return MAY_COMMIT;
+    case "GRANT":
+    case "REVOKE":
+      return ABOUT_ACCOUNTS;
+    case "CREATE":
+    case "ALTER":
+    case "DROP":
+    case "RENAME":
+    case "TRUNCATE":
+      return verb === "CREATE" && words.slice(1, 4).includes("TEMPORARY")
+        ? { kind: "temporary" }
+        : readDdl(sql, words, database, dialect);
+    default:
+      return OPAQUE;
+  }
+}
+
+/** Elsewhere in a SELECT, UPDATE only follows FOR. */
+function isWriteAfterWith(words: readonly string[]): boolean {
+  return (
+    words[0] === "WITH" && words.some((word, at) => word === "DELETE" || (word === "UPDATE" && words[at - 1] !== "FOR"))
+  );
+}
+
+function readSelect(sql: string, tokens: readonly Token[], words: readonly string[]): SelectStatement {
+  const calls = callsIn(tokens, words);
+  const locks = words.some(
+    (word, at) =>
+      (word === "FOR" && /^(UPDATE|SHARE)$/.test(words[at + 1] ?? "")) || (word === "LOCK" && words[at + 1] === "IN"),
+  );
+  const hasCode = /\/\*M?[!+]/.test(sql);
+  const refusals: [applies: boolean, sentence: string][] = [
+    [locks, "It locks rows."],
+    [
+      calls.kind !== "repeatable",
+      `It calls ${"name" in calls ? calls.name : ""}, whose value may change with no write.`,
+    ],
+    [words.includes("@"), "It uses a variable."],
+    [!words.includes("FROM"), "It reads no table."],
+    [words.includes("SQL_NO_CACHE"), "It has SQL_NO_CACHE."],
+    [
+      words.includes("SQL_CALC_FOUND_ROWS"),
+      "It has SQL_CALC_FOUND_ROWS, whose count MySQL keeps for the next statement.",
+    ],
+    [words.includes("INTO") || words.includes("PROCEDURE"), "It has an INTO or a PROCEDURE clause."],
+    [hasCode && /SET_VAR/i.test(sql), "It sets a variable in a hint."],
+    [tokens.some(({ kind }) => kind === "param"), "It has a named parameter."],
+  ];
+  return {
+    kind: "select",
+    ...shapeOf(sql, tokens, words),
+    text: hasCode ? sql : sql.slice(tokens[0]?.start, tokens.at(-1)?.end),
+    refusal: refusals.find(([applies]) => applies)?.[1],
+    locks,
+    isOpaque: calls.kind === "unknown",
+    looksBack: calls.kind === "repeatable" && !words.includes("@") ? undefined : lookBackIn(tokens),
+    sources: sourcesIn(tokens, words),
+  };
+}
+
+function inspect(tokens: readonly Token[], words: readonly string[]): ClientStatement {
+  // EXPLAIN ANALYZE runs its statement, and even a plain EXPLAIN may run a function.
+  if (words[1] === "ANALYZE" || callsIn(tokens, words, 1).kind === "unknown") return UNKNOWN_WRITE;
+  return { kind: "inspect", looksBack: lookBackIn(tokens), sources: subquerySources(tokens, words) };
+}
+
+function subquerySources(tokens: readonly Token[], words: readonly string[]): Source[] {
+  return words.includes("SELECT") || words.includes("TABLE") ? sourcesIn(tokens, words) : [];
+}
+
+function readFlush(words: readonly string[]): ClientStatement {
+  if (words.includes("LOCK") || words.includes("EXPORT")) return { kind: "lock" };
+  // This clears the counters that would show a temporary table.
+  if (words.includes("STATUS")) return OPAQUE;
+  const reloadsGrantsUnseen = /^(LOCAL|NO_WRITE_TO_BINLOG)$/.test(words[1] ?? "") && words.includes("PRIVILEGES");
+  return { ...ABOUT_ACCOUNTS, isUnlogged: reloadsGrantsUnseen || undefined };
+}
+
+function lookBackIn(tokens: readonly Token[]): LookBack | undefined {
+  const names = tokens.filter(mayBeName).map(({ text }) => text.toUpperCase());
+  if (names.some((name) => LOOKS_BACK.test(name))) return "diagnostics";
+  return names.includes("FOUND_ROWS") ? "found-rows" : undefined;
+}
+
+/** The one table that a write names as its target. Undefined if it may have several, or may call a stored function. */
+function writtenTable(
+  tokens: readonly Token[],
+  words: readonly string[],
+  defaultDatabase: string | undefined,
+): TableName | undefined {
+  const [verb] = words;
+  let at = 1;
+  while (
+    BEFORE_TARGET.test(words[at] ?? "") ||
+    (verb === "DELETE" && words[at] === "QUICK" && words[at - 1] !== "FROM")
+  )
+    at++;
+  const isQualified = words[at + 1] === ".";
+  const [database, name] = isQualified ? [tokens[at]?.text, tokens[at + 2]] : [defaultDatabase, tokens[at]];
+  const end = at + (isQualified ? 3 : 1);
+  if (database === undefined || !mayBeName(name) || !isAscii(database + name.text)) return undefined;
+
+  const clause = words.findIndex((word, index) => index >= end && /^(SET|WHERE|ORDER|LIMIT)$/.test(word));
+  // Between the table and the next clause there is room for an alias, but not for a second table.
+  const between = words.slice(end, clause < 0 ? undefined : clause).filter((word) => word !== "AS");
+  const hasOneTarget = between.length <= 1 && (verb === "UPDATE" || words[at - 1] === "FROM");
+  if ((verb === "UPDATE" || verb === "DELETE") && !hasOneTarget) return undefined;
+  const mayLookBack = lookBackIn(tokens.filter((_, index) => words[index + 1] === "(")) !== undefined;
+  return callsIn(tokens, words, end).kind === "unknown" || mayLookBack ? undefined : { database, name: name.text };
+}
+
+function readDdl(
+  sql: string,
+  words: readonly string[],
+  database: string | undefined,
+  { backslashEscapes }: Dialect,
+): ClientStatement {
+  const statement = classify({
+    kind: "statement",
+    sql,
+    database: database ?? "",
+    backslashEscapes,
+    databases: undefined,
+  });
+  if (statement.kind === "accounts") return ABOUT_ACCOUNTS;
+  const createsTable = (words[0] === "CREATE" && words[1] === "TABLE") || undefined;
+  if ((statement.kind !== "alter" && statement.kind !== "create") || !isAscii(sql + database))
+    return { kind: "define", tables: undefined, createsTable };
+  const keepsReach = !statement.mayBeView && !words.includes("RENAME");
+  return { kind: "define", tables: statement.tables, keepsReach: keepsReach || undefined, createsTable };
+}

@@ -1,0 +1,88 @@
+import { callsIn } from "../../../sql/calls.ts";
+import type { Token } from "../../../sql/tokens.ts";
+import type { BinlogSwitch } from "./binlog-switch.ts";
+import type { ClientStatement } from "./client-statement.ts";
+
+export type SetStatement =
+  /** `SET SESSION TRANSACTION`, which frameworks send around each read. What it does not name stays as it is. */
+  | { readonly kind: "characteristics"; readonly isolation: string | undefined; readonly readOnly: boolean | undefined }
+  | {
+      readonly kind: "set";
+      /** The system variables that it names, in small letters, apart from `autocommit`. */
+      readonly variables: readonly string[];
+      /** Whether it may change anything but `autocommit` and user variables. */
+      readonly changesSettings: boolean;
+      /** Whether it sets the level or the access mode of the next transaction alone. No variable shows that. */
+      readonly isForNextTransaction: boolean;
+      /** Whether MySQL may read the account's privileges again for it. */
+      readonly changesRole: boolean;
+      readonly setsAutocommit: boolean;
+      readonly binlog?: BinlogSwitch;
+    };
+
+const SCOPE = /^(SESSION|LOCAL|GLOBAL|PERSIST|PERSIST_ONLY)$/;
+const OF_TRANSACTION = /^(tx|transaction)_(isolation|read_only)$/;
+const CHANGE = {
+  kind: "set",
+  variables: [],
+  changesSettings: true,
+  isForNextTransaction: false,
+  changesRole: false,
+  setsAutocommit: false,
+} as const;
+
+/** `words` has the keyword of each token. */
+export function readSet(tokens: readonly Token[], words: readonly string[]): ClientStatement {
+  const [, second = "", third = ""] = words;
+  if (second === "PASSWORD" || second === "DEFAULT")
+    return { kind: "define", tables: undefined, isAboutAccounts: true };
+  if (second === "STATEMENT" || callsIn(tokens, words).kind === "unknown")
+    return { kind: "opaque", keepsSession: false };
+  if (second === "ROLE") return { ...CHANGE, changesRole: true };
+  if (second === "TRANSACTION") return { ...CHANGE, isForNextTransaction: true };
+  if (third === "TRANSACTION" && SCOPE.test(second)) {
+    const text = second === "SESSION" || second === "LOCAL" ? words.join(" ") : "";
+    const isolation = /LEVEL (READ \w+|REPEATABLE READ|SERIALIZABLE)/.exec(text)?.[1]?.replace(" ", "-");
+    const access = /READ (ONLY|WRITE)/.exec(text)?.[1];
+    return { kind: "characteristics", isolation, readOnly: access === undefined ? undefined : access === "ONLY" };
+  }
+  // A subquery may lock rows, and an argument may ask about the last statement.
+  if (words.includes("SELECT") || words.some((word) => /^(FOUND_ROWS|\w+_COUNT)$/.test(word)))
+    return { kind: "opaque", keepsSession: true };
+
+  const assigned = startsOfAssignments(words).flatMap((at) => variableAt(tokens, words, at) ?? []);
+  const names = assigned.map(({ name }) => name).filter((name) => name !== "autocommit");
+  return {
+    ...CHANGE,
+    variables: names.filter((name) => name !== "" && !OF_TRANSACTION.test(name)),
+    changesSettings: names.length > 0,
+    setsAutocommit: names.length < assigned.length,
+    isForNextTransaction: assigned.some(({ name, isBare }) => isBare && OF_TRANSACTION.test(name)),
+  };
+}
+
+function startsOfAssignments(words: readonly string[]): number[] {
+  const starts = [1];
+  let depth = 0;
+  for (const [at, word] of words.entries()) {
+    if (word === "(") depth++;
+    else if (word === ")") depth--;
+    else if (word === "," && depth === 0) starts.push(at + 1);
+  }
+  return starts;
+}
+
+/**
+ * The system variable that an assignment sets. Its name is "" for NAMES and the like, and `isBare` is for `@@name` with
+ * no scope. Undefined for a user variable.
+ */
+function variableAt(
+  tokens: readonly Token[],
+  words: readonly string[],
+  start: number,
+): { name: string; isBare: boolean } | undefined {
+  if (words[start] === "@" && words[start + 1] !== "@") return undefined;
+  const equals = words.findIndex((word, at) => at > start && (word === "=" || word === ":=" || word === ","));
+  const name = equals < 0 || words[equals] === "," ? "" : (tokens[equals - 1]?.text.toLowerCase() ?? "");
+  return { name: /^\w+$/.test(name) ? name : "", isBare: words[equals - 2] === "@" };
+}

@@ -1,2 +1,0 @@
-// A client's statement may call the same functions as a configured query, so both are judged by one list.
-export { callsIn } from "../sql/functions.ts";

@@ -1,0 +1,144 @@
+// Analyses a shape as a configured query is analysed, and says which shared rules its entries can depend on.
+
+import type { TablePattern } from "../../config/config.ts";
+import type { Catalog, Relation, TableName } from "../../schema/table.ts";
+import { displayName, tableId, tablePattern } from "../../schema/table.ts";
+import { callsIn } from "../../sql/calls.ts";
+import { DEFAULT_DIALECT, type Dialect } from "../../sql/dialect.ts";
+import { isListParam, mayHideAlias, paramsIn } from "../../sql/literals.ts";
+import { keyword, tokenizeAs } from "../../sql/tokens.ts";
+import type { Lookup } from "../definition.ts";
+import { type Chosen, choose } from "../derive/guard-rules.ts";
+import { type Appearance, analyse } from "../query/analyse.ts";
+import type { ParamFact } from "../query/facts.ts";
+import { type SharedRule, wholeRelation } from "./shared-rule.ts";
+
+/** A shape with all that decides its meaning. */
+export interface ShapeText {
+  readonly text: string;
+  /** "" if the session has none. */
+  readonly database: string;
+  readonly dialect: Dialect;
+}
+
+/** One way in which the rows of one table can matter to a result. */
+export interface Need {
+  /** Any of these will do. The first invalidates least, and the last is for the whole table. */
+  readonly choices: readonly SharedRule[];
+  /** For a rule that has parts: the comparisons that give their values, in their order. */
+  readonly chosen: Chosen | undefined;
+}
+
+export interface NeedsParts {
+  readonly catalog: Catalog;
+  readonly never: readonly TablePattern[];
+  readonly isIndexed: (lookup: Lookup) => Promise<boolean>;
+}
+
+/** Gives a sentence that says why, if the shape cannot be cached. */
+export async function needsOf(shape: ShapeText, { catalog, never, isIndexed }: NeedsParts): Promise<Need[] | string> {
+  const tokens = [...tokenizeAs(shape.dialect, shape.text)];
+  const params = paramsIn(tokens);
+  const analysis = await analyse(shape.text, params, params.filter(isListParam), asClientSees(catalog, shape));
+  if (analysis.obscurity) return `It ${analysis.obscurity}.`;
+  if (analysis.bindings.length === 0) return "It reads no table.";
+  const refusal = analysis.relations.map((relation) => whyUnfit(relation, never)).find((why) => why !== undefined);
+  if (refusal) return refusal;
+  const [volatile] = analysis.volatile;
+  if (volatile) return `Its result can change with no write, because it uses ${volatile}.`;
+  if (mayHideAlias(tokens)) return analysis.relations.map(wholeNeed);
+
+  const ways = analysis.bindings.flatMap((appearance) =>
+    appearance.ways.map((way) => {
+      const chosen = choose(way, appearance);
+      const label = ({ on }: ParamFact): string => on.column.name;
+      const equals = chosen?.equals.toSorted((one, other) => (label(one) < label(other) ? -1 : 1));
+      return { appearance, chosen: chosen && equals && { ...chosen, equals } };
+    }),
+  );
+  const looksUp = ways.filter(({ appearance, chosen }) => chosen && reachOf(appearance, chosen).kind === "lookup");
+  const needsLookup = new Set(looksUp.map(({ appearance }) => tableId(appearance.table)));
+  const needs = analysis.relations.filter(({ kind }) => kind === "view").map(wholeNeed);
+  for (const { appearance, chosen } of ways) {
+    const target = chosen && reachOf(appearance, chosen);
+    // A lookup through the changed table itself would flush with every write.
+    const isUsable =
+      target?.kind !== "lookup" ||
+      (target.via.every((other) => tableId(other) !== tableId(appearance.table)) && (await isIndexed(target)));
+    const whole = wholeRelation(appearance.table);
+    const rule = chosen && isUsable ? guardedRule(appearance, chosen, needsLookup) : whole;
+    const { columns, table } = appearance;
+    const precise = columns && columns.length < table.columns.length ? [columns.map(({ name }) => name)] : [];
+    needs.push({ choices: [...precise.map((names) => ({ ...rule, columns: names })), rule, whole], chosen });
+  }
+  return needs;
+}
+
+function wholeNeed(relation: Relation): Need {
+  return { choices: [wholeRelation(relation)], chosen: undefined };
+}
+
+function factsOf({ equals, from, to }: Chosen): ParamFact[] {
+  const end = from ?? to;
+  return end ? [...equals, end] : [...equals];
+}
+
+function reachOf({ reach }: Appearance, chosen: Chosen): ReturnType<Appearance["reach"]> {
+  return reach(factsOf(chosen).map(({ on }) => on));
+}
+
+function guardedRule(appearance: Appearance, chosen: Chosen, needsLookup: ReadonlySet<string>): SharedRule {
+  const facts = factsOf(chosen);
+  const target = reachOf(appearance, chosen);
+  const nameOf = ({ database, name }: TableName): TableName => ({ database, name });
+  const parts = facts.map(({ on, byDate }, at) =>
+    target.kind === "exact"
+      ? { table: nameOf(appearance.table), column: target.columns[at]?.name ?? "", byDate }
+      : { table: nameOf(on.source.table), column: on.column.name, byDate },
+  );
+  const rule = { ...wholeRelation(appearance.table), parts, ranged: facts.length > chosen.equals.length };
+  if (target.kind === "exact") return rule;
+  const lookup = {
+    sql: target.sql,
+    inputs: target.inputs.map(({ name }) => name),
+    carried: [...target.carried],
+    joins: [...target.via],
+    via: target.via.filter((table) => needsLookup.has(tableId(table))),
+  };
+  return { ...rule, lookup };
+}
+
+function whyUnfit(relation: Relation, never: readonly TablePattern[]): string | undefined {
+  const name = displayName(relation);
+  if (never.some((pattern) => tablePattern(pattern).test(tableId(relation))))
+    return `It reads ${name}, which is in sql.never.`;
+  // In any other engine a write shows before its transaction commits, or a restart may empty the table.
+  if (relation.kind === "table")
+    return relation.engine === "InnoDB" ? undefined : `It reads ${name}, which is a ${relation.engine} table.`;
+  const tokens = [...tokenizeAs(DEFAULT_DIALECT, relation.sql)];
+  const calls = callsIn(tokens, tokens.map(keyword));
+  return "name" in calls ? `It reads the view ${name}, which calls ${calls.name}.` : undefined;
+}
+
+/** The schema under the client's database and dialect. Its zone can be any, so no TIMESTAMP can name a guard. */
+function asClientSees(catalog: Catalog, { database, dialect }: ShapeText): Catalog {
+  const type = { kind: "opaque", why: "is in each session's own zone" } as const;
+  return {
+    database,
+    dialect,
+    timeZone: catalog.timeZone,
+    settings: catalog.settings,
+    describe: (sql) => catalog.describe(sql),
+    matching: (pattern) => catalog.matching(pattern),
+    isFunction: (name) => catalog.isFunction(name),
+    routine: (kind, name) => catalog.routine(kind, name),
+    sideEffects: (name) => catalog.sideEffects(name),
+    async relation(name) {
+      const relation = await catalog.relation(name);
+      const columns = relation?.columns.map((column) =>
+        column.dataType === "timestamp" ? { ...column, type } : column,
+      );
+      return relation && columns && { ...relation, columns };
+    },
+  };
+}

@@ -1,0 +1,48 @@
+import { LRUCache } from "lru-cache";
+import type { Clock } from "../../runtime/clock.ts";
+import type { Caller } from "../caller.ts";
+import type { Answer, ReadRequest } from "../configured/request.ts";
+import type { Reader } from "../reader.ts";
+import { MAX_MARKS, type Marking } from "./marks.ts";
+
+export interface WrittenKeysParts extends Marking {
+  readonly reader: Pick<Reader, "read">;
+  readonly maxStalenessMs: number;
+  readonly clock: Clock;
+}
+
+/**
+ * Makes the next read of a key strong, on every worker, once a client has said that it wrote the key's row. That may be
+ * before its commit, so the mark waits for a read, and not for the tailer.
+ */
+export class WrittenKeys {
+  readonly #parts: WrittenKeysParts;
+  /** For each marked key, when the strong read began that made up for the mark. */
+  readonly #readAt = new LRUCache<string, number>({ max: MAX_MARKS });
+
+  constructor(parts: WrittenKeysParts) {
+    this.#parts = parts;
+  }
+
+  async noteWritten(requests: readonly ReadRequest[]): Promise<void> {
+    const endMark = await this.#parts.openMark(requests.map(({ id }) => id));
+    endMark();
+  }
+
+  read(request: ReadRequest, strong: boolean, caller?: Caller): Answer | Promise<Answer> {
+    const { marks, reader } = this.#parts;
+    const writtenAt = marks.markedUntil(request.id);
+    const isOwed = writtenAt > Number.NEGATIVE_INFINITY && writtenAt >= (this.#readAt.get(request.id) ?? writtenAt);
+    return isOwed ? this.#readStrongly(request, writtenAt, caller) : reader.read(request, strong, caller);
+  }
+
+  async #readStrongly(request: ReadRequest, writtenAt: number, caller: Caller | undefined): Promise<Answer> {
+    const { reader, maxStalenessMs, clock } = this.#parts;
+    const now = clock.now();
+    const answer = await reader.read(request, true, caller);
+    // A bypass does not show that the cache has dropped the old value, so the next read is strong too. After
+    // `maxStaleness`, the gate alone is enough.
+    if (answer.outcome !== "bypass" || now - writtenAt > maxStalenessMs) this.#readAt.set(request.id, now);
+    return answer;
+  }
+}
