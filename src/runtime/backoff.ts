@@ -3,19 +3,42 @@ import type { Clock } from "./clock.ts";
 const FIRST_DELAY_MS = 1000;
 const LAST_DELAY_MS = 15_000;
 
+/** The delays of one retry loop. Each is twice as long as the delay before, up to `lastMs`. */
+export class Doubling {
+  readonly #firstMs: number;
+  readonly #lastMs: number;
+  #delayMs: number;
+
+  constructor(firstMs: number, lastMs: number) {
+    this.#firstMs = firstMs;
+    this.#lastMs = lastMs;
+    this.#delayMs = firstMs;
+  }
+
+  /** Gives the present delay in ms, and doubles it for the next call. */
+  next(): number {
+    const delayMs = this.#delayMs;
+    this.#delayMs = Math.min(delayMs * 2, this.#lastMs);
+    return delayMs;
+  }
+
+  reset(): void {
+    this.#delayMs = this.#firstMs;
+  }
+}
+
 /** Says when each of some named things is to be tried again: after a second at first, then ever more seldom. */
 export class Backoff {
   readonly #clock: Clock;
-  readonly #tries = new Map<string, { readonly delayMs: number; dueAt: number }>();
+  readonly #tries = new Map<string, { readonly delays: Doubling; dueAt: number }>();
 
   constructor(clock: Clock) {
     this.#clock = clock;
   }
 
   failed(name: string): void {
-    const lastMs = this.#tries.get(name)?.delayMs;
-    const delayMs = lastMs === undefined ? FIRST_DELAY_MS : Math.min(lastMs * 2, LAST_DELAY_MS);
-    this.#tries.set(name, { delayMs, dueAt: this.#clock.now() + delayMs });
+    const delays = this.#tries.get(name)?.delays ?? new Doubling(FIRST_DELAY_MS, LAST_DELAY_MS);
+    this.#tries.set(name, { delays, dueAt: this.#clock.now() + delays.next() });
   }
 
   has(name: string): boolean {

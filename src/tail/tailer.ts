@@ -6,6 +6,7 @@ import type { Session } from "../drivers/mysql/session.ts";
 import { Batch } from "../mapping/batch.ts";
 import { Plan } from "../plan/plan.ts";
 import { closeOn } from "../runtime/async.ts";
+import { Doubling } from "../runtime/backoff.ts";
 import type { Clock } from "../runtime/clock.ts";
 import type { Log } from "../runtime/log.ts";
 import { messageWithoutValues } from "../runtime/problem.ts";
@@ -50,7 +51,7 @@ export interface TailerParts {
 /** Follows the source until the signal aborts. After any error it starts a new run from the state in Redis. */
 export async function tail(parts: TailerParts, stop: AbortSignal): Promise<void> {
   const { setbacks, clock, log } = parts;
-  let retryMs = FIRST_RETRY_MS;
+  const retryDelays = new Doubling(FIRST_RETRY_MS, LAST_RETRY_MS);
   /** Why the stored checkpoint is known to be of no use, if the last run found that out. */
   let gap: string | undefined;
   while (!stop.aborted) {
@@ -72,8 +73,8 @@ export async function tail(parts: TailerParts, stop: AbortSignal): Promise<void>
       stop.removeEventListener("abort", end);
       end();
     }
-    retryMs = clock.now() - startedAt > LAST_RETRY_MS ? FIRST_RETRY_MS : Math.min(retryMs * 2, LAST_RETRY_MS);
-    await clock.pause(retryMs, stop);
+    if (clock.now() - startedAt > LAST_RETRY_MS) retryDelays.reset();
+    await clock.pause(retryDelays.next(), stop);
   }
 }
 
