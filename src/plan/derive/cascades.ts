@@ -6,7 +6,7 @@ import type { Exact, Flush, Rule } from "../definition.ts";
 type Concern =
   { readonly operation: "delete" } | { readonly operation: "update"; readonly columns?: readonly string[] };
 
-const FLUSH: Flush = { kind: "flush", reason: "cascade" };
+export const CASCADE_FLUSH: Flush = { kind: "flush", reason: "cascade" };
 
 export interface Cascades {
   readonly rules: Rule[];
@@ -47,7 +47,7 @@ export async function findCascades(
   async function add(key: ForeignKey, ofChild: Rule["target"], concern: Concern, watched: Table): Promise<void> {
     const relation = await catalog.relation(key.parent);
     const table = relation?.kind === "table" ? relation : undefined;
-    const target = (table && targetInParent(ofChild, key, table, sharesValues)) ?? FLUSH;
+    const target = (table && targetInParent(ofChild, key, table, sharesValues)) ?? CASCADE_FLUSH;
     const id = JSON.stringify([tableId(key.parent), concern, target]);
     if (seen.has(id)) return;
     seen.add(id);

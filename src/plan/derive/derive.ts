@@ -2,14 +2,13 @@ import type { CacheConfig } from "../../config/config.ts";
 import { listsOf } from "../../config/config.ts";
 import { failure, hasErrors, type Problem, warning } from "../../runtime/problem.ts";
 import { tableNamesIn } from "../../schema/statements/table-names.ts";
-import { Writes } from "../../schema/statements/writes.ts";
 import type { Column } from "../../schema/table.ts";
-import { type Catalog, comparesAlike, type TableName, tableId } from "../../schema/table.ts";
+import { type Catalog, comparesAlike, type TableName } from "../../schema/table.ts";
 import { utcOffsetSeconds } from "../../schema/value-type.ts";
 import { tokenizeAs } from "../../sql/tokens.ts";
 import { wordsIn } from "../../sql/words.ts";
 import type { Definition, Param, Rule } from "../definition.ts";
-import { type Analysis, analyse, readsOtherwise } from "../query/analyse.ts";
+import { type Analysis, analyse, mayDifferFromBinlog } from "../query/analyse.ts";
 import { searchObscure } from "../query/volatile/obscure-sql.ts";
 import { advise } from "./advice.ts";
 import { findBindings } from "./bindings.ts";
@@ -56,7 +55,6 @@ export async function derive(cache: CacheConfig, catalog: Catalog, earlier?: rea
   const refined = hasErrors(problems) ? undefined : analysis && refine(cache, plainParams, plain, analysis);
   const { params = plainParams, rules: direct = plain, guarding, narrowing } = refined ?? {};
   const cascades = await findCascades(direct, catalog, (child, parent) => sharesValues(cache, child, parent));
-  const bluntRules = [...direct, ...(await findCascades(direct, catalog, () => false)).rules];
   problems.push(...cascades.unreadable.map((name) => missingTable(cache.where, name)));
   const search = analysis && findKeySource(plainParams, analysis);
   const keySource = search?.kind === "found" ? search.source : undefined;
@@ -90,30 +88,24 @@ export async function derive(cache: CacheConfig, catalog: Catalog, earlier?: rea
       ? tableNamesIn([...tokenizeAs(catalog.dialect, query)], catalog.database)
       : []),
   ];
-  const writes = await Writes.read(
-    rules.map(({ table }) => table.database),
-    catalog,
-  );
-  const escaped = new Set(writes.tablesBehindEscapes().map(tableId));
-  const behindEscapes = rules.some(({ table }) => escaped.has(tableId(table)));
   const filtered = wantsFilter && keySource !== undefined;
   const common = {
-    ...identify(
+    ...(await identify(
       {
         cache,
         params,
         rules,
-        bluntRules,
+        direct,
+        cascades: cascades.rules,
         guarding,
         analysis,
         fields,
         names,
         filtered,
-        behindEscapes,
         volatileWithoutTtl,
       },
       catalog,
-    ),
+    )),
     params,
     rules,
     names,
@@ -150,7 +142,7 @@ function refine(
 
 /** Whether a parent's column gives the key that its child's would. An application may spell equal texts in several ways. */
 function sharesValues({ owner, query = "" }: CacheConfig, child: Column, parent: Column): boolean {
-  if (readsOtherwise(query, parent) || !comparesAlike(child.type, parent.type)) return false;
+  if (mayDifferFromBinlog(query, parent) || !comparesAlike(child.type, parent.type)) return false;
   return owner === "cachetail" || child.type.kind === "integer";
 }
 

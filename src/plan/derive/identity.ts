@@ -10,7 +10,8 @@ import type { Definition, Param, Rule } from "../definition.ts";
 import type { Guarding } from "../guards/guards.ts";
 import type { Analysis } from "../query/analyse.ts";
 import type { ParamUse } from "../query/facts.ts";
-import { wasMisread } from "./misread-columns.ts";
+import { CASCADE_FLUSH } from "./cascades.ts";
+import { kafkaSuffix, triggerSuffix } from "./released-suffixes.ts";
 
 const TYPE_FIELDS =
   "kind bits unsigned precision scale zerofill fraction utcOffsetSeconds charset collation labels fixedLength why".split(
@@ -21,8 +22,10 @@ export interface Identified {
   readonly cache: CacheConfig;
   readonly params: readonly Param[];
   readonly rules: readonly Rule[];
-  /** The rules with every cascade as a flush. Entries stay right when one becomes exact, so the layout goes by these. */
-  readonly bluntRules: readonly Rule[];
+  /** The rules of the cache's own tables, before any of them was narrowed to a collection's member. */
+  readonly direct: readonly Rule[];
+  /** The rules of the tables from which a foreign key cascades to the cache's own. */
+  readonly cascades: readonly Rule[];
   readonly guarding: Guarding | undefined;
   readonly analysis: Analysis | undefined;
   readonly fields: readonly string[];
@@ -32,8 +35,6 @@ export interface Identified {
    * covered the definition has added keys to it.
    */
   readonly filtered: boolean;
-  /** Whether one of its tables is written by a trigger that version 0.1 misread. */
-  readonly behindEscapes: boolean;
   /**
    * Whether the query's result can change with no write, and no `ttl` accepts that. Version 0.2 stored such results as
    * any others. The new id drops those entries, and has the keys of an app-owned cache swept.
@@ -43,11 +44,14 @@ export interface Identified {
 
 type OfColumn = (column: Column) => object;
 
-export function identify(identified: Identified, catalog: Catalog): Pick<Definition, "id" | "layout"> {
-  const { rules, bluntRules, fields, names, behindEscapes } = identified;
+export async function identify(identified: Identified, catalog: Catalog): Promise<Pick<Definition, "id" | "layout">> {
+  const { rules, direct, cascades, fields, names } = identified;
   const withoutPlace: OfColumn = (column) => ({ ...ofColumn(column), index: undefined });
   const meanings = rules.map((rule) => ({ ...ofRule(rule, withoutPlace), table: undefined }));
-  const layouts = bluntRules.map((rule) => ofRule(rule, ofColumn));
+  // Where a cascade leads is in the id. The layout only needs the columns of the table in which the cascade starts.
+  const layouts = [...direct, ...cascades.map((rule) => ({ ...rule, target: CASCADE_FLUSH }))].map((rule) =>
+    ofRule(rule, ofColumn),
+  );
   return {
     id: hashOf([
       ...ofCache(identified, meanings, catalog),
@@ -55,10 +59,7 @@ export function identify(identified: Identified, catalog: Catalog): Pick<Definit
       [...new Set(names.map(tableId))].sort(),
       unlikeShards(names, rules),
     ]),
-    layout: hashOf([
-      ...ofCache(identified, layouts, catalog),
-      ...(behindEscapes ? ["triggers read with their escapes"] : []),
-    ]),
+    layout: hashOf([...ofCache(identified, layouts, catalog), ...(await triggerSuffix(rules, catalog))]),
   };
 }
 
@@ -84,7 +85,7 @@ function hashOf(all: readonly unknown[]): string {
 }
 
 function ofCache(
-  { cache, params, bluntRules, guarding, analysis, filtered, volatileWithoutTtl }: Identified,
+  { cache, params, direct, guarding, analysis, filtered, volatileWithoutTtl }: Identified,
   ofRules: object[],
   catalog: Catalog,
 ): unknown[] {
@@ -99,7 +100,7 @@ function ofCache(
     params.map(({ name, type, selects, list }) => ({ name, type: ofType(type), selects, list })),
     // Sharded tables that are alike count once, so that adding a shard changes neither hash.
     [...new Set(ofRules.map((rule) => JSON.stringify(rule)))].sort(),
-    ...(cache.cdcFormat && wasMisread(cache.cdcFormat, bluntRules) ? [`keys from ${cache.cdcFormat}`] : []),
+    ...kafkaSuffix(cache, direct),
     ...(guarding ? [ofGuarding(guarding)] : []),
     ...(cache.owner === "app" && cache.type !== "string" ? [cache.type] : []),
     ...(volatileWithoutTtl ? ["volatile"] : []),

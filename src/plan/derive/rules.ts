@@ -2,7 +2,7 @@ import type { CacheConfig } from "../../config/config.ts";
 import { listsOf } from "../../config/config.ts";
 import { type Column, comparesAlike, type ValueType } from "../../schema/table.ts";
 import type { Param, Rule } from "../definition.ts";
-import { readsOtherwise } from "../query/analyse.ts";
+import { mayDifferFromBinlog } from "../query/analyse.ts";
 import type { Binding } from "./watch.ts";
 
 export const UNTYPED: ValueType = { kind: "opaque", why: "is not known" };
@@ -53,7 +53,7 @@ export function toRule(cache: CacheConfig, params: readonly Param[], binding: Bi
   const canFlush = cache.owner === "cachetail" || cache.sweep;
   const when = binding.when.filter(({ column }) => !column.perSession);
   const rule = (target: Rule["target"], why: string, keyColumns: readonly Column[]): Rule => {
-    const doubtful = canFlush ? keyColumns.find((column) => readsOtherwise(cache.query ?? "", column)) : undefined;
+    const doubtful = canFlush ? keyColumns.find((column) => mayDifferFromBinlog(cache.query ?? "", column)) : undefined;
     if (doubtful)
       return flush(`The column ${doubtful.name} may read otherwise than the binlog has it, as in another time zone.`);
     const used =

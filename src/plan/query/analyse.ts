@@ -74,7 +74,7 @@ export async function analyse(
   const equated = new Set(reading.compared.filter(({ equates }) => equates).map(({ param }) => param));
   const padsChars = catalog.settings.sql_mode.includes("PAD_CHAR_TO_FULL_LENGTH");
   const mayDiffer = (column: Column): boolean =>
-    readsOtherwise(query, column) || (padsChars && column.dataType === "char");
+    mayDifferFromBinlog(query, column) || (padsChars && column.dataType === "char");
   return {
     bindings: reading.sources.map((source) => ({
       ...bind(source, params, types, reading, mayDiffer),
@@ -143,6 +143,6 @@ function bind(
 }
 
 /** Whether the query may see another value in the column than the binlog has. A hint can give it a zone of its own. */
-export function readsOtherwise(query: string, { perSession, dataType }: Column): boolean {
+export function mayDifferFromBinlog(query: string, { perSession, dataType }: Column): boolean {
   return perSession === true || (dataType === "timestamp" && /SET_VAR\s*\(\s*time_zone/i.test(query));
 }

@@ -1,4 +1,4 @@
-import { keyword, mayBeName, quoteName, type Token, tokenize, tokenizeAs } from "../../sql/tokens.ts";
+import { keyword, mayBeName, type Token, tokenize, tokenizeAs } from "../../sql/tokens.ts";
 import type { StatementChange } from "../change.ts";
 import { type Catalog, type SideEffects, type TableName, type Trigger, tableId } from "../table.ts";
 import { tableNamesIn } from "./table-names.ts";
@@ -34,6 +34,10 @@ export class Writes {
     return this.#byDatabase.size > 0;
   }
 
+  get triggers(): Trigger[] {
+    return [...this.#byDatabase.values()].flatMap(({ triggers }) => triggers);
+  }
+
   hasTrigger(table: TableName): boolean {
     const triggers = this.#byDatabase.get(table.database)?.triggers ?? [];
     return triggers.some((trigger) => tableId(trigger.table) === tableId(table));
@@ -46,7 +50,7 @@ export class Writes {
   tablesOf({ sql, database, databases, backslashEscapes }: StatementChange): TableName[] | undefined {
     if (databases?.some((name) => !this.#byDatabase.has(name))) return undefined;
     const all = [...this.#byDatabase.values()];
-    const unfired = new Set(all.flatMap(({ triggers }) => triggers));
+    const unfired = new Set(this.triggers);
     const tables = new Map<string, TableName>();
     // The body of each trigger that may fire is appended to `texts`, and this same loop then reads it too.
     const texts = [{ tokens: [...tokenize(sql, backslashEscapes)], database }];
@@ -67,26 +71,6 @@ export class Writes {
     }
     const namesView = all.some(({ views }) => views.some((view) => tables.has(tableId(view))));
     return namesView ? undefined : [...tables.values()];
-  }
-
-  /**
-   * The tables that a trigger with an escape in its strings can reach. Version 0.1 misread such a trigger, and so
-   * could miss its writes.
-   */
-  tablesBehindEscapes(): TableName[] {
-    const triggers = [...this.#byDatabase.values()].flatMap((effects) => effects.triggers);
-    return triggers
-      .filter(({ sql }) => /\w''|''\w|\\/.test(sql))
-      .flatMap(({ table: { database, name } }) => {
-        const write = {
-          kind: "statement",
-          sql: quoteName(name),
-          database,
-          databases: [],
-          backslashEscapes: true,
-        } as const;
-        return (this.tablesOf(write) ?? []).filter((table) => table.name !== name);
-      });
   }
 }
 
