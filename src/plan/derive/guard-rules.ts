@@ -1,8 +1,9 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Param, Rule } from "../definition.ts";
 import { allOf } from "../filter.ts";
+import { chooseGuard, dependencyOf } from "../guards/choice.ts";
 import type { Dependency, Guarding, GuardKind, GuardPart } from "../guards/guards.ts";
-import type { Analysis, Appearance } from "../query/analyse.ts";
+import type { Analysis } from "../query/analyse.ts";
 import type { ParamFact } from "../query/facts.ts";
 import type { Way } from "../query/relevance.ts";
 
@@ -12,13 +13,6 @@ export interface Guarded {
   readonly params: readonly Param[];
   readonly rules: readonly Rule[];
   readonly guarding: Guarding;
-}
-
-/** The facts of one way from which a guard is named. */
-export interface Chosen {
-  readonly equals: readonly ParamFact[];
-  readonly from?: ParamFact;
-  readonly to?: ParamFact;
 }
 
 /**
@@ -36,14 +30,12 @@ export function deriveGuards(
     const rules = appearance.ways.map((way): Rule => {
       const { table, columns, when } = appearance;
       const common = { table, columns, when, filter: allOf([appearance.filter, way.filter]) };
-      const chosen = choose(way, appearance);
+      const chosen = chooseGuard(way, appearance, "as-written");
       if (!chosen)
         return { ...common, target: { kind: "flush", reason: "inexact" }, why: whyNoGuard(plain[index], way) };
-      const facts = [...chosen.equals, ...[chosen.from ?? chosen.to].filter((fact) => fact !== undefined)];
-      const kind = indexIn(kinds, { parts: facts.map(partOf), ranged: facts.length > chosen.equals.length });
-      const equals = chosen.equals.map(({ param }) => param);
-      indexIn(dependencies, { kind, equals, from: chosen.from?.param, to: chosen.to?.param });
-      const target = { ...appearance.reach(facts.map(({ on }) => on)), guard: kind };
+      const kind = indexIn(kinds, { parts: chosen.parts.map(partOf), ranged: chosen.ranged });
+      indexIn(dependencies, dependencyOf(chosen, kind));
+      const target = { ...chosen.target, guard: kind };
       const found = target.kind === "lookup" ? ` The values are found with: ${target.sql}` : "";
       return { ...common, target, why: `Entries depend on ${describeKind(kinds[kind] as GuardKind)}.${found}` };
     });
@@ -62,23 +54,6 @@ export function deriveGuards(
     rules: byAppearance.flat(),
     guarding: { kinds, dependencies },
   };
-}
-
-/** Takes all equalities and one range, and of those only the ones that need no lookup, if there are any. */
-export function choose({ bounds }: Way, appearance: Appearance): Chosen | undefined {
-  const inRow = bounds.filter(({ on }) => appearance.reach([on]).kind === "exact");
-  const usable = inRow.length > 0 ? inRow : bounds;
-  const alike = (one: ParamFact, other: ParamFact): boolean => one.on === other.on && one.byDate === other.byDate;
-  const allEquals = usable.filter(({ relation }) => relation === "equals");
-  const equals = allEquals.filter((fact, at) => allEquals.findIndex((other) => alike(other, fact)) === at);
-
-  const ends = usable.filter((fact) => !equals.some((other) => alike(other, fact)));
-  const ranges = ends.map((end) => ({
-    from: ends.find((other) => alike(other, end) && other.relation === "from"),
-    to: ends.find((other) => alike(other, end) && other.relation === "to"),
-  }));
-  const range = ranges.find(({ from, to }) => from && to) ?? ranges[0];
-  return equals.length > 0 || range ? { equals, ...range } : undefined;
 }
 
 function partOf({ on: { source, column }, byDate }: ParamFact): GuardPart {

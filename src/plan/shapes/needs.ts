@@ -8,9 +8,8 @@ import { DEFAULT_DIALECT, type Dialect } from "../../sql/dialect.ts";
 import { isListParam, mayHideAlias, paramsIn } from "../../sql/literals.ts";
 import { keyword, tokenizeAs } from "../../sql/tokens.ts";
 import type { Lookup } from "../definition.ts";
-import { type Chosen, choose } from "../derive/guard-rules.ts";
+import { chooseGuard, type GuardChoice } from "../guards/choice.ts";
 import { type Appearance, analyse } from "../query/analyse.ts";
-import type { ParamFact } from "../query/facts.ts";
 import { type SharedRule, wholeRelation } from "./shared-rule.ts";
 
 /** A shape with all that decides its meaning. */
@@ -21,12 +20,12 @@ export interface ShapeText {
   readonly dialect: Dialect;
 }
 
-/** One way in which the rows of one table can matter to a result. */
-export interface Need {
+/** The shared rules that can cover one way in which the rows of one table matter to a result. */
+export interface RuleChoices {
   /** Any of these will do. The first invalidates least, and the last is for the whole table. */
   readonly choices: readonly SharedRule[];
   /** For a rule that has parts: the comparisons that give their values, in their order. */
-  readonly chosen: Chosen | undefined;
+  readonly chosen: GuardChoice | undefined;
 }
 
 export interface NeedsParts {
@@ -36,7 +35,10 @@ export interface NeedsParts {
 }
 
 /** Gives a sentence that says why, if the shape cannot be cached. */
-export async function needsOf(shape: ShapeText, { catalog, never, isIndexed }: NeedsParts): Promise<Need[] | string> {
+export async function needsOf(
+  shape: ShapeText,
+  { catalog, never, isIndexed }: NeedsParts,
+): Promise<RuleChoices[] | string> {
   const tokens = [...tokenizeAs(shape.dialect, shape.text)];
   const params = paramsIn(tokens);
   const analysis = await analyse(shape.text, params, params.filter(isListParam), asClientSees(catalog, shape));
@@ -46,21 +48,16 @@ export async function needsOf(shape: ShapeText, { catalog, never, isIndexed }: N
   if (refusal) return refusal;
   const [volatile] = analysis.volatile;
   if (volatile) return `Its result can change with no write, because it uses ${volatile}.`;
-  if (mayHideAlias(tokens)) return analysis.relations.map(wholeNeed);
+  if (mayHideAlias(tokens)) return analysis.relations.map(onlyWholeRelation);
 
   const ways = analysis.bindings.flatMap((appearance) =>
-    appearance.ways.map((way) => {
-      const chosen = choose(way, appearance);
-      const label = ({ on }: ParamFact): string => on.column.name;
-      const equals = chosen?.equals.toSorted((one, other) => (label(one) < label(other) ? -1 : 1));
-      return { appearance, chosen: chosen && equals && { ...chosen, equals } };
-    }),
+    appearance.ways.map((way) => ({ appearance, chosen: chooseGuard(way, appearance, "by-column") })),
   );
-  const looksUp = ways.filter(({ appearance, chosen }) => chosen && reachOf(appearance, chosen).kind === "lookup");
+  const looksUp = ways.filter(({ chosen }) => chosen?.target.kind === "lookup");
   const needsLookup = new Set(looksUp.map(({ appearance }) => tableId(appearance.table)));
-  const needs = analysis.relations.filter(({ kind }) => kind === "view").map(wholeNeed);
+  const needs = analysis.relations.filter(({ kind }) => kind === "view").map(onlyWholeRelation);
   for (const { appearance, chosen } of ways) {
-    const target = chosen && reachOf(appearance, chosen);
+    const target = chosen?.target;
     // A lookup through the changed table itself would flush with every write.
     const isUsable =
       target?.kind !== "lookup" ||
@@ -74,29 +71,19 @@ export async function needsOf(shape: ShapeText, { catalog, never, isIndexed }: N
   return needs;
 }
 
-function wholeNeed(relation: Relation): Need {
+function onlyWholeRelation(relation: Relation): RuleChoices {
   return { choices: [wholeRelation(relation)], chosen: undefined };
 }
 
-function factsOf({ equals, from, to }: Chosen): ParamFact[] {
-  const end = from ?? to;
-  return end ? [...equals, end] : [...equals];
-}
-
-function reachOf({ reach }: Appearance, chosen: Chosen): ReturnType<Appearance["reach"]> {
-  return reach(factsOf(chosen).map(({ on }) => on));
-}
-
-function guardedRule(appearance: Appearance, chosen: Chosen, needsLookup: ReadonlySet<string>): SharedRule {
-  const facts = factsOf(chosen);
-  const target = reachOf(appearance, chosen);
+function guardedRule(appearance: Appearance, chosen: GuardChoice, needsLookup: ReadonlySet<string>): SharedRule {
+  const { target, ranged } = chosen;
   const nameOf = ({ database, name }: TableName): TableName => ({ database, name });
-  const parts = facts.map(({ on, byDate }, at) =>
+  const parts = chosen.parts.map(({ on, byDate }, at) =>
     target.kind === "exact"
       ? { table: nameOf(appearance.table), column: target.columns[at]?.name ?? "", byDate }
       : { table: nameOf(on.source.table), column: on.column.name, byDate },
   );
-  const rule = { ...wholeRelation(appearance.table), parts, ranged: facts.length > chosen.equals.length };
+  const rule = { ...wholeRelation(appearance.table), parts, ranged };
   if (target.kind === "exact") return rule;
   const lookup = {
     sql: target.sql,

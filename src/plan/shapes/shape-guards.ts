@@ -3,7 +3,7 @@ import { canonical } from "../../schema/canonical.ts";
 import { isAscii } from "../../sql/byte-text.ts";
 import { indexOfParam, type Literal } from "../../sql/literals.ts";
 import type { ServedDefinition } from "../definition.ts";
-import type { Chosen } from "../derive/guard-rules.ts";
+import { dependencyOf, type GuardChoice } from "../guards/choice.ts";
 import { ANY_ROW, type Guard, type Guarding, guardsOfRead } from "../guards/guards.ts";
 import { listOfItems } from "../lists.ts";
 import { storableValue } from "../query/conversions.ts";
@@ -13,7 +13,7 @@ import type { ParamFact } from "../query/facts.ts";
 export interface RuleUse {
   readonly definition: ServedDefinition;
   /** Undefined if they depend on all rows. */
-  readonly chosen: Chosen | undefined;
+  readonly chosen: GuardChoice | undefined;
 }
 
 /** The values of one read. */
@@ -37,9 +37,8 @@ export function guardsOfUse({ definition, chosen }: RuleUse, args: Arguments): G
   const facts = [...equals, from, to].filter((fact) => fact !== undefined);
   const values = facts.map((fact) => literalsOf(fact).map((literal) => valueOf(fact, literal, args.isUtf8)));
   if (values.flat().includes(undefined)) return [ANY_ROW];
-  const dependency = { kind: 0, equals: equals.map(({ param }) => param), from: from?.param, to: to?.param };
   const guards = guardsOfRead(
-    { ...(definition.guarding as Guarding), dependencies: [dependency] },
+    { ...(definition.guarding as Guarding), dependencies: [dependencyOf(chosen, 0)] },
     facts.map(({ param, on }) => ({ name: param.name, type: on.column.type, selects: true, list: true })),
     values.map((items) => listOfItems(items as string[])),
   );
