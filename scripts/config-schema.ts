@@ -1,8 +1,7 @@
 import { z } from "zod";
 import { cacheFields, envelopeFields } from "../src/config/cache-fields.ts";
 import type { FieldFormats } from "../src/config/fields.ts";
-import { isSetting, type Section, settings } from "../src/config/settings.ts";
-import { tlsFields } from "../src/config/tls.ts";
+import { isSetting, type Section, settings, tlsFields } from "../src/config/settings.ts";
 import { watchFields } from "../src/config/watch.ts";
 
 type Schema = Record<string, unknown> & { type?: string | string[]; default?: unknown; description?: string };

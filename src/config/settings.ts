@@ -14,7 +14,6 @@ import {
   text,
 } from "./formats.ts";
 import { parseSqlUser } from "./sql-users.ts";
-import { tlsFields } from "./tls.ts";
 import { parseTable } from "./watch.ts";
 
 export interface Setting<T = unknown> {
@@ -36,6 +35,15 @@ function setting<T>(doc: string, format: z.ZodType<T>, fallback?: string): Setti
 function list<T>(doc: string, item: z.ZodType<T>): Setting<T[] | undefined> {
   return { doc, format: oneOrMore(item).optional(), isList: true };
 }
+
+export const tlsFields = {
+  ca: text("a file's path").optional().describe("The certificates to trust, in place of the system's."),
+  cert: text("a file's path").optional().describe("A client certificate."),
+  key: text("a file's path").optional().describe("The client certificate's private key, not encrypted."),
+  verify: oneOf("name", "authority")
+    .optional()
+    .describe("authority takes a certificate from ca whatever host it names."),
+};
 
 /** The keys of the map that may stand in place of `tls: true`. */
 export const tlsFiles: Section = Object.fromEntries(

@@ -3,19 +3,10 @@ import { resolve } from "node:path";
 import type { TlsConfig } from "../drivers/address.ts";
 import type { ListenerTls } from "./config.ts";
 import { readText } from "./file.ts";
-import { oneOf, text } from "./formats.ts";
 import type { Settings } from "./read-settings.ts";
+import { tlsFields } from "./settings.ts";
 
 const PEM_KEYS = ["ca", "cert", "key"] as const;
-
-export const tlsFields = {
-  ca: text("a file's path").optional().describe("The certificates to trust, in place of the system's."),
-  cert: text("a file's path").optional().describe("A client certificate."),
-  key: text("a file's path").optional().describe("The client certificate's private key, not encrypted."),
-  verify: oneOf("name", "authority")
-    .optional()
-    .describe("authority takes a certificate from ca whatever host it names."),
-};
 
 /** Reads the PEM files of a section's `tls`. Returns undefined when TLS is off. */
 export function readTls(settings: Settings, section: string): TlsConfig | undefined {

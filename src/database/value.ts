@@ -1,7 +1,8 @@
 import { isBadStatement } from "../drivers/mysql/errors.ts";
 import { type Bound, type Session } from "../drivers/mysql/session.ts";
-import { type Definition, MEMBER, type Param } from "../plan/definition.ts";
+import { type Definition, MEMBER } from "../plan/definition.ts";
 import { listOfItems, paddedItems } from "../plan/lists.ts";
+import type { Param } from "../plan/param.ts";
 import { ResultTooLarge, selectJson } from "./json-result.ts";
 import { preparedFor } from "./prepared-for.ts";
 

@@ -1,6 +1,7 @@
 import { renderTemplate, splitByTemplate, type Template } from "../config/template.ts";
-import type { AppDefinition, Definition, Param } from "../plan/definition.ts";
+import type { AppDefinition, Definition } from "../plan/definition.ts";
 import { canonicalParam } from "../plan/lists.ts";
+import type { Param } from "../plan/param.ts";
 import { escapeGlob, escapeRegExp } from "../runtime/patterns.ts";
 import type { ValueType } from "../schema/table.ts";
 

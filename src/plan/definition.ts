@@ -5,18 +5,7 @@ import type { Column, Table, TableName, ValueType } from "../schema/table.ts";
 import type { Select } from "../sql/select.ts";
 import type { Filter } from "./filter.ts";
 import type { Guarding } from "./guards/guards.ts";
-
-export interface Param {
-  readonly name: string;
-  readonly type: ValueType;
-  /**
-   * Whether it is part of the entry's name. A parameter that no table binds, such as a page size, only picks a variant
-   * inside the entry, so one delete removes every page.
-   */
-  readonly selects: boolean;
-  /** Set if its value is a list of items of `type`. */
-  readonly list?: true;
-}
+import type { Param } from "./param.ts";
 
 /** The key is in the row. There is one column for each selecting parameter. */
 export interface Exact {

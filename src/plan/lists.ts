@@ -1,7 +1,7 @@
 import { canonicalValue } from "../schema/canonical.ts";
 import type { Token } from "../sql/tokens.ts";
 import { keyword } from "../sql/tokens.ts";
-import type { Param } from "./definition.ts";
+import type { Param } from "./param.ts";
 
 // A list parameter is one text wherever a value is: its items with commas between them, and in each item "%" as "%25" and
 // "," as "%2C".

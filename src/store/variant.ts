@@ -1,4 +1,5 @@
-import type { Param, ServedDefinition } from "../plan/definition.ts";
+import type { ServedDefinition } from "../plan/definition.ts";
+import type { Param } from "../plan/param.ts";
 
 /**
  * Whether a parameter is part of the variant. One that does not select the entry always is. So is any text, because the

@@ -1,8 +1,9 @@
 import type { CacheConfig } from "../../config/config.ts";
 import { failure, type Problem, warning } from "../../runtime/problem.ts";
 import { type Catalog, displayName, type Table, tableId } from "../../schema/table.ts";
+import type { Binding } from "../binding.ts";
 import type { Analysis } from "../query/analyse.ts";
-import { type Binding, bindWatch, missingTable } from "./watch.ts";
+import { bindWatch, missingTable } from "./watch.ts";
 
 /**
  * Finds the tables that a cache depends on, and how their rows lead to keys. They come from its `watch`, which is

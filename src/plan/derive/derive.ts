@@ -7,7 +7,8 @@ import { type Catalog, comparesAlike, type TableName } from "../../schema/table.
 import { utcOffsetSeconds } from "../../schema/value-type.ts";
 import { tokenizeAs } from "../../sql/tokens.ts";
 import { wordsIn } from "../../sql/words.ts";
-import type { Definition, Param, Rule } from "../definition.ts";
+import type { Definition, Rule } from "../definition.ts";
+import type { Param } from "../param.ts";
 import { type Analysis, analyse, mayDifferFromBinlog } from "../query/analyse.ts";
 import { searchObscure } from "../query/volatile/obscure-sql.ts";
 import { advise } from "./advice.ts";

@@ -1,8 +1,9 @@
 import { isDeepStrictEqual } from "node:util";
-import type { Param, Rule } from "../definition.ts";
+import type { Rule } from "../definition.ts";
 import { allOf } from "../filter.ts";
 import { chooseGuard, dependencyOf } from "../guards/choice.ts";
 import type { Dependency, Guarding, GuardKind, GuardPart } from "../guards/guards.ts";
+import type { Param } from "../param.ts";
 import type { Analysis } from "../query/analyse.ts";
 import type { ParamFact } from "../query/facts.ts";
 import type { Way } from "../query/relevance.ts";

@@ -2,7 +2,8 @@ import { comparesAlike } from "../../schema/table.ts";
 import { isAggregate } from "../../sql/functions.ts";
 import type { From } from "../../sql/syntax.ts";
 import { clausesOf, descend } from "../../sql/walk.ts";
-import type { KeySource, Param } from "../definition.ts";
+import type { KeySource } from "../definition.ts";
+import type { Param } from "../param.ts";
 import type { Analysis } from "../query/analyse.ts";
 
 /** The types whose sort order agrees with `>`, so that a scan in pages skips no value. ENUM is not one of them. */

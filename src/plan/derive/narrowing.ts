@@ -1,7 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
 import { isOrdered } from "../../schema/order.ts";
 import type { Column } from "../../schema/table.ts";
-import type { Narrowing, Param, Rule } from "../definition.ts";
+import type { Narrowing, Rule } from "../definition.ts";
+import type { Param } from "../param.ts";
 import type { Analysis, Appearance } from "../query/analyse.ts";
 
 /**

@@ -1,9 +1,10 @@
 import type { CacheConfig } from "../../config/config.ts";
 import { listsOf } from "../../config/config.ts";
 import { type Column, comparesAlike, type ValueType } from "../../schema/table.ts";
-import type { Param, Rule } from "../definition.ts";
+import type { Binding } from "../binding.ts";
+import type { Rule } from "../definition.ts";
+import type { Param } from "../param.ts";
 import { mayDifferFromBinlog } from "../query/analyse.ts";
-import type { Binding } from "./watch.ts";
 
 export const UNTYPED: ValueType = { kind: "opaque", why: "is not known" };
 

@@ -1,7 +1,8 @@
 import type { CacheConfig } from "../../config/config.ts";
 import { type Problem, warning } from "../../runtime/problem.ts";
 import { type Column, displayName, type Table, tableId } from "../../schema/table.ts";
-import type { Param, Rule } from "../definition.ts";
+import type { Rule } from "../definition.ts";
+import type { Param } from "../param.ts";
 import type { Analysis, Appearance } from "../query/analyse.ts";
 import { toRule } from "./rules.ts";
 

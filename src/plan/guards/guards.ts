@@ -1,7 +1,7 @@
 import { canonical } from "../../schema/canonical.ts";
 import type { ValueType } from "../../schema/table.ts";
-import type { Param } from "../definition.ts";
 import { itemsOf } from "../lists.ts";
+import type { Param } from "../param.ts";
 import type { ParamUse } from "../query/facts.ts";
 import { cellsOfRange, cellsOfValue } from "./cells.ts";
 

@@ -6,7 +6,8 @@ import { parseStatement } from "../../sql/parse-query.ts";
 import { Unreadable } from "../../sql/syntax.ts";
 import { keyword, mayBeName, type Token, tokenizeAs } from "../../sql/tokens.ts";
 import type { Lookup } from "../definition.ts";
-import { Reading, type SourceColumn, type TableUse, type Term } from "./reading.ts";
+import type { SourceColumn, TableUse, Term } from "./facts.ts";
+import { QueryInventory } from "./inventory.ts";
 import { StatementReader } from "./statement-reader.ts";
 
 /** The names of an index's columns, in order and in lower case. A part that is an expression has none. */
@@ -30,25 +31,25 @@ export async function accessOf(
   indexesOf: (table: Table) => Promise<readonly Index[]>,
 ): Promise<Access> {
   const tokens = [...tokenizeAs(catalog.dialect, lookup.sql)];
-  const reading = new Reading([]);
+  const inventory = new QueryInventory([]);
   try {
     const statement = parseStatement(withNamedInputs(lookup.sql, tokens), catalog.dialect);
-    await new StatementReader(statement, reading, catalog).read();
+    await new StatementReader(statement, inventory, catalog).read();
   } catch (error) {
     if (error instanceof Unreadable) return { kind: "unknown" };
     throw error;
   }
-  if (reading.obscurities.size > 0 || reading.missing.length > 0) return { kind: "unknown" };
+  if (inventory.obscurities.size > 0 || inventory.missing.length > 0) return { kind: "unknown" };
 
   const indexes = new Map<Table, readonly Index[]>();
-  for (const { table } of reading.sources) indexes.set(table, await indexesOf(table));
+  for (const { table } of inventory.sources) indexes.set(table, await indexesOf(table));
   const inputs = new Map(lookup.inputs.map(({ type }, index) => [inputName(index), type]));
-  const scans = new JoinOrder(reading, inputs, indexes, namesWithConstants(tokens)).findScans();
+  const scans = new JoinOrder(inventory, inputs, indexes, namesWithConstants(tokens)).findScans();
 
   // A table with no plain condition may still be reached through a subquery, or by an index on an expression.
   const certain = scans.filter(
     ({ table, columns }) =>
-      columns.length > 0 || (reading.blocks === 1 && !indexes.get(table)?.flat().includes(undefined)),
+      columns.length > 0 || (inventory.blocks === 1 && !indexes.get(table)?.flat().includes(undefined)),
   );
   if (certain.length > 0) return { kind: "scans", scans: certain };
   return { kind: scans.length > 0 ? "unknown" : "indexed" };
@@ -80,23 +81,23 @@ function namesWithConstants(tokens: readonly Token[]): Set<string> {
 
 /** Visits a query's tables as a join would: each by an index, with values from the inputs or from earlier tables. */
 class JoinOrder {
-  readonly #reading: Reading;
+  readonly #inventory: QueryInventory;
   readonly #inputs: ReadonlyMap<string, ValueType>;
   readonly #indexes: ReadonlyMap<Table, readonly Index[]>;
   readonly #constants: ReadonlySet<string>;
   readonly #unvisited: Set<TableUse>;
 
   constructor(
-    reading: Reading,
+    inventory: QueryInventory,
     inputs: ReadonlyMap<string, ValueType>,
     indexes: ReadonlyMap<Table, readonly Index[]>,
     constants: ReadonlySet<string>,
   ) {
-    this.#reading = reading;
+    this.#inventory = inventory;
     this.#inputs = inputs;
     this.#indexes = indexes;
     this.#constants = constants;
-    this.#unvisited = new Set(reading.sources);
+    this.#unvisited = new Set(inventory.sources);
   }
 
   findScans(): Scan[] {
@@ -118,7 +119,7 @@ class JoinOrder {
 
   /** The columns of unvisited tables that a chain of equalities ties to an input, or to a visited table. */
   #knownColumns(): SourceColumn[] {
-    const nests = new Set(this.#reading.sources.map(({ nest }) => nest));
+    const nests = new Set(this.#inventory.sources.map(({ nest }) => nest));
     const equalities = [...nests].flatMap((nest) => nest.equalities);
     const isOpen = (term: Term): term is SourceColumn => typeof term !== "string" && this.#unvisited.has(term.source);
     const known = new Set(equalities.flat().filter((term): boolean => !isOpen(term)));
@@ -145,7 +146,7 @@ class JoinOrder {
     const columnsIn = (terms: readonly SourceColumn[]): Column[] => [
       ...new Set(terms.filter((term) => term.source === source).map(({ column }) => column)),
     ];
-    const compared = this.#reading.compared.filter(({ column, param }) => this.#canSeek(column, param));
+    const compared = this.#inventory.compared.filter(({ column, param }) => this.#canSeek(column, param));
     const equal = columnsIn(known);
     const bounded = columnsIn(compared.filter(({ equates }) => !equates));
     // These are the branches of an OR or an IN. Each needs an index of its own.

@@ -1,11 +1,11 @@
 import type { Catalog, Column, Relation, TableName, ValueType } from "../../schema/table.ts";
 import { parseStatement } from "../../sql/parse-query.ts";
 import { type Block, type QueryBody, Unreadable } from "../../sql/syntax.ts";
+import type { Binding } from "../binding.ts";
 import type { Exact, Lookup } from "../definition.ts";
-import type { Binding } from "../derive/watch.ts";
+import type { SourceColumn, TableUse } from "./facts.ts";
+import { QueryInventory } from "./inventory.ts";
 import { Paths } from "./paths.ts";
-import type { SourceColumn } from "./reading.ts";
-import { Reading, type TableUse } from "./reading.ts";
 import type { Way } from "./relevance.ts";
 import { relevanceOf, UNBOUNDED } from "./relevance.ts";
 import { useAll } from "./scope.ts";
@@ -58,35 +58,35 @@ export async function analyse(
   lists: readonly string[],
   catalog: Catalog,
 ): Promise<Analysis> {
-  const reading = new Reading(lists);
+  const inventory = new QueryInventory(lists);
   let body: QueryBody | undefined;
   try {
     const statement = parseStatement(query, catalog.dialect);
     body = statement.query;
-    const output = await new StatementReader(statement, reading, catalog).read();
+    const output = await new StatementReader(statement, inventory, catalog).read();
     useAll(output.fields);
   } catch (error) {
     if (!(error instanceof Unreadable)) throw error;
-    reading.obscurities.add(error.message);
+    inventory.obscurities.add(error.message);
   }
-  const [obscurity] = reading.obscurities;
-  const types = typesOf(reading, params);
-  const equated = new Set(reading.compared.filter(({ equates }) => equates).map(({ param }) => param));
+  const [obscurity] = inventory.obscurities;
+  const types = typesOf(inventory, params);
+  const equated = new Set(inventory.compared.filter(({ equates }) => equates).map(({ param }) => param));
   const padsChars = catalog.settings.sql_mode.includes("PAD_CHAR_TO_FULL_LENGTH");
   const mayDiffer = (column: Column): boolean =>
     mayDifferFromBinlog(query, column) || (padsChars && column.dataType === "char");
   return {
-    bindings: reading.sources.map((source) => ({
-      ...bind(source, params, types, reading, mayDiffer),
+    bindings: inventory.sources.map((source) => ({
+      ...bind(source, params, types, inventory, mayDiffer),
       optional: source.nest.around !== undefined,
-      equated: reading.compared.filter((comparison) => comparison.equates && comparison.source === source),
+      equated: inventory.compared.filter((comparison) => comparison.equates && comparison.source === source),
     })),
-    onlyBlock: reading.blocks === 1 ? blockOf(body) : undefined,
-    relations: [...reading.relations],
-    missing: reading.missing,
+    onlyBlock: inventory.blocks === 1 ? blockOf(body) : undefined,
+    relations: [...inventory.relations],
+    missing: inventory.missing,
     types,
     loose: new Set(params.filter((param) => !equated.has(param) && (!obscurity || types.has(param)))),
-    volatile: [...reading.volatile],
+    volatile: [...inventory.volatile],
     obscurity,
   };
 }
@@ -98,7 +98,7 @@ function blockOf(body: QueryBody | undefined): Block | undefined {
 }
 
 /** A parameter has the type of a column that it equals, or else of one that it is compared with; the widest wins. */
-function typesOf({ compared, counts }: Reading, params: readonly string[]): Map<string, ValueType> {
+function typesOf({ compared, counts }: QueryInventory, params: readonly string[]): Map<string, ValueType> {
   const types = new Map<string, ValueType>();
   for (const param of params) {
     const all = compared.filter((comparison) => comparison.param === param);
@@ -118,7 +118,7 @@ function bind(
   source: TableUse,
   names: readonly string[],
   types: ReadonlyMap<string, ValueType>,
-  { ranks }: Pick<Reading, "ranks">,
+  { ranks }: Pick<QueryInventory, "ranks">,
   mayDiffer: (column: Column) => boolean,
 ): Binding & Pick<Appearance, "ways" | "reach"> {
   const { table } = source;

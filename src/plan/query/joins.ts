@@ -1,5 +1,5 @@
 import type { Join } from "../../sql/syntax.ts";
-import type { Nest } from "./reading.ts";
+import type { Nest } from "./facts.ts";
 import { type Field, type Scope, sameName, useAll, withoutOrigin } from "./scope.ts";
 
 /**

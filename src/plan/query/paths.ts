@@ -1,7 +1,7 @@
 import { type Column, comparesAlike, type ValueType } from "../../schema/table.ts";
 import { quoteName } from "../../sql/tokens.ts";
 import type { Exact, Lookup } from "../definition.ts";
-import type { Nest, SourceColumn, TableUse, Term } from "./reading.ts";
+import type { Nest, SourceColumn, TableUse, Term } from "./facts.ts";
 
 /** An equivalence class: columns and parameters that the query's conditions make equal to each other. */
 type EqualTerms = Set<Term>;

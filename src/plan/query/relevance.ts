@@ -2,10 +2,9 @@ import type { Column, ValueType } from "../../schema/table.ts";
 import type { Filter } from "../filter.ts";
 import { allOf, anyOf } from "../filter.ts";
 import { constantOf, mayCompareOtherwise, paramFits } from "./conversions.ts";
-import type { ConstantFact, Fact, ParamFact } from "./facts.ts";
+import type { ConstantFact, Fact, Nest, ParamFact, TableUse } from "./facts.ts";
 import type { Paths } from "./paths.ts";
 import { nestsOf } from "./paths.ts";
-import type { Nest, TableUse } from "./reading.ts";
 
 // Works out which rows of one table can affect a result, from the facts that hold whenever a row does.
 

@@ -1,5 +1,5 @@
 import { lastPart, type Name } from "../../sql/syntax.ts";
-import type { SourceColumn } from "./reading.ts";
+import type { SourceColumn } from "./facts.ts";
 
 /** A column of something in a FROM clause. */
 export interface Field {

@@ -29,9 +29,10 @@ import {
 import { keyword } from "../../sql/tokens.ts";
 import { descend } from "../../sql/walk.ts";
 import { findCommonTable, type TableInSight, tablesInSight } from "./common-tables.ts";
-import { factsOf } from "./facts.ts";
+import { factsOf } from "./conditions.ts";
+import type { Nest, TableUse, Term } from "./facts.ts";
+import type { QueryInventory } from "./inventory.ts";
 import { joinFields } from "./joins.ts";
-import type { Nest, Reading, TableUse, Term } from "./reading.ts";
 import { type Field, opaqueField, type Range, resolve, type Scope, useAll, useMentioned, useNamed } from "./scope.ts";
 import { type Output, readSelectList, renamed } from "./select-list.ts";
 import { mayGiveTime, TIME_AS_DATE } from "./volatile/temporal.ts";
@@ -52,10 +53,10 @@ interface Context {
   readonly commonTables: readonly TableInSight[];
 }
 
-/** Walks one statement, a cache's query or a view's, and adds what it reads to a `Reading`. */
+/** Walks one statement, a cache's query or a view's, and adds what it reads to a `QueryInventory`. */
 export class StatementReader {
   readonly #statement: ParsedQuery;
-  readonly #reading: Reading;
+  readonly #inventory: QueryInventory;
   readonly #catalog: Catalog;
   readonly #database: string;
   readonly #inView: boolean;
@@ -63,9 +64,9 @@ export class StatementReader {
   /** Every word of every expression so far, keywords and aliases too. Each counts as the name of a column. */
   readonly #mentions: Name[] = [];
 
-  constructor(statement: ParsedQuery, reading: Reading, catalog: Catalog, view?: View) {
+  constructor(statement: ParsedQuery, inventory: QueryInventory, catalog: Catalog, view?: View) {
     this.#statement = statement;
-    this.#reading = reading;
+    this.#inventory = inventory;
     this.#catalog = catalog;
     this.#database = view?.database ?? catalog.database;
     this.#inView = view !== undefined;
@@ -80,7 +81,7 @@ export class StatementReader {
   }
 
   #noteVolatile(): void {
-    const { volatile, relations } = this.#reading;
+    const { volatile, relations } = this.#inventory;
     for (const what of volatileIn(this.#statement.tokens)) volatile.add(what);
     const hasTime =
       [...relations].some(({ columns }) => columns.some(({ dataType }) => dataType === "time")) ||
@@ -121,8 +122,8 @@ export class StatementReader {
   }
 
   async #block(block: Block, around: Context): Promise<Output> {
-    this.#reading.blocks++;
-    if (this.#reading.blocks > MAX_BLOCKS) throw new Unreadable(`expands to more than ${MAX_BLOCKS} SELECTs`);
+    this.#inventory.blocks++;
+    if (this.#inventory.blocks > MAX_BLOCKS) throw new Unreadable(`expands to more than ${MAX_BLOCKS} SELECTs`);
     const nest: Nest = { around: around.nest, equalities: [], facts: [] };
     const context = { ...around, nest };
     const from = block.from ? await this.#from(block.from, context, nest) : { ranges: [], fields: [] };
@@ -149,7 +150,7 @@ export class StatementReader {
 
   async #ordering({ orderBy, limit = [] }: Ordering, context: Context): Promise<void> {
     for (const { value, span } of orderBy) await this.#expression(value, undefined, context, span);
-    for (const count of limit) if (count.kind === "param") this.#reading.counts.add(count.name);
+    for (const count of limit) if (count.kind === "param") this.#inventory.counts.add(count.name);
   }
 
   async #condition(condition: Expression, scope: Scope, context: Context, nest: Nest): Promise<void> {
@@ -159,10 +160,10 @@ export class StatementReader {
       const [a, b] = [termOf(left), termOf(right)];
       if (a === undefined || b === undefined) continue;
       const [param, other] = typeof a === "string" ? [a, b] : [b, a];
-      const isList = (term: Term): boolean => typeof term === "string" && this.#reading.lists.includes(term);
+      const isList = (term: Term): boolean => typeof term === "string" && this.#inventory.lists.includes(term);
       if (certain && !isList(a) && !isList(b)) nest.equalities.push([a, b]);
       if (typeof param === "string" && typeof other !== "string") {
-        this.#reading.compared.push({ param, ...other, equates });
+        this.#inventory.compared.push({ param, ...other, equates });
       }
     }
     nest.facts.push(factsOf(condition, { columnOf: (name) => resolve(scope, name)?.origin, inView: this.#inView }));
@@ -189,12 +190,12 @@ export class StatementReader {
   }
 
   async #call(call: Call): Promise<void> {
-    if (call.word === "AGAINST") this.#reading.ranks = true;
+    if (call.word === "AGAINST") this.#inventory.ranks = true;
     // A quoted or qualified name counts as a stored function without asking the catalog. That is how a view's
     // definition spells one, and the user may not be allowed to see the function itself.
     const stored =
       call.word === "" || (await this.#catalog.isFunction({ database: this.#database, name: lastPart(call.name) }));
-    if (stored) this.#reading.obscurities.add(`calls the stored function ${call.name.join(".")}`);
+    if (stored) this.#inventory.obscurities.add(`calls the stored function ${call.name.join(".")}`);
   }
 
   async #from(from: From, context: Context, nest: Nest): Promise<Scope> {
@@ -239,36 +240,40 @@ export class StatementReader {
     if (isSystemDatabase(name.database)) throw new Unreadable(`reads the server's own ${displayName(name)}`);
     const relation = await this.#catalog.relation(name);
     if (!relation) {
-      this.#reading.missing.push(name);
+      this.#inventory.missing.push(name);
       throw new Unreadable(`reads ${displayName(name)}, which this user may not see`);
     }
-    this.#reading.relations.add(relation);
+    this.#inventory.relations.add(relation);
     return relation.kind === "view" ? this.#view(relation, nest) : this.#table(relation, nest);
   }
 
   async #view(view: View, nest: Nest): Promise<readonly Field[]> {
     const names = view.columns.map(({ name }) => name);
     if (view.sql === "") {
-      this.#reading.obscurities.add(`reads the view ${displayName(view)}, which is hidden without the SHOW VIEW grant`);
+      this.#inventory.obscurities.add(
+        `reads the view ${displayName(view)}, which is hidden without the SHOW VIEW grant`,
+      );
       return names.map(opaqueField);
     }
     const statement = parseStatement(view.sql, DEFAULT_DIALECT);
-    return renamed(await new StatementReader(statement, this.#reading, this.#catalog, view).read(nest), names);
+    return renamed(await new StatementReader(statement, this.#inventory, this.#catalog, view).read(nest), names);
   }
 
   #table(table: Table, nest: Nest): Field[] {
     const source: TableUse = { table, nest, used: new Set() };
-    this.#reading.sources.push(source);
-    if (this.#reading.sources.length > MAX_SOURCES) throw new Unreadable(`reads more than ${MAX_SOURCES} tables`);
+    this.#inventory.sources.push(source);
+    if (this.#inventory.sources.length > MAX_SOURCES) throw new Unreadable(`reads more than ${MAX_SOURCES} tables`);
     if (BORROWING_ENGINES.test(table.engine)) {
-      this.#reading.obscurities.add(`reads the ${table.engine} table ${displayName(table)}, whose rows lie elsewhere`);
+      this.#inventory.obscurities.add(
+        `reads the ${table.engine} table ${displayName(table)}, whose rows lie elsewhere`,
+      );
     }
     return table.columns.map((column) => ({
       name: column.name,
       origin: { source, column },
       use: () => {
         source.used.add(column);
-        if (column.volatile) this.#reading.volatile.add(`the column ${displayName(table)}.${column.name}`);
+        if (column.volatile) this.#inventory.volatile.add(`the column ${displayName(table)}.${column.name}`);
       },
     }));
   }

@@ -1,7 +1,8 @@
 import { splitByTemplate } from "../../config/template.ts";
 import { valuesAt } from "../../mapping/keys.ts";
-import type { Definition, Param, ServedDefinition } from "../../plan/definition.ts";
+import type { Definition, ServedDefinition } from "../../plan/definition.ts";
 import { itemsOf, listOfItems, MAX_LIST_ITEMS } from "../../plan/lists.ts";
+import type { Param } from "../../plan/param.ts";
 import type { Plan } from "../../plan/plan.ts";
 import { type Resolved, whyBroken } from "../../plan/resolve.ts";
 import { canonicalValue, expectation } from "../../schema/canonical.ts";

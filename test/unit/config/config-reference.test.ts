@@ -5,8 +5,7 @@ import { parse } from "yaml";
 import { z } from "zod";
 import { configSchema } from "../../../scripts/config-schema.ts";
 import { cacheFields } from "../../../src/config/cache-fields.ts";
-import { isSetting, type Section, settings } from "../../../src/config/settings.ts";
-import { tlsFields } from "../../../src/config/tls.ts";
+import { isSetting, type Section, settings, tlsFields } from "../../../src/config/settings.ts";
 import { watchFields } from "../../../src/config/watch.ts";
 
 const read = (path: string) => readFileSync(new URL(`../../../${path}`, import.meta.url), "utf8");
