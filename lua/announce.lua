@@ -7,13 +7,12 @@
 -- include state
 local state, channel, bucket, wanted = KEYS[1], ARGV[1], ARGV[2], ARGV[3]
 
-local format, position, checkpoint, generations =
-  unpack(redis.call("HMGET", state, "format", "position", "checkpoint", "generations"))
+local format, position, checkpoint = unpack(redis.call("HMGET", state, "format", "position", "checkpoint"))
 if format ~= wanted then return nil end
 
 local caches, pending = allCaches(state)
 local start = '"at":"' .. position .. '","checkpoint":' .. checkpoint .. ',"whole":true,'
-local message = broadcast(bucket, start, {}, caches, pending, generations)
+local message = broadcast(bucket, start, {}, caches, pending)
 if channel == "" then return message end
 redis.call("PUBLISH", channel, message)
 return "published"

@@ -5,7 +5,7 @@
 --          served (a count), filters = { { first, last } of the entries for each },
 --          narrowed = { { at, range, values } } for the entries that lose only some variants, in their order,
 --          covered = { { cache, { space, id, layout } } }, uncovered, flushed, swept, pending = { { cache, count or false } },
---          whole (broadcast all caches, not only the changed ones), former (processes of format 1 are running) }
+--          whole (broadcast all caches, not only the changed ones) }
 -- Replies  committed | refused
 -- include bloom/layout
 -- include state
@@ -53,8 +53,8 @@ if batch.whole then
 end
 local keys = {}
 for index = 1, batch.served do keys[index] = KEYS[index + 1] end
-local generations = batch.former and formerGenerations(state) or NO_GENERATIONS
-redis.call("PUBLISH", channel, broadcast(batch.bucket, start, keys, caches, pending, generations))
-redis.call("HSET", state, "format", batch.format, "buckets", batch.buckets, "generations", generations,
+redis.call("PUBLISH", channel, broadcast(batch.bucket, start, keys, caches, pending))
+-- Nothing here reads "generations", but the announce script of version 0.2 fails on a state that lacks the field.
+redis.call("HSET", state, "format", batch.format, "buckets", batch.buckets, "generations", "{}",
   "checkpoint", checkpoint, "visible", batch.visible, "position", batch.to)
 return "committed"

@@ -1,22 +1,19 @@
 #!lua flags=allow-oom
--- Turns a state of format 1 into format 2. Each cache keeps its generation and the names of its entries. The new
--- position fences a tailer of format 1, which then finds a format that it refuses.
+-- Turns a state of format 1 into format 2. A cache whose layout was covered stays covered, so its changes since the
+-- checkpoint are mapped to exact keys. Its new generation voids the old entries and Bloom filter.
+-- The new position fences a tailer of format 1, which then finds a format that it refuses.
 -- KEYS     state
--- ARGV     new position, JSON { { cache, id, layout } }
--- Replies  { the layouts that belong to none of these caches }
+-- ARGV     new position, new generation, JSON { { cache, id, layout } }
+-- Replies  migrated | not-format-1
 -- include state
-local state, position, caches = KEYS[1], ARGV[1], cjson.decode(ARGV[2])
+local state, position, fresh, caches = KEYS[1], ARGV[1], ARGV[2], cjson.decode(ARGV[3])
 
-if redis.call("HGET", state, "format") ~= "1" then return {} end
+if redis.call("HGET", state, "format") ~= "1" then return "not-format-1" end
 
-local generations = cjson.decode(redis.call("HGET", state, "generations"))
+local generationByLayout = cjson.decode(redis.call("HGET", state, "generations"))
 for _, each in ipairs(caches) do
-  local generation = generations[each.layout]
-  if generation then cover(state, each.cache, generation, each.layout, each.id, each.layout) end
-  generations[each.layout] = nil
+  if generationByLayout[each.layout] then cover(state, each.cache, fresh, each.layout, each.id, each.layout) end
 end
-redis.call("HSET", state, "format", "2", "position", position, "generations", formerGenerations(state))
-
-local left = {}
-for layout in pairs(generations) do left[#left + 1] = layout end
-return left
+-- With no generations, a process of format 1 finds no cache covered, and bypasses.
+redis.call("HSET", state, "format", "2", "position", position, "generations", "{}")
+return "migrated"

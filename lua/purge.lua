@@ -13,10 +13,5 @@ for index = 2, #KEYS do
 end
 
 local caches = { [cache] = flush(state, cache, fresh) }
-local generations = redis.call("HGET", state, "generations") or NO_GENERATIONS
-if caches[cache] and generations ~= NO_GENERATIONS then
-  generations = formerGenerations(state)
-  redis.call("HSET", state, "generations", generations)
-end
-redis.call("PUBLISH", channel, broadcast(bucket, "", keys, caches, {}, generations))
+redis.call("PUBLISH", channel, broadcast(bucket, "", keys, caches, {}))
 return "purged"

@@ -1,8 +1,6 @@
 -- What the scripts share of the state. It has a field for each cache, so that no script pays for the other caches:
 --   cache:<name>     "<generation> <space> <id> <layout>", if the tailer covers the cache
 --   pending:<name>   the count of the oldest commit that has passed a change which is not yet handled for the cache
---   generations      for processes of format 1, while there are any: JSON of each layout's generation
-local NO_GENERATIONS = "{}"
 
 -- Gives the cache's generation, space, id and layout, or nothing.
 local function coverageOf(state, cache)
@@ -41,23 +39,11 @@ local function allCaches(state)
   return caches, pending
 end
 
--- A process of format 1 names entries by layout, and knows nothing of pending work. It is told only of the caches for
--- which neither matters, and bypasses the others.
-local function formerGenerations(state)
-  local caches, pending = allCaches(state)
-  local generations = {}
-  for cache, text in pairs(caches) do
-    local generation, space, layout = string.match(text, "^(%S+) (%S+) %S+ (%S+)$")
-    if space == layout and not pending[cache] then generations[layout] = generation end
-  end
-  return jsonObject(generations)
-end
-
 -- The JSON of a broadcast. `start` has its own members, each followed by a comma. In `caches` and `pending`, false
 -- stands for "no longer".
-local function broadcast(bucket, start, keys, caches, pending, generations)
+local function broadcast(bucket, start, keys, caches, pending)
   local names = {}
   for index, key in ipairs(keys) do names[index] = cjson.encode(key) end
   return '{"bucket":' .. bucket .. "," .. start .. '"keys":[' .. table.concat(names, ",") .. '],"caches":'
-    .. jsonObject(caches) .. ',"pending":' .. jsonObject(pending) .. ',"generations":' .. generations .. "}"
+    .. jsonObject(caches) .. ',"pending":' .. jsonObject(pending) .. "}"
 end

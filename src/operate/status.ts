@@ -39,12 +39,14 @@ export interface SharedStatus {
 }
 
 export async function readSharedStatus(parts: StatusParts, config: Config): Promise<SharedStatus> {
-  const [reports, states, wrongTypes, lastFlushes] = await Promise.all([
+  const [allReports, states, wrongTypes, lastFlushes] = await Promise.all([
     parts.reports.all(),
     parts.state.read(),
     parts.wrongTypes.list(config),
     parts.journal.lastFlushes(),
   ]);
+  // A report of version 0.1 is marked with the same format, but lacks `traffic` and much else that the status needs.
+  const reports = allReports.filter(({ traffic }) => traffic !== undefined);
   return { reports, checkpoint: states[0]?.checkpoint, wrongTypes, lastFlushes };
 }
 
@@ -93,8 +95,7 @@ function sumCaches(
   // A report leaves out the caches for which it has counted nothing.
   const sums = new Map(reports.length > 0 ? cacheNamesOf(config).map((name) => [name, noCounts()]) : []);
   for (const [cache, counts] of reports.flatMap(({ caches }) => Object.entries(caches))) {
-    // The report of an earlier release lacks some counts.
-    const sum = { ...noCounts(), ...counts };
+    const sum = { ...counts };
     for (const field of Object.keys(sum) as (keyof CacheCounts)[]) sum[field] += sums.get(cache)?.[field] ?? 0;
     sums.set(cache, sum);
   }

@@ -129,11 +129,8 @@ export class Subscription {
     const { names, listener, log } = this.#parts;
     try {
       const message = JSON.parse(text) as Broadcast;
-      if (message.caches === undefined) {
-        // It comes from a process of format 1. Its purges count, but nothing that its tailer says can be used.
-        if ("to" in message) listener.onInterruption();
-        else listener.onBroadcast({ bucket: message.bucket, keys: message.keys, caches: {}, pending: {} });
-      } else if (!listener.onBroadcast(message) && "to" in message) this.#askForState(message.bucket);
+      if (message.caches === undefined) throw new Error("It is not of this version's format");
+      if (!listener.onBroadcast(message) && "to" in message) this.#askForState(message.bucket);
     } catch (error) {
       log.warn("a broadcast cannot be read", { channel: names.broadcasts, error: messageOf(error) });
       listener.onInterruption();

@@ -16,8 +16,6 @@ export class Names {
   readonly own: string;
   readonly buckets: readonly number[];
   readonly seat: string;
-  /** The seat of the processes of state format 1. */
-  readonly formerSeat: string;
   readonly queue: string;
   readonly journal: string;
   readonly lastFlushes: string;
@@ -34,7 +32,6 @@ export class Names {
     this.own = `${prefix}:`;
     this.buckets = Array.from({ length: redis.cluster ? CLUSTER_BUCKETS : 1 }, (_, bucket) => bucket);
     this.seat = `${prefix}:leader`;
-    this.formerSeat = `${prefix}:tailer`;
     this.journal = `${prefix}:journal`;
     this.lastFlushes = `${prefix}:last-flushes:v1`;
     this.processes = `${prefix}:processes`;

@@ -22,9 +22,4 @@ export class Seat {
   async leave(token: string): Promise<void> {
     await this.hold(token, 0);
   }
-
-  /** Processes of format 1 elect one of their own, on another key. So it exists for as long as any of them runs. */
-  async hasFormerHolder(): Promise<boolean> {
-    return (await this.#redis.exists(this.#names.formerSeat)) === 1;
-  }
 }

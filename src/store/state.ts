@@ -10,7 +10,8 @@ import { formatPosition, NO_POSITION } from "./position.ts";
 
 /** The version of the state and of the entries that it governs. */
 const STATE_FORMAT = "2";
-const FORMER_FORMAT = "1";
+/** The format of version 0.1. */
+const FIRST_FORMAT = "1";
 
 const commitScript = new Script("commit");
 const purgeScript = new Script("purge");
@@ -20,7 +21,7 @@ const finishSweepScript = new Script("finish-sweep");
 
 export interface State {
   /** True for a state of format 1. It covers nothing until it is migrated. */
-  readonly former: boolean;
+  readonly needsMigration: boolean;
   readonly position: string;
   readonly checkpoint: Checkpoint | undefined;
   /** By the cache's name. */
@@ -69,8 +70,6 @@ export interface Commit extends CoverageChanges {
   readonly swept: readonly string[];
   /** Whether to broadcast all caches, as every proxy needs at the start of an epoch. */
   readonly whole: boolean;
-  /** Whether to keep what processes of format 1 read up to date. */
-  readonly former: boolean;
 }
 
 /** The tailer's state: a hash beside each bucket's entries, so that a Redis that rolls back takes both back together. */
@@ -98,12 +97,12 @@ export class StateStore {
     });
   }
 
-  /** Brings a state of format 1 to this one. Gives the spaces of the entries that none of the definitions takes over. */
-  async migrate(definitions: readonly Definition[]): Promise<string[]> {
+  /** Brings a state of format 1 to the present format. It keeps the checkpoint and the sweeps, and flushes the entries. */
+  async migrate(definitions: readonly Definition[]): Promise<void> {
     const caches = JSON.stringify(definitions.map(({ cache, id, layout }) => ({ cache: cache.name, id, layout })));
     const position = formatPosition({ epoch: this.#random.token(), count: 0 });
-    const left = await this.#eachBucket((key) => migrateScript.run<string[]>(this.#redis, [key], [position, caches]));
-    return left.flat();
+    const fresh = this.#random.token();
+    await this.#eachBucket((key) => migrateScript.run(this.#redis, [key], [position, fresh, caches]));
   }
 
   /** Applies a batch to every bucket. Says whether all took it: one whose position is not `from` refuses. */
@@ -186,7 +185,7 @@ export class StateStore {
   async #read(key: string): Promise<State> {
     const fields = await this.#redis.hgetall(key);
     const { format = STATE_FORMAT, position = NO_POSITION, checkpoint, buckets } = fields;
-    if (format !== STATE_FORMAT && format !== FORMER_FORMAT) {
+    if (format !== STATE_FORMAT && format !== FIRST_FORMAT) {
       throw new Error(`${key} has format ${format}, from a newer cachetail. Upgrade, or use another redis.prefix.`);
     }
     if (buckets !== undefined && Number(buckets) !== this.#names.buckets.length) {
@@ -197,7 +196,7 @@ export class StateStore {
         .filter(([field]) => field.startsWith(start))
         .map(([field, value]) => [field.slice(start.length), value]);
     return {
-      former: format === FORMER_FORMAT,
+      needsMigration: format === FIRST_FORMAT,
       position,
       checkpoint: parseCheckpoint(checkpoint),
       covered: new Map(byCache("cache:").map(([cache, text]) => [cache, parseCoverage(text)])),

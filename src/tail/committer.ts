@@ -6,7 +6,6 @@ import { earliest } from "../source/checkpoint.ts";
 import { formatPosition, type Position } from "../store/position.ts";
 import type { State, StateStore } from "../store/state.ts";
 import type { AppApplier } from "./app-applier.ts";
-import type { FormerProcesses } from "./former-processes.ts";
 import { Ledger, type SpaceListener } from "./ledger.ts";
 import { type SecondDelete, SecondDeleteSet } from "./second-delete.ts";
 import type { ServedApplier } from "./served-applier.ts";
@@ -17,7 +16,6 @@ export interface CommitterParts {
   readonly served: ServedApplier;
   readonly appOwned: AppApplier;
   readonly spaces: SpaceListener;
-  readonly former: Pick<FormerProcesses, "running">;
   readonly queueSecondDelete: (
     secondDelete: SecondDelete,
     delayMs: number,
@@ -39,7 +37,8 @@ export class Committer implements Sink {
   /** `states` has one state for each bucket. The run resumes from what all of them have handled. */
   constructor(parts: CommitterParts, states: readonly State[]) {
     // The state must be migrated first. A commit would only label it format 2, and every cache would seem to be empty.
-    if (states.some(({ former }) => former)) throw new Error("A tailer of an earlier release has written the state");
+    if (states.some(({ needsMigration }) => needsMigration))
+      throw new Error("A tailer of an earlier release has written the state");
     this.#parts = parts;
     this.#ledger = new Ledger(states, parts.spaces);
     this.inherited = {
@@ -56,7 +55,7 @@ export class Committer implements Sink {
   }
 
   async commit(batch: Batch, { covering, pending, checkpoint, visible }: Progress): Promise<void> {
-    const { state, served, appOwned, former, queueSecondDelete, onCommitted, random } = this.#parts;
+    const { state, served, appOwned, queueSecondDelete, onCommitted, random } = this.#parts;
     const count = this.nextCount;
     const effects = batch.effects();
     const secondDeletes = new SecondDeleteSet();
@@ -91,7 +90,6 @@ export class Committer implements Sink {
         flushed: [...changes.flushed, ...servedWork.flushed],
         swept: [...appWork.sweeps.keys()].map(({ cache }) => cache.name),
         whole: count === 1,
-        former: former.running,
       });
     const committed = await runScript(appKeys).catch(async (error: unknown) => {
       // Redis refuses the whole script, before it runs, if the user may not touch one of its keys.

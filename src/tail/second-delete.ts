@@ -4,7 +4,8 @@ import type { StateStore } from "../store/state.ts";
 import type { Step } from "./app-keys/actions.ts";
 
 const JOB_FORMAT = 2;
-const FORMER_FORMAT = 1;
+/** Jobs of this format are still run. They differ only in `flushed`. */
+const FIRST_FORMAT = 1;
 
 /** What is done once more after the delay: steps on app-owned keys, and deletes of served entries. */
 export interface SecondDelete {
@@ -45,28 +46,27 @@ export function toStoredJob({ steps, entries, flushed }: SecondDelete): StoredJo
     const { refs, ...rest } = step;
     return { ...rest, spots: refs };
   };
-  // The formats differ only in `flushed`. A job without any is written so that an earlier release can run it too.
-  return { format: flushed.length > 0 ? JOB_FORMAT : FORMER_FORMAT, steps: steps.map(storeStep), entries, flushed };
+  return { format: JOB_FORMAT, steps: steps.map(storeStep), entries, flushed };
 }
 
 export async function fromStoredJob(
   { format, steps, entries, flushed }: StoredJob,
   state: StateStore,
 ): Promise<SecondDelete> {
-  if (format !== JOB_FORMAT && format !== FORMER_FORMAT)
+  if (format !== JOB_FORMAT && format !== FIRST_FORMAT)
     throw new Error(`The job has format ${format}, from a newer cachetail`);
   const openStep = (step: StoredStep): Step => {
     if (step.action === "rebuild") return step;
     const { spots, ...rest } = step;
     return { ...rest, refs: spots };
   };
-  const bySpace = format === FORMER_FORMAT && flushed.length > 0;
+  const bySpace = format === FIRST_FORMAT && flushed.length > 0;
   return { steps: steps.map(openStep), entries, flushed: bySpace ? await cachesIn(flushed, state) : flushed };
 }
 
 /** Format 1 names a cache by the space of its entries. */
 async function cachesIn(spaces: readonly string[], state: StateStore): Promise<string[]> {
   const [first] = await state.read();
-  if (first?.former) throw new Error("The state is not migrated yet");
+  if (first?.needsMigration) throw new Error("The state is not migrated yet");
   return [...(first?.covered ?? [])].filter(([, { space }]) => spaces.includes(space)).map(([cache]) => cache);
 }

@@ -14,7 +14,6 @@ import { reportBatch } from "../tail/batch-report.ts";
 import { Committer, type CommitterParts } from "../tail/committer.ts";
 import { Election } from "../tail/election.ts";
 import { keepFilters } from "../tail/filter-keeper.ts";
-import { FormerProcesses } from "../tail/former-processes.ts";
 import { JournalWriter } from "../tail/journal-writer.ts";
 import { openOutlets } from "../tail/publish/outlets.ts";
 import { Reaper } from "../tail/reaper.ts";
@@ -44,7 +43,6 @@ export interface Candidate {
 interface TermParts {
   readonly sweeper: Sweeper;
   readonly reaper: Reaper;
-  readonly former: FormerProcesses;
 }
 
 export async function buildCandidate(context: Context): Promise<Candidate> {
@@ -75,10 +73,10 @@ export async function buildCandidate(context: Context): Promise<Candidate> {
     if (hasSecondDeletes(planner.current.config)) await openQueue();
   };
 
-  const openCommitter = async (session: Session, { sweeper, reaper, former }: TermParts): Promise<Committer> => {
+  const openCommitter = async (session: Session, { sweeper, reaper }: TermParts): Promise<Committer> => {
     let states = await state.read();
-    if (states.some((ofBucket) => ofBucket.former)) {
-      for (const space of await state.migrate(planner.current.plan.definitions)) reaper.retire(space);
+    if (states.some((ofBucket) => ofBucket.needsMigration)) {
+      await state.migrate(planner.current.plan.definitions);
       states = await state.read();
     }
     const rebuilds = new Rebuilds({ actions, clock, log });
@@ -88,7 +86,6 @@ export async function buildCandidate(context: Context): Promise<Candidate> {
       served: new ServedApplier(names, new Weights((work) => work(session))),
       appOwned: new AppApplier({ actions, rebuilds, store, sweeper, askReach }, states[0]?.sweeps ?? []),
       spaces: reaper,
-      former,
       queueSecondDelete: async (secondDelete, delayMs, visible) =>
         (await openQueue()).add(secondDelete, delayMs, visible),
       onCommitted: (batch) => reportBatch(batch, { journal, metrics, clock, log }),
@@ -101,21 +98,19 @@ export async function buildCandidate(context: Context): Promise<Candidate> {
     const sweeper = new Sweeper({ keySweep, state, replicas, clock, log }, term);
     lastSweeper = sweeper;
     const reaper = new Reaper({ redis, names, limiter: new RateLimiter(config.sweepRate, clock), clock, log });
-    const former = new FormerProcesses(seat, clock, log);
     const tailer: TailerParts = {
       planner,
       mysql,
       source,
       sharedRules: config.sql && stores.sharedRules,
       unloggedWrites: config.sql && stores.unloggedWrites,
-      openSink: (session) => openCommitter(session, { sweeper, reaper, former }),
+      openSink: (session) => openCommitter(session, { sweeper, reaper }),
       openOutlets: (run) => openOutlets({ ...run, config, clock, random, log, metrics }),
       setbacks,
       clock,
       log,
     };
     return Promise.all([
-      former.watch(term),
       tail(tailer, term),
       reaper.run(term),
       keepFilters({ planner, filters, state, names, mysql, clock, log }, term),

@@ -28,11 +28,18 @@ const FORMATS = [
     state: JSON.parse(read("redis.json")).hashes["cachetail:{0}:state"],
     flushJob: { format: 1, steps: [], entries: [], flushed: ["159efeb1b5f433ca"] },
     flushes: [],
+    staysWarm: false,
   },
-  { format: 2, state: second.state, flushJob: second.flushJob, flushes: [{ cache: "own", reason: "unfinished" }] },
+  {
+    format: 2,
+    state: second.state,
+    flushJob: second.flushJob,
+    flushes: [{ cache: "own", reason: "unfinished" }],
+    staysWarm: true,
+  },
 ];
 
-test.for(FORMATS)("what format $format stored is taken up whole", async ({ state, flushJob, flushes }) => {
+test.for(FORMATS)("what format $format stored is taken up whole", async ({ state, flushJob, flushes, staysWarm }) => {
   const [mysql, redis] = await Promise.all([startMysql(), startRedis()]);
   onTestFinished(() => Promise.all([mysql.stop(), redis.stop()]).then(() => {}));
   const { client } = redis;
@@ -62,8 +69,10 @@ test.for(FORMATS)("what format $format stored is taken up whole", async ({ state
   onTestFinished(() => child.kill().then(() => {}));
   const proxy = await listening(child);
   await eventually(async () => expect((await proxy.get("/readyz")).status).toBe(200));
-  expect(await proxy.read("shop", 1)).toMatchObject({ outcome: "hit", body: { id: 1, name: "面馆" } });
-  expect(await proxy.read("named", "TEA")).toMatchObject({ outcome: "hit", body: { id: 2 } });
+  const outcome = staysWarm ? "hit" : "miss";
+  expect(await proxy.read("shop", 1)).toMatchObject({ outcome, body: { id: 1, name: "面馆" } });
+  expect(await proxy.read("named", "TEA")).toMatchObject({ outcome, body: { id: 2 } });
+  if (!staysWarm) await proxy.logged("built a Bloom filter");
   expect(await proxy.read("shop", 9)).toMatchObject({ outcome: "hit", status: 404 });
   expect(await proxy.read("shop", 2)).toMatchObject({ outcome: "miss", status: 200 });
   await eventually(async () =>
@@ -73,10 +82,12 @@ test.for(FORMATS)("what format $format stored is taken up whole", async ({ state
       null,
     ]),
   );
-  expect([...proxy.logs("flush"), ...proxy.logs("built a Bloom filter")]).toMatchObject(flushes);
+  expect(proxy.logs("flush")).toMatchObject(flushes);
+  expect(proxy.logs("built a Bloom filter")).toHaveLength(staysWarm ? 0 : 1);
   const { invalidations } = (await proxy.get("/v1/status")).body as Overview;
   expect(invalidations.at(-1)).toMatchObject({ key: "cache:shop:2", operation: "update" });
 
+  expect((await proxy.read("shop", 1)).outcome).toBe("hit");
   await queue.add("second-pass", flushJob);
   await eventually(async () => expect((await proxy.read("shop", 1)).outcome).toBe("miss"));
   await queue.close();

@@ -1,7 +1,7 @@
 import { expect } from "vitest";
 import type { Config } from "../../src/config/config.ts";
 import type { Redis } from "../../src/drivers/redis/client.ts";
-import type { CacheCounts } from "../../src/runtime/api-types.ts";
+import { noCounts } from "../../src/runtime/metrics.ts";
 import { Names } from "../../src/store/names.ts";
 import { processReports } from "../../src/store/reports.ts";
 import { eventually } from "../support/eventually.ts";
@@ -34,9 +34,7 @@ test("a refill is waste if it brings the same value, whichever process filled be
   expect(await refill(second, 70)).toBe(1);
 });
 
-test("the status adds up the waste, also beside a report of an earlier release, and expiry is none", async ({
-  stack,
-}) => {
+test("the status adds up the waste of all processes, and expiry is none", async ({ stack }) => {
   const proxy = await stack.embed();
   await proxy.warm("brief", "3");
   await proxy.warm("passed", "2");
@@ -49,7 +47,7 @@ test("the status adds up the waste, also beside a report of an earlier release, 
   const reports = processReports(stack.redis.client as unknown as Redis, NAMES);
   await eventually(async () => {
     const own = (await reports.all()).find(({ leader }) => leader);
-    const counts = { hit: 0, miss: 0, bypass: 0, stale: 0, error: 7, flushes: 0, invalidated: 0 } as CacheCounts;
+    const counts = { ...noCounts(), error: 7 };
     // The name sorts last, so this report is added to the other one.
     if (own) await reports.put("zzz", { ...own, name: "zzz", leader: false, caches: { passed: counts } });
     const { stdout } = await stack.command(["status"]);

@@ -86,7 +86,6 @@ async function commitAndHear(redis: Redis, config: Config, names: Names): Promis
       pending: [],
       swept: [],
       whole: true,
-      former: false,
     });
     await systemClock.within(STEP_MS, "Hearing the commit's broadcast", heard);
   } finally {
