@@ -5,7 +5,6 @@ import { messageOf } from "../runtime/problem.ts";
 import type { Setbacks } from "../runtime/setbacks.ts";
 import type { Checkpoint } from "../source/checkpoint.ts";
 import type { Names } from "./names.ts";
-import type { StateStore } from "./state.ts";
 
 const ANNOUNCE_GAP_MS = 250;
 const POLL_EVERY_MS = 200;
@@ -48,10 +47,18 @@ export interface BroadcastListener {
   onInterruption(): void;
 }
 
+/** Tells the whole state of a bucket, to a proxy that has missed broadcasts. */
+export interface Announcer {
+  /** Has the state broadcast. */
+  announce(bucket: number): Promise<void>;
+  /** Gives what `announce` would broadcast, or undefined if there is no state of this format. */
+  announcement(bucket: number): Promise<Announcement | undefined>;
+}
+
 export interface SubscriptionParts {
   /** A connection for this alone. */
   readonly subscriber: Redis;
-  readonly state: StateStore;
+  readonly state: Announcer;
   readonly names: Names;
   readonly listener: BroadcastListener;
   readonly setbacks: Setbacks;

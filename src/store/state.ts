@@ -3,7 +3,7 @@ import { Script } from "../drivers/redis/script.ts";
 import type { Definition } from "../plan/definition.ts";
 import type { Random } from "../runtime/random.ts";
 import type { Checkpoint } from "../source/checkpoint.ts";
-import type { Announcement } from "./broadcasts.ts";
+import type { Announcement, Announcer } from "./broadcasts.ts";
 import { type Cover, type Coverage, parseCoverage } from "./coverage.ts";
 import type { Names } from "./names.ts";
 import { formatPosition, NO_POSITION } from "./position.ts";
@@ -73,7 +73,7 @@ export interface Commit extends CoverageChanges {
 }
 
 /** The tailer's state: a hash beside each bucket's entries, so that a Redis that rolls back takes both back together. */
-export class StateStore {
+export class StateStore implements Announcer {
   readonly #redis: Redis;
   readonly #names: Names;
   readonly #random: Random;
@@ -143,12 +143,10 @@ export class StateStore {
     return replies.every((reply) => reply === "committed");
   }
 
-  /** Has the bucket's whole state broadcast. */
   async announce(bucket: number): Promise<void> {
     await announceScript.run(this.#redis, [this.#names.state(bucket)], [this.#names.broadcasts, bucket, STATE_FORMAT]);
   }
 
-  /** What `announce` would broadcast. */
   async announcement(bucket: number): Promise<Announcement | undefined> {
     const keys = [this.#names.state(bucket)];
     const text = await announceScript.run<string | null>(this.#redis, keys, ["", bucket, STATE_FORMAT]);
