@@ -19,7 +19,7 @@ import type { SideLimits, SidePool } from "../side-pool.ts";
 import type { Covering, Inherited, Pending, Sink } from "../sink.ts";
 import { DdlLog } from "./ddl-log.ts";
 import { Definitions, NEW_DEFINITION, type Why } from "./definitions.ts";
-import { type Reading, SCHEMA_LIMITS } from "./reader.ts";
+import { type DerivedCaches, SCHEMA_LIMITS } from "./reader.ts";
 import { Readings } from "./readings.ts";
 import type { SharedRules } from "./shared-rules.ts";
 import { Triggers } from "./triggers.ts";
@@ -48,7 +48,7 @@ export interface SchemaParts {
 }
 
 /** A reading of covered caches, which comes into force once the run has reached the place at which it was made. */
-interface Parked extends Reading {
+interface Parked extends DerivedCaches {
   readonly head: Place;
 }
 
@@ -289,7 +289,7 @@ export class SchemaFollower implements Trust {
   }
 
   /** Leaves out the caches that DDL or a reload has overtaken, and has them read again. */
-  #upToDate({ config, caches, seen }: Reading): Resolved[] {
+  #upToDate({ config, caches, seen }: DerivedCaches): Resolved[] {
     const outdated = config === this.#config ? this.#ddl.outdated(caches, seen) : new Set(caches);
     for (const { cache } of outdated) this.#wantAgain(cache.name);
     return caches.filter((resolved) => !outdated.has(resolved));

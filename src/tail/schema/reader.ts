@@ -13,7 +13,7 @@ const RETRY_MS = 1000;
 export const SCHEMA_LIMITS: SideLimits = { connections: 1, statementTimeoutMs: 30_000 };
 
 /** Some caches as the schema had them at one time. */
-export interface Reading extends Rederived {
+export interface DerivedCaches extends Rederived {
   /** How many statements of the run's DDL were visible when it began. */
   readonly seen: number;
 }
@@ -23,7 +23,7 @@ export interface SchemaReaderParts {
   readonly shared: SharedRules | undefined;
   readonly pool: SidePool;
   readonly ddl: DdlLog;
-  readonly onReading: (reading: Reading) => void;
+  readonly onReading: (reading: DerivedCaches) => void;
   readonly ended: AbortSignal;
   readonly clock: Clock;
   readonly log: Log;

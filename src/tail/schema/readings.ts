@@ -3,7 +3,7 @@ import { isSharedCache } from "../../plan/shapes/shared-rule.ts";
 import { Backoff } from "../../runtime/backoff.ts";
 import type { Log } from "../../runtime/log.ts";
 import type { SideLimits, SidePool } from "../side-pool.ts";
-import { type Reading, SCHEMA_LIMITS, SchemaReader, type SchemaReaderParts } from "./reader.ts";
+import { type DerivedCaches, SCHEMA_LIMITS, SchemaReader, type SchemaReaderParts } from "./reader.ts";
 
 /** `urgent` is for a cache that waits for its reading. `background` confirms one that is covered, or retries a broken one. */
 export type Urgency = "urgent" | "background";
@@ -23,10 +23,10 @@ export class Readings {
   /** The caches to hand to each reader after the next barrier, when the DDL that calls for it is visible. */
   readonly #wanted = { urgent: new Set<string>(), background: new Set<string>() };
   readonly #retries: Backoff;
-  readonly #arrived: Reading[] = [];
+  readonly #arrived: DerivedCaches[] = [];
 
   constructor(parts: ReadingsParts) {
-    const onReading = (reading: Reading): void => {
+    const onReading = (reading: DerivedCaches): void => {
       this.#arrived.push(reading);
       parts.onArrival();
     };
@@ -64,7 +64,7 @@ export class Readings {
     void this.#readers.background.read(caches);
   }
 
-  takeArrived(): Reading[] {
+  takeArrived(): DerivedCaches[] {
     return this.#arrived.splice(0);
   }
 

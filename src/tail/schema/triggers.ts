@@ -2,7 +2,7 @@ import type { Clock } from "../../runtime/clock.ts";
 import type { Writes } from "../../schema/statements/writes.ts";
 import { contains, type Place } from "../../source/checkpoint.ts";
 import type { DdlLog } from "./ddl-log.ts";
-import type { Reading } from "./reader.ts";
+import type { DerivedCaches } from "./reader.ts";
 
 const READ_AT_MOST_EVERY_MS = 1000;
 
@@ -10,7 +10,7 @@ const READ_AT_MOST_EVERY_MS = 1000;
 export class Triggers {
   readonly #ddl: DdlLog;
   readonly #clock: Clock;
-  #last: { readonly reading: Reading; readonly head: Place; reached: boolean } | undefined;
+  #last: { readonly reading: DerivedCaches; readonly head: Place; reached: boolean } | undefined;
   #askedAt: number;
 
   constructor(ddl: DdlLog, clock: Clock) {
@@ -25,7 +25,7 @@ export class Triggers {
   }
 
   /** `head` lies after the reading. */
-  take(reading: Reading, head: Place): void {
+  take(reading: DerivedCaches, head: Place): void {
     if (
       reading.seen > (this.#last?.reading.seen ?? -1) ||
       reading.writes.informed !== this.#last?.reading.writes.informed
