@@ -8,7 +8,7 @@ import { type Actions, invalidating, type Step, stepFor } from "./app-keys/actio
 import type { RebuildStep, Rebuilds } from "./app-keys/rebuilds.ts";
 import { wouldRecur } from "./recurring.ts";
 import type { SecondDeleteSet } from "./second-delete.ts";
-import type { Pending } from "./sink.ts";
+import type { Pending, Postponer } from "./sink.ts";
 import type { Sweeper } from "./sweeper.ts";
 
 interface CacheStep {
@@ -36,7 +36,7 @@ export interface AppApplierParts {
 }
 
 /** Carries out the effects on app-owned caches: steps before or inside the commit script, and sweeps after it. */
-export class AppApplier {
+export class AppApplier implements Postponer {
   readonly #parts: AppApplierParts;
   /** The caches whose sweeps an earlier run left unfinished. The first commit takes them up. */
   readonly #inherited: string[];

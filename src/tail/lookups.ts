@@ -14,7 +14,7 @@ import type { Feed } from "../source/feed.ts";
 import type { Patience } from "./patience.ts";
 import { wouldRecur } from "./recurring.ts";
 import type { SideLimits, SidePool } from "./side-pool.ts";
-import type { Pending } from "./sink.ts";
+import type { Pending, Postponer } from "./sink.ts";
 
 /** How long a commit waits for its lookups before they are put off. */
 const INLINE_WAIT_MS = 50;
@@ -56,7 +56,7 @@ export interface LookupParts {
  * Change 2 deletes that entry by itself. So change 1 is not handled until all that its lookup could see is handled too.
  * A quick lookup holds the checkpoint back until then. A slow one lets it go on, and makes its own cache pending.
  */
-export class Lookups {
+export class Lookups implements Postponer {
   readonly #parts: LookupParts;
   readonly #lanes = new Lanes();
   /** Oldest first. */
@@ -64,6 +64,10 @@ export class Lookups {
 
   constructor(parts: LookupParts) {
     this.#parts = parts;
+  }
+
+  get pending(): Pending {
+    return [...this.#tasks].filter(({ late }) => late).map(({ definition, count }) => [definition.cache.name, count]);
   }
 
   /** Whether a late lookup has keys for the next commit. */
@@ -87,16 +91,12 @@ export class Lookups {
     }
   }
 
-  /** What may be stored once the changes up to `reached` are mapped: a checkpoint, and the caches that are pending. */
-  settle(reached: Checkpoint): { checkpoint: Checkpoint; pending: Pending } {
+  /** Forgets the lookups that the changes up to `reached` complete, and gives the checkpoint that may be stored. */
+  settle(reached: Checkpoint): Checkpoint {
     for (const task of this.#tasks)
       if (task.stage.kind === "applied" && hasReached(reached, task.stage.until)) this.#tasks.delete(task);
-    const tasks = [...this.#tasks];
-    const holding = tasks.find(({ late }) => !late);
-    const pending = tasks
-      .filter(({ late }) => late)
-      .map(({ definition, count }) => [definition.cache.name, count] as const);
-    return { checkpoint: holding?.before ?? reached, pending };
+    const holding = [...this.#tasks].find(({ late }) => !late);
+    return holding?.before ?? reached;
   }
 
   async #start(batch: Batch, before: Checkpoint, count: number): Promise<void> {

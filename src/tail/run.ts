@@ -81,11 +81,11 @@ export class Run {
     const { feed, schema, lookups, throttle, outlets, sink, watch, clock } = this.#parts;
     for (const outlet of outlets) await outlet.send(reached, feed.visible);
     const { covering } = schema;
-    const { checkpoint, pending } = lookups.settle(reached);
-    const withHeld = throttle.pass(batch, sink.nextCount, pending, covering.plan);
+    const checkpoint = lookups.settle(reached);
+    throttle.pass(batch, sink.nextCount, lookups.pending, covering.plan);
     await sink.commit(batch, {
       covering,
-      pending: [...withHeld, ...schema.pending],
+      pending: [lookups, throttle, schema].flatMap(({ pending }) => pending),
       checkpoint: watch.stamp(checkpoint),
       visible: feed.visible,
     });

@@ -7,6 +7,11 @@ import type { Cover } from "../store/coverage.ts";
 /** For each piece of work that is put off: its cache, and the count of the commit that went ahead without it. */
 export type Pending = readonly (readonly [cache: string, count: number])[];
 
+/** A part of the tailer that lets commits go ahead while some work for a cache waits. */
+export interface Postponer {
+  readonly pending: Pending;
+}
+
 /** The definitions under which changes are being handled. A new object stands for any change to them. */
 export interface Covering {
   /** It may be newer than the plan under which a batch was mapped. */

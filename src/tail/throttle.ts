@@ -3,7 +3,7 @@ import type { Definition } from "../plan/definition.ts";
 import { isServed } from "../plan/definition.ts";
 import type { Plan } from "../plan/plan.ts";
 import type { Clock } from "../runtime/clock.ts";
-import type { Pending } from "./sink.ts";
+import type { Pending, Postponer } from "./sink.ts";
 
 /** A cache that collects more keys than this between two invalidations is flushed instead. */
 const MAX_HELD_KEYS = 10_000;
@@ -18,22 +18,27 @@ interface Held {
  * Lets a cache with `invalidateEvery` take its invalidations at most that often. The first after a quiet time passes at
  * once. The cache is pending while later ones are held, so strong reads bypass, and a new leader flushes it.
  */
-export class Throttle {
+export class Throttle implements Postponer {
   readonly #clock: Clock;
   readonly #held = new Map<string, Held>();
   /** When each cache was last invalidated. */
   readonly #releasedAt = new Map<string, number>();
-  #pendingBefore: Pending = [];
+  /** The lookups that were put off at the last commit. */
+  #lateLookups: Pending = [];
 
   constructor(clock: Clock) {
     this.#clock = clock;
   }
 
+  get pending(): Pending {
+    return [...this.#held].map(([cache, { count }]) => [cache, count]);
+  }
+
   /**
    * Takes out of the batch what must wait, and puts in what has waited enough. `count` is that of the batch's commit.
-   * Gives `pending`, which has the other work that is put off, with its own added.
+   * `lateLookups` are the lookups that this commit goes ahead without.
    */
-  pass(batch: Batch, count: number, pending: Pending, plan: Pick<Plan, "resolved">): Pending {
+  pass(batch: Batch, count: number, lateLookups: Pending, plan: Pick<Plan, "resolved">): void {
     const now = this.#clock.now();
     for (const definition of new Set([...batch.keys.keys(), ...batch.flushes.keys()])) {
       const flush = batch.flushes.get(definition);
@@ -51,14 +56,13 @@ export class Throttle {
       this.#held.delete(cache);
       batch.absorb(held.batch);
     }
-    this.#pendingBefore = pending;
-    return [...pending, ...[...this.#held].map(([cache, held]) => [cache, held.count] as const)];
+    this.#lateLookups = lateLookups;
   }
 
   #hold(definition: Definition, work: Batch, count: number): void {
     const { name } = definition.cache;
     // The keys of a late lookup belong to an earlier commit.
-    const earlier = this.#pendingBefore.filter(([cache]) => cache === name).map(([, since]) => since);
+    const earlier = this.#lateLookups.filter(([cache]) => cache === name).map(([, since]) => since);
     const before = this.#held.get(name);
     const batch = before?.batch ?? new Batch();
     this.#held.set(name, { batch, count: Math.min(before?.count ?? count, ...earlier) });

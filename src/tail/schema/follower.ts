@@ -16,7 +16,7 @@ import { contains, type Place } from "../../source/checkpoint.ts";
 import type { Feed } from "../../source/feed.ts";
 import type { Patience } from "../patience.ts";
 import type { SideLimits, SidePool } from "../side-pool.ts";
-import type { Covering, Inherited, Pending, Sink } from "../sink.ts";
+import type { Covering, Inherited, Pending, Postponer, Sink } from "../sink.ts";
 import { DdlLog } from "./ddl-log.ts";
 import { Definitions, NEW_DEFINITION, type Why } from "./definitions.ts";
 import { type DerivedCaches, SCHEMA_LIMITS } from "./reader.ts";
@@ -56,7 +56,7 @@ interface Parked extends DerivedCaches {
  * Keeps one run's definitions in step with the schema and the config, and maps changes under them. The schema is read
  * on other connections, so that a lock on one table holds up only the caches of that table.
  */
-export class SchemaFollower implements Trust {
+export class SchemaFollower implements Trust, Postponer {
   readonly #parts: SchemaParts;
   readonly #definitions: Definitions;
   readonly #ddl = new DdlLog();

@@ -17,9 +17,9 @@ function setUp() {
   const commit = (keys: string[], putOff: [string, number][] = []) => {
     const batch = new Batch();
     for (const key of keys) batch.addKey(HOT, [key], undefined);
-    const pending = throttle.pass(batch, ++count, putOff, planOf(HOT));
+    throttle.pass(batch, ++count, putOff, planOf(HOT));
     const deleted = batch.keys.get(HOT)?.list().flat() ?? [];
-    return { deleted: batch.flushes.get(HOT)?.reason ?? deleted, pending };
+    return { deleted: batch.flushes.get(HOT)?.reason ?? deleted, pending: throttle.pending };
   };
   return { clock, throttle, commit };
 }
@@ -54,7 +54,8 @@ test("a flush that no row caused does not wait, and ends what was waiting", () =
   commit(["b"]);
   const batch = new Batch();
   batch.flush(HOT, "new-definition", "", undefined);
-  expect(throttle.pass(batch, 3, [], planOf(HOT))).toEqual([]);
+  throttle.pass(batch, 3, [], planOf(HOT));
+  expect(throttle.pending).toEqual([]);
   expect(batch.flushes.has(HOT)).toBe(true);
 });
 
@@ -64,6 +65,7 @@ test("a reload that ends the interval releases what was waiting", () => {
   commit(["b"]);
   const batch = new Batch();
   const reloaded = { cache: { ...HOT.cache, invalidateEveryMs: 0 } } as Definition;
-  expect(throttle.pass(batch, 3, [], planOf(reloaded))).toEqual([]);
+  throttle.pass(batch, 3, [], planOf(reloaded));
+  expect(throttle.pending).toEqual([]);
   expect(batch.keys.get(HOT)?.list()).toEqual([["b"]]);
 });
