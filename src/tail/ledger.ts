@@ -1,5 +1,6 @@
 import { UNREAD_LAYOUT } from "../mapping/survive.ts";
 import type { Definition } from "../plan/definition.ts";
+import { isSharedCache } from "../plan/shapes/shared-rule.ts";
 import type { Cover } from "../store/coverage.ts";
 import type { CoverageChanges, State } from "../store/state.ts";
 import type { Covering, Pending } from "./sink.ts";
@@ -72,7 +73,8 @@ export class Ledger {
 
   #drop(cache: string): void {
     const cover = this.#covers.get(cache);
-    if (cover) this.#spaces.retire(cover.space);
+    // A shared rule has no entries, so there is nothing for which to scan Redis. Its guards expire by themselves.
+    if (cover && !isSharedCache(cache)) this.#spaces.retire(cover.space);
     this.#covers.delete(cache);
   }
 
