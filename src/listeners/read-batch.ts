@@ -1,5 +1,5 @@
 import { tenantOf } from "../database/tenant.ts";
-import { type Caller, CallerLeft } from "../read/caller.ts";
+import { type Caller, CallerLeft } from "../read/configured/caller.ts";
 import type { ReadRequest } from "../read/configured/request.ts";
 import { ReadError } from "../read/read-error.ts";
 import type { Clock } from "../runtime/clock.ts";

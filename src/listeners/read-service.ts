@@ -1,6 +1,7 @@
 import type { Plan } from "../plan/plan.ts";
-import type { Caller } from "../read/caller.ts";
-import type { Answer, ReadRequest } from "../read/configured/request.ts";
+import type { Caller } from "../read/configured/caller.ts";
+import type { ReadRequest } from "../read/configured/request.ts";
+import type { Answer } from "../read/read.ts";
 import { BYTES } from "../store/body.ts";
 import type { Pacer } from "./pacer.ts";
 import type { BatchParts } from "./read-batch.ts";

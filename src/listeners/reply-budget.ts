@@ -1,4 +1,4 @@
-import type { Caller } from "../read/caller.ts";
+import type { Caller } from "../read/configured/caller.ts";
 import type { ReadRequest } from "../read/configured/request.ts";
 import { ReadError } from "../read/read-error.ts";
 import type { Clock } from "../runtime/clock.ts";
@@ -8,6 +8,8 @@ import { type Body, etagOf } from "../store/body.ts";
 const BUDGET_BYTES = 96 << 20;
 /** The part of the budget that large values may fill, so that batches of small ones are still answered. */
 const LARGE_BUDGET_BYTES = 80 << 20;
+/** The part that may be borrowed. No borrower is ever cut off, so clients that stall must leave the others enough. */
+const BORROWED_BUDGET_BYTES = 32 << 20;
 /** A value over this size is large. A connection may always hold this much. */
 const SMALL_BYTES = 32 << 10;
 /** What a connection may hold for replies that are not next to be sent. */
@@ -74,6 +76,7 @@ export class ReplyBudget implements Caller {
   /** The large values that are held, by their ETag. */
   readonly #shared = new Map<string, SharedValue>();
   #bytes = 0;
+  #borrowedBytes = 0;
 
   constructor(clock: Clock) {
     this.#clock = clock;
@@ -89,6 +92,19 @@ export class ReplyBudget implements Caller {
 
   inTurn<T>(_: ReadRequest, work: () => Promise<T>): Promise<T> {
     return work();
+  }
+
+  /** For the MySQL listener, which streams a reply from MySQL if it may not hold it. Says whether there is room. */
+  borrow(bytes: number): boolean {
+    if (this.#borrowedBytes + bytes > BORROWED_BUDGET_BYTES || this.#bytes + bytes > LARGE_BUDGET_BYTES) return false;
+    this.#borrowedBytes += bytes;
+    this.#bytes += bytes;
+    return true;
+  }
+
+  giveBack(bytes: number): void {
+    this.#borrowedBytes -= bytes;
+    this.#bytes -= bytes;
   }
 
   claim(peer: Peer, place: ReplyPlace): Claim {

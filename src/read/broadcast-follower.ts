@@ -36,7 +36,6 @@ export class BroadcastFollower implements BroadcastListener {
     const flushed = new Set(
       changed.flatMap(([cache, old]) => (old && old.generation !== known.get(cache)?.generation ? old.id : [])),
     );
-    flights.dropDefinitions(flushed);
     hotKeys.refill(keys, flushed);
 
     const isKnown = gate.views[bucket] !== undefined;

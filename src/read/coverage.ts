@@ -1,8 +1,13 @@
-import type { Definition } from "../plan/definition.ts";
 import type { Plan } from "../plan/plan.ts";
 import type { Notice } from "../store/broadcasts.ts";
 import { type Coverage, parseCoverage } from "../store/coverage.ts";
 import type { Verifications } from "./verifications.ts";
+
+/** All that a reader needs of something that the tailer covers: a configured cache, or a rule of the MySQL listener. */
+export interface Covered {
+  readonly id: string;
+  readonly cache: { readonly name: string; readonly invalidateEveryMs?: number };
+}
 
 export interface PendingSince {
   /** That of the commit which first went ahead without the work. */
@@ -28,7 +33,7 @@ export class BucketCoverage {
   }
 
   /** Undefined unless the tailer covers this very definition. */
-  of({ cache, id }: Definition): Coverage | undefined {
+  of({ cache, id }: Covered): Coverage | undefined {
     const coverage = this.#covered.get(cache.name);
     return coverage?.id === id ? coverage : undefined;
   }

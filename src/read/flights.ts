@@ -1,8 +1,9 @@
 import { MultiMap } from "../runtime/multi-map.ts";
 import type { EntryKey } from "../store/entries.ts";
 
+type FlightKey = Pick<EntryKey, "entry" | "variant" | "guards">;
+
 interface EntryFlights<T> {
-  readonly definition: string;
   readonly guards: readonly string[];
   readonly byVariant: Map<string, Promise<T>>;
 }
@@ -16,23 +17,20 @@ export class Flights<T> {
   /** The entries among those that depend on each guard. */
   readonly #byGuard = new MultiMap();
 
-  /**
-   * Joins the key's registered flight, or starts one with `fly`. `keep` gets the result of a flight that this call
-   * starts, if the flight is still registered when it ends.
-   */
-  join({ definition, entry, variant, guards }: EntryKey, fly: () => Promise<T>, keep: (result: T) => void): Promise<T> {
-    const group: EntryFlights<T> = this.#byEntry.get(entry) ?? {
-      definition: definition.id,
-      guards,
-      byVariant: new Map(),
-    };
-    const registered = group.byVariant.get(variant);
-    if (registered) return registered;
+  /** `stamp` has the generations under which a read was admitted. So a read after a flush finds no earlier flight. */
+  find({ entry, variant }: FlightKey, stamp: string): Promise<T> | undefined {
+    return this.#byEntry.get(entry)?.byVariant.get(stamp + variant);
+  }
 
-    const flight = fly();
-    group.byVariant.set(variant, flight);
+  /** Starts a flight with `fly`. `keep` gets its result, if the flight is still registered when it ends. */
+  start(key: FlightKey, stamp: string, fly: () => Promise<T>, keep: (result: T) => void): Promise<T> {
+    const { entry, guards } = key;
+    const variant = stamp + key.variant;
+    const group: EntryFlights<T> = this.#byEntry.get(entry) ?? { guards, byVariant: new Map() };
     this.#byEntry.set(entry, group);
     for (const guard of guards) this.#byGuard.add(guard, entry);
+    const flight = fly();
+    group.byVariant.set(variant, flight);
     const isRegistered = (): boolean => this.#byEntry.get(entry) === group;
     const end = (): void => {
       group.byVariant.delete(variant);
@@ -49,11 +47,6 @@ export class Flights<T> {
   drop(name: string): void {
     this.#dropEntry(name);
     for (const entry of this.#byGuard.get(name)) this.#dropEntry(entry);
-  }
-
-  dropDefinitions(ids: ReadonlySet<string>): void {
-    if (ids.size === 0) return;
-    for (const [entry, { definition }] of this.#byEntry) if (ids.has(definition)) this.#dropEntry(entry);
   }
 
   clear(): void {

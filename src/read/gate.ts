@@ -1,4 +1,3 @@
-import type { Definition, ServedDefinition } from "../plan/definition.ts";
 import { type Deferred, deferred } from "../runtime/async.ts";
 import type { Clock } from "../runtime/clock.ts";
 import { Signal } from "../runtime/signal.ts";
@@ -6,7 +5,7 @@ import { type Checkpoint, contains } from "../source/checkpoint.ts";
 import type { Head } from "../source/head.ts";
 import type { Broadcast } from "../store/broadcasts.ts";
 import { containsPosition, type Position, parsePosition } from "../store/position.ts";
-import { BucketCoverage } from "./coverage.ts";
+import { BucketCoverage, type Covered } from "./coverage.ts";
 import { Verifications } from "./verifications.ts";
 
 const STRONG_WAIT_MS = 1000;
@@ -22,9 +21,10 @@ export interface TailerView {
 export interface SentProbe {
   /** The tailer's checkpoint when the probe was sent. */
   readonly expected: Checkpoint | undefined;
-  /** Whether its head must have the commits that are under way. */
+  /** Whether a read waits for the commits that are under way. */
   readonly withCommitsUnderWay: boolean;
-  arrive(head: Head): void;
+  /** `underWay` has the GTIDs of those commits, as MySQL gave them before the head. */
+  arrive(head: Head, underWay?: string): void;
   fail(): void;
 }
 
@@ -65,9 +65,10 @@ export class Gate {
   #lastVerifiedAt = Number.NEGATIVE_INFINITY;
   /** Oldest first. */
   #unanswered: UnansweredProbe[] = [];
-  /** The strong reads that wait for the next probe to be sent. */
-  #awaitingProbe: StrongReads | undefined;
-  #wantsCommitsUnderWay = false;
+  /** The reads that wait for the next probe to be sent, by what they wait for after that. */
+  readonly #awaitingProbe = new Map<"head" | "commits-under-way", StrongReads>();
+  /** The reads that wait for commits which were under way. They stand apart, so that a stuck commit holds up no others. */
+  readonly #awaitingCommits = new Map<StrongReads, Head>();
 
   constructor(maxStalenessMs: number, buckets: number, clock: Clock) {
     this.probeWanted = new Signal(clock);
@@ -90,23 +91,16 @@ export class Gate {
   }
 
   /** The generation of the entries that a read may take now without waiting for a probe. Undefined if it must bypass. */
-  trustedGeneration(definition: ServedDefinition, bucket: number, now: number): string | undefined {
+  trustedGeneration(definition: Covered, bucket: number, now: number): string | undefined {
     const coverage = this.coverage(bucket);
-    const { name, invalidateEveryMs } = definition.cache;
+    const { name, invalidateEveryMs = 0 } = definition.cache;
     const pending = coverage.pending.get(name);
     const isOverdue = pending && now - pending.verifiedAt > this.#maxStalenessMs + invalidateEveryMs;
     return this.isVerifiedAt(now) && !isOverdue ? coverage.of(definition)?.generation : undefined;
   }
 
-  /** The same for a strong read, which has waited for this head. */
-  generationAt(head: Head, definition: Definition, bucket: number): string | undefined {
-    const coverage = this.coverage(bucket);
-    const isHandled = this.hasPassed(head, bucket) && !coverage.pending.has(definition.cache.name);
-    return isHandled ? coverage.of(definition)?.generation : undefined;
-  }
-
   /** The last time as of which all changes to the cache are known to be handled. */
-  verifiedAsOf({ cache }: Definition, bucket: number): number {
+  verifiedAsOf({ cache }: Covered, bucket: number): number {
     return Math.min(this.#verifiedAt, this.coverage(bucket).pending.get(cache.name)?.verifiedAt ?? this.#verifiedAt);
   }
 
@@ -149,22 +143,14 @@ export class Gate {
     return view !== undefined && contains(view.checkpoint, head);
   }
 
-  /**
-   * For a strong read: a head taken after this call, once the tailer has passed it. Undefined if that takes too long.
-   * With `underWay`, the head also has the commits that are visible but not yet acknowledged.
-   */
-  passedHead(underWay = false): Promise<Head | undefined> {
-    this.#wantsCommitsUnderWay ||= underWay;
-    if (this.#awaitingProbe) return this.#awaitingProbe.promise;
-    const reads: StrongReads = deferred();
-    const timer = this.#clock.after(STRONG_WAIT_MS, () => {
-      reads.resolve(undefined);
-      if (this.#awaitingProbe === reads) this.#awaitingProbe = undefined;
-    });
-    void reads.promise.then(() => timer.cancel());
-    this.#awaitingProbe = reads;
-    this.probeWanted.notify();
-    return reads.promise;
+  /** For a strong read: a head taken after this call, once the tailer has passed it. Undefined if that takes too long. */
+  passedHead(): Promise<Head | undefined> {
+    return this.#awaitProbe("head");
+  }
+
+  /** The same for a head that also has the commits which are visible, but not yet acknowledged. */
+  passedCommitsUnderWay(): Promise<Head | undefined> {
+    return this.#awaitProbe("commits-under-way");
   }
 
   /** Takes in a broadcast. After a `break`, earlier broadcasts may have been missed. */
@@ -200,26 +186,48 @@ export class Gate {
 
   /** Call this just before asking MySQL for its head. */
   sendProbe(): SentProbe {
-    const waiters = this.#awaitingProbe ? [this.#awaitingProbe] : [];
-    this.#awaitingProbe = undefined;
+    const waiters = [...this.#awaitingProbe.values()];
+    const ofCommits = this.#awaitingProbe.get("commits-under-way");
+    this.#awaitingProbe.clear();
     const checkpoints = this.#views.map((view) => view?.checkpoint);
     const breaks = this.#breaks;
     const sentAt = this.#clock.now();
-    const withCommitsUnderWay = this.#wantsCommitsUnderWay;
-    this.#wantsCommitsUnderWay = false;
     return {
-      withCommitsUnderWay,
+      withCommitsUnderWay: ofCommits !== undefined,
       expected: checkpoints[0],
-      arrive: (head) => {
+      arrive: (head, underWay) => {
         // A checkpoint is always behind its server. If not, the binlog was reset or the server replaced, and the
         // checkpoint would seem to contain heads that it has never seen.
         const sameHistory = checkpoints.every((checkpoint) => checkpoint && leadsTo(checkpoint, head));
-        if (breaks === this.#breaks && head.writable && sameHistory) return this.#enqueue({ sentAt, head, waiters });
-        this.#unverify();
-        turnAway(waiters);
+        if (breaks !== this.#breaks || !head.writable || !sameHistory) {
+          this.#unverify();
+          return turnAway(waiters);
+        }
+        if (!ofCommits || !underWay) return this.#enqueue({ sentAt, head, waiters });
+        this.#awaitingCommits.set(ofCommits, { ...head, gtids: `${head.gtids},${underWay}` });
+        void ofCommits.promise.then(() => this.#awaitingCommits.delete(ofCommits));
+        this.#enqueue({ sentAt, head, waiters: waiters.filter((reads) => reads !== ofCommits) });
       },
       fail: () => turnAway(waiters),
     };
+  }
+
+  #awaitProbe(kind: "head" | "commits-under-way"): Promise<Head | undefined> {
+    const waiting = this.#awaitingProbe.get(kind);
+    if (waiting) return waiting.promise;
+    const reads: StrongReads = deferred();
+    const timer = this.#clock.after(STRONG_WAIT_MS, () => {
+      reads.resolve(undefined);
+      if (this.#awaitingProbe.get(kind) === reads) this.#awaitingProbe.delete(kind);
+    });
+    void reads.promise.then(() => timer.cancel());
+    this.#awaitingProbe.set(kind, reads);
+    this.probeWanted.notify();
+    return reads.promise;
+  }
+
+  #hasPassedEverywhere(head: Head): boolean {
+    return this.#views.every((_, bucket) => this.hasPassed(head, bucket));
   }
 
   #enqueue(probe: UnansweredProbe): void {
@@ -234,9 +242,10 @@ export class Gate {
   }
 
   #answerPassedProbes(): void {
+    for (const [reads, head] of this.#awaitingCommits) if (this.#hasPassedEverywhere(head)) reads.resolve(head);
     for (;;) {
       const [probe] = this.#unanswered;
-      if (!probe || !this.#views.every((_, bucket) => this.hasPassed(probe.head, bucket))) return;
+      if (!probe || !this.#hasPassedEverywhere(probe.head)) return;
       this.#unanswered.shift();
       this.#verifiedAt = probe.sentAt;
       this.#lastVerifiedAt = probe.sentAt;
@@ -257,6 +266,7 @@ export class Gate {
     this.#verifications.clear();
     for (const coverage of this.#coverage) coverage.unverify();
     for (const { waiters } of this.#unanswered.splice(0)) turnAway(waiters);
+    turnAway([...this.#awaitingCommits.keys()]);
   }
 }
 

@@ -54,8 +54,9 @@ export class HeldLease {
 
   /** Gives undefined when Redis fails. */
   async save(body: Body, ttlMs: number, keepMs: number): Promise<Saved | undefined> {
+    this.#state = "ended";
     const saved = await this.#entries.save(this.#lease, body, ttlMs, keepMs);
-    if (saved) this.#state = "ended";
+    if (!saved) this.#entries.release(this.#lease);
     return saved;
   }
 

@@ -1,10 +1,8 @@
-import { tenantOf } from "../database/tenant.ts";
 import type { Clock } from "../runtime/clock.ts";
 import { Semaphore } from "../runtime/semaphore.ts";
-import type { EntryKey, EntryStore, Found } from "../store/entries.ts";
+import type { EntryStore, Found, StampedKey } from "../store/entries.ts";
 import type { Position } from "../store/position.ts";
-import type { Caller } from "./caller.ts";
-import type { ReadRequest } from "./configured/request.ts";
+import type { RedisUse } from "./read.ts";
 
 /** A value up to this size comes with the first reply from Redis. Of a larger one, only its size comes. */
 const SMALL_VALUE_BYTES = 32 << 10;
@@ -28,15 +26,15 @@ export class LargeValues {
     this.#slots = new Semaphore(limits, "Redis for large values", clock);
   }
 
-  async read(request: ReadRequest, key: EntryKey, min: Position, caller: Caller): Promise<Found> {
+  async read(key: StampedKey, min: Position, use: RedisUse): Promise<Found> {
     const found = await this.#entries.readUpTo(key, min, SMALL_VALUE_BYTES);
     if (found.outcome !== "large") return found;
-    caller.expect(request, found.bytes);
+    const tenant = use.expectLarge(found.bytes);
     const fetch = (): Promise<Found> => {
       // The room may have been taken during the wait.
-      caller.expect(request, found.bytes);
+      use.expectLarge(found.bytes);
       return this.#entries.read(key, min);
     };
-    return this.#slots.run(fetch, tenantOf(request.definition), Math.ceil(found.bytes / SLOT_BYTES));
+    return this.#slots.run(fetch, tenant, Math.ceil(found.bytes / SLOT_BYTES));
   }
 }

@@ -5,14 +5,13 @@ import type { Clock } from "../runtime/clock.ts";
 import type { Log } from "../runtime/log.ts";
 import { messageOf } from "../runtime/problem.ts";
 import type { Setbacks } from "../runtime/setbacks.ts";
-import { waitForCommitsUnderWay } from "../source/barrier.ts";
+import { readCommitsUnderWay } from "../source/barrier.ts";
 import type { Checkpoint } from "../source/checkpoint.ts";
 import type { Source } from "../source/feed.ts";
 import type { Head } from "../source/head.ts";
 import type { Gate, SentProbe } from "./gate.ts";
 
 const PROBE_TIMEOUT_MS = 3000;
-const COMMITS_WAIT_MS = 100;
 const PROBES_PER_BOUND = 5;
 const MAX_PROBE_INTERVAL_MS = 250;
 
@@ -57,8 +56,8 @@ export class Prober {
     while (!stop.aborted) {
       const probe = gate.sendProbe();
       try {
-        if (await this.#awaitCommits(probe)) probe.arrive(await this.#readHead(probe.expected));
-        else probe.fail();
+        const underWay = await this.#readCommitsUnderWay(probe);
+        probe.arrive(await this.#readHead(probe.expected), underWay);
       } catch (error) {
         if (!stop.aborted) log.warn("probe failed", { error: messageOf(error) });
         setbacks.note("probe", error);
@@ -74,9 +73,10 @@ export class Prober {
   }
 
   /** MySQL makes a commit visible before it adds its GTID. A head without GTIDs is the binlog's end, which has it. */
-  async #awaitCommits({ withCommitsUnderWay, expected }: SentProbe): Promise<boolean> {
-    if (!withCommitsUnderWay || expected?.gtids === undefined) return true;
-    return waitForCommitsUnderWay(await this.#connected(), COMMITS_WAIT_MS);
+  async #readCommitsUnderWay({ withCommitsUnderWay, expected }: SentProbe): Promise<string | undefined> {
+    return withCommitsUnderWay && expected?.gtids !== undefined
+      ? readCommitsUnderWay(await this.#connected())
+      : undefined;
   }
 
   async #connected(): Promise<Session> {

@@ -1,162 +1,99 @@
-import type { CurrentSnapshot } from "../database/planner.ts";
-import type { Resolved } from "../plan/resolve.ts";
 import type { Clock } from "../runtime/clock.ts";
-import type { Log } from "../runtime/log.ts";
-import type { Metrics } from "../runtime/metrics.ts";
-import { hasErrors, messageOf } from "../runtime/problem.ts";
-import { Overloaded } from "../runtime/semaphore.ts";
-import type { EntryKey, EntryStore } from "../store/entries.ts";
-import { type Caller, UNLIMITED_CALLER } from "./caller.ts";
-import type { EntryKeys } from "./configured/entry-keys.ts";
-import type { HotKeys } from "./configured/hot-keys.ts";
-import type { Loader } from "./configured/loader.ts";
-import type { Answer, ReadRequest } from "./configured/request.ts";
-import { brokenCache } from "./configured/request.ts";
 import type { Filler } from "./filler.ts";
 import type { Flights } from "./flights.ts";
 import type { Gate } from "./gate.ts";
 import type { NearCache } from "./near-cache.ts";
-import type { ReadError } from "./read-error.ts";
-import { toReadError } from "./to-read-error.ts";
-
-const MAX_PENDING_READS = 50_000;
+import { type Answer, BOUNDED, type Read, type Unanswered, type Wanted, WITH_COMMITS_UNDER_WAY } from "./read.ts";
 
 export interface ReaderParts {
-  readonly planner: CurrentSnapshot;
   readonly gate: Gate;
   /** Undefined when the config turns it off. */
   readonly near: NearCache | undefined;
   readonly flights: Flights<Answer | undefined>;
-  readonly keys: EntryKeys;
   readonly filler: Filler;
-  readonly loader: Loader;
-  readonly entries: EntryStore;
-  readonly hotKeys: HotKeys;
-  /** False when changes come from another program, whose head says nothing about MySQL's. */
-  readonly headIsMysqls: boolean;
   readonly clock: Clock;
-  readonly metrics: Metrics;
-  readonly log: Log;
 }
 
-/** The read path: gate, near cache, flight; or a bypass when the cache cannot be trusted. */
+/** The one read path of all listeners: the gate, then memory, then a flight. */
 export class Reader {
   readonly #parts: ReaderParts;
-  #inProgress = 0;
 
   constructor(parts: ReaderParts) {
     this.#parts = parts;
   }
 
-  /** A hit in the near cache is given at once, with no promise in between. */
-  read(request: ReadRequest, strong: boolean, caller: Caller = UNLIMITED_CALLER): Answer | Promise<Answer> {
-    const { gate, near, hotKeys, clock, metrics } = this.#parts;
-    const now = clock.now();
-    hotKeys.count(request);
-    const hit = strong ? undefined : near?.get(request, gate, now);
-    if (!hit) return this.#readAndCount(request, strong, caller);
-    metrics.countRead(request.definition.cache.name, "hit");
-    return hit;
+  /** A hit that needs no wait. Try this before `fetch`, since it takes no promise and no more of the read than this. */
+  fromMemory(wanted: Wanted, now: number): Answer | undefined {
+    const item = this.#parts.near?.get(wanted.id);
+    return item && item.until > now && item.stamp === this.#admit(wanted, item.bucket, now) ? item.answer : undefined;
   }
 
-  /** Fills the entry if it is missing. It counts as no read, and never bypasses. */
-  async prefetch(request: ReadRequest): Promise<void> {
-    await this.#fromCache(request, false, UNLIMITED_CALLER);
-  }
-
-  /** Where the request's value lies. Undefined if the tailer was not last heard to cover its definition. */
-  keyOf(request: ReadRequest): EntryKey | Promise<EntryKey> | undefined {
-    const { gate, keys } = this.#parts;
-    const coverage = gate.coverage(0).of(request.definition);
-    return coverage && keys.of(request, coverage.space);
-  }
-
-  async #readAndCount(request: ReadRequest, strong: boolean, caller: Caller): Promise<Answer> {
-    const { name } = request.definition.cache;
-    let answer: Answer | undefined;
-    this.#inProgress++;
-    try {
-      if (this.#inProgress > MAX_PENDING_READS) throw new Overloaded(`${MAX_PENDING_READS} reads are already waiting`);
-      answer = (await this.#fromCache(request, strong, caller)) ?? (await this.#withoutCache(request, strong, caller));
-    } catch (thrown) {
-      const error = toReadError(thrown);
-      answer = strong ? undefined : await this.#staleInsteadOf(error, request);
-      if (!answer) throw withCause(error, this.#parts.planner.current.plan.resolved(name));
-    } finally {
-      this.#inProgress--;
-      this.#parts.metrics.countRead(name, answer?.outcome ?? "error");
-    }
-    return answer;
-  }
-
-  /** Gives undefined when the read must bypass. */
-  async #fromCache(request: ReadRequest, strong: boolean, caller: Caller): Promise<Answer | undefined> {
-    const { planner, gate, near, flights, filler, headIsMysqls, clock } = this.#parts;
-    // Having heard of every write proves nothing about a result that changes without one.
-    if (!gate.verified || (strong && (!headIsMysqls || request.definition.volatile))) return undefined;
-    const found = this.keyOf(request);
-    const key = found instanceof Promise ? await found : found;
-    if (!key) return undefined;
-    const head = strong ? await gate.passedHead() : undefined;
+  /** Answers a read by a flight of its own, or by that of an equal read. */
+  async fetch(read: Read): Promise<Answer | Unanswered> {
+    const { gate, near, flights, filler, clock } = this.#parts;
+    const startedAt = clock.now();
+    if (!gate.isVerifiedAt(startedAt)) return "tailer-behind";
+    const locating = read.locate();
+    const key = locating instanceof Promise ? await clock.until(read.deadline, locating) : locating;
+    if (!key) return "tailer-behind";
+    const { bucket } = key;
+    const mustWait = read.notBefore !== BOUNDED && this.#admit(read, bucket, clock.now()) === undefined;
+    const wanted = mustWait ? await this.#awaitTailer(read, bucket, startedAt) : read;
 
     // From here to the flight there is no await, or a rollback's older checkpoint could arrive after the check.
-    const { definition, bucket } = key;
-    const view = gate.views[bucket];
-    const generation = strong
-      ? head && gate.generationAt(head, definition, bucket)
-      : gate.trustedGeneration(definition, bucket, clock.now());
-    if (!view || generation === undefined || gate.coverage(bucket).of(definition)?.space !== key.space)
-      return undefined;
-    const keep = (answer: Answer | undefined): void => {
-      if (answer) near?.set(request, key, generation, answer);
-    };
     const now = clock.now();
-    const hit = near?.get(request, gate, now);
+    const view = gate.views[bucket];
+    const stamp = wanted && this.#admit(wanted, bucket, now);
+    if (!wanted || !view || stamp === undefined) return "tailer-behind";
+    const coverage = gate.coverage(bucket).of(key.definition);
+    if (coverage?.space !== key.space) return "tailer-behind";
+    const hit = this.fromMemory(wanted, now);
     if (hit) return hit;
-    const { volatile, cache } = request.definition;
-    if (!volatile || cache.ttlIsGiven) return flights.join(key, () => filler.fly(request, key, view, caller), keep);
 
-    const boundMs = planner.current.config.maxStalenessMs + cache.invalidateEveryMs;
-    const answer = await flights.join(key, () => filler.flyWithoutRedis(request, view, caller, boundMs), keep);
-    // A slow flight may have begun too long before this read.
-    return answer?.until !== undefined && answer.until > now ? answer : undefined;
+    // The flight is registered before its query starts, so that it hears of every commit that the query may miss:
+    //   proxy   reads price 10
+    //   tailer  sees price 12, and its broadcast finds no flight
+    //   proxy   keeps 10
+    const others = stamp.slice(coverage.generation.length);
+    const joined = flights.find(key, stamp);
+    if (joined && !read.mayJoin) return "busy";
+    const answer = joined
+      ? await clock.until(read.deadline, joined)
+      : await flights.start(
+          key,
+          stamp,
+          () => filler.fly(read, { ...key, others }, view),
+          (result) => result && near?.set(read.id, key, stamp, result),
+        );
+    // A value that lives only briefly may have come from a flight that began too long before this read.
+    return answer && (answer.until ?? Number.POSITIVE_INFINITY) > startedAt ? answer : "busy";
   }
 
-  async #withoutCache(request: ReadRequest, strong: boolean, caller: Caller): Promise<Answer> {
-    const { gate, loader } = this.#parts;
-    if (!strong && request.definition.cache.whenBehind === "stale" && !gate.verified) {
-      const stale = await this.#stale(request, 0);
-      if (stale) return stale;
+  /**
+   * Gives the read's stamp, which is the generations of its dependencies, joined. Undefined unless each of them has
+   * handled every change that the read must see.
+   */
+  #admit({ dependencies, notBefore }: Wanted, bucket: number, now: number): string | undefined {
+    const { gate } = this.#parts;
+    let stamp = "";
+    for (const dependency of dependencies) {
+      const generation = gate.trustedGeneration(dependency, bucket, now);
+      if (generation === undefined) return undefined;
+      if (notBefore !== BOUNDED && gate.verifiedAsOf(dependency, bucket) < notBefore) return undefined;
+      stamp += generation;
     }
-    return caller.inTurn(request, () => loader.bypass(request));
+    return stamp;
   }
 
-  /** A value in Redis was right when the proxy was last verified, so `staleIfError` counts from then. */
-  async #staleInsteadOf(error: ReadError, request: ReadRequest): Promise<Answer | undefined> {
-    const { staleIfErrorMs } = request.definition.cache;
-    const sourceFailed = error.status > 500;
-    return sourceFailed && this.#parts.gate.sinceVerifiedMs <= staleIfErrorMs
-      ? this.#stale(request, staleIfErrorMs)
-      : undefined;
+  /** Waits until the tailer has passed a new probe. Gives what is still to be asked of the gate after that. */
+  async #awaitTailer(read: Read, bucket: number, startedAt: number): Promise<Wanted | undefined> {
+    const { gate, clock } = this.#parts;
+    const { id, dependencies, notBefore, deadline } = read;
+    if (gate.lagMs >= deadline - startedAt) return undefined;
+    if (notBefore !== WITH_COMMITS_UNDER_WAY) return (await clock.until(deadline, gate.passedHead())) && read;
+    if (!(await clock.until(deadline, gate.passedCommitsUnderWay()))) return undefined;
+    // The tailer may have passed one of those commits by putting its work off.
+    const isPending = dependencies.some(({ cache }) => gate.coverage(bucket).pending.has(cache.name));
+    return isPending ? undefined : { id, dependencies, notBefore: startedAt };
   }
-
-  /** What Redis holds, if it expired no longer ago than `pastMs` and no rollback can have brought it back. */
-  async #stale(request: ReadRequest, pastMs: number): Promise<Answer | undefined> {
-    const { gate, entries, log } = this.#parts;
-    try {
-      const key = await this.keyOf(request);
-      const floor = key && gate.floor(key.bucket);
-      const stored = floor && (await entries.peek(key, floor));
-      return stored && stored.leftMs > -pastMs ? { outcome: "stale", body: stored.body } : undefined;
-    } catch (error) {
-      log.warn("no stale answer could be read", { cache: request.definition.cache.name, error: messageOf(error) });
-      return undefined;
-    }
-  }
-}
-
-/** A query that MySQL refuses because its cache is broken fails with what is wrong with the cache. */
-function withCause(error: ReadError, resolved: Resolved | undefined): ReadError {
-  const isBroken = error.code === "query-failed" && resolved && hasErrors(resolved.problems);
-  return isBroken ? brokenCache(resolved) : error;
 }

@@ -1,15 +1,15 @@
 import { LRUCache } from "lru-cache";
 import type { Clock } from "../runtime/clock.ts";
 import type { Metrics } from "../runtime/metrics.ts";
-import { type Body, fingerprintOf } from "../store/body.ts";
-import type { ReadRequest } from "./configured/request.ts";
+import type { Body } from "../store/body.ts";
+import type { Read } from "./read.ts";
 
 /** Past this much memory, the requests that were seen longest ago are forgotten, and their refills are not counted. */
 const MAX_BYTES = 8 * 1024 * 1024;
 /** Roughly what one remembered request takes, apart from its id. */
 const OVERHEAD_BYTES = 160;
 
-/** The value that a request's entry had when this process last saw it in Redis. */
+/** The value that a request's entry had when this process last saw it. */
 interface Seen {
   readonly fingerprint: number;
   /** When the entry expires, on this process's clock. It is never later than the expiry in Redis. */
@@ -34,17 +34,17 @@ export class WasteCounter {
   }
 
   /** Notes a value that was found in Redis, which another process may have filled. */
-  noteHit(request: ReadRequest, body: Body, until: number): void {
-    this.#seen.set(request.id, { fingerprint: fingerprintOf(body), until });
+  noteHit({ id, fill }: Read, body: Body, until: number): void {
+    this.#seen.set(id, { fingerprint: fill.fingerprintOf(body), until });
   }
 
-  /** Notes a value that this process has stored, and counts it if it only replaced itself. */
-  noteFill(request: ReadRequest, body: Body, until: number): void {
-    const earlier = this.#seen.peek(request.id);
-    const fingerprint = fingerprintOf(body);
-    if (earlier?.fingerprint === fingerprint && earlier.until > this.#clock.now()) {
-      this.#metrics.countUnchangedRefill(request.definition.cache.name);
-    }
-    this.#seen.set(request.id, { fingerprint, until });
+  /** Notes a value that this process has filled, and counts it if it only replaced itself. Says whether it was a refill. */
+  noteFill({ id, fill }: Read, body: Body, until: number): boolean {
+    const earlier = this.#seen.peek(id);
+    const fingerprint = fill.fingerprintOf(body);
+    const isRefill = earlier !== undefined && earlier.until > this.#clock.now();
+    if (isRefill && earlier.fingerprint === fingerprint) this.#metrics.countUnchangedRefill(fill.cache);
+    this.#seen.set(id, { fingerprint, until });
+    return isRefill;
   }
 }

@@ -54,6 +54,15 @@ export abstract class Clock {
     return this.pause(limitMs, ended.signal);
   }
 
+  /** Gives undefined if the work has not ended by the deadline, which may be infinite. The work itself goes on. */
+  until<T>(deadline: number, work: Promise<T>): Promise<T | undefined> {
+    if (deadline === Number.POSITIVE_INFINITY) return work;
+    return new Promise((resolve, reject) => {
+      const timer = this.after(Math.max(0, deadline - this.now()), () => resolve(undefined));
+      void work.then(resolve, reject).finally(() => timer.cancel());
+    });
+  }
+
   /** Rejects if the work takes longer than the limit. The work itself goes on. */
   within<T>(limitMs: number, what: string, work: Promise<T>): Promise<T> {
     return new Promise((resolve, reject) => {

@@ -39,11 +39,17 @@ export async function hasGtidsWithin(session: Session, gtids: string, waitMs: nu
   return String(timedOut) === "0";
 }
 
-/** Waits until the commits that already have a GTID are in `gtid_executed`. Says whether they got there in time. */
-export async function waitForCommitsUnderWay(session: Session, waitMs: number): Promise<boolean> {
+/** The GTIDs of the commits that have one, but are not yet in `gtid_executed`. */
+export async function readCommitsUnderWay(session: Session): Promise<string> {
   const { owned } = await session.one<{ owned: string }>("SELECT @@global.gtid_owned AS owned");
   // Each GTID is followed by the thread that owns it, as in `uuid:17#33`.
-  return owned === "" || hasGtidsWithin(session, owned.replaceAll(/#\d+/g, ""), waitMs);
+  return owned.replaceAll(/#\d+|\n/g, "");
+}
+
+/** Waits until those commits are in `gtid_executed`. Says whether they got there in time. */
+export async function waitForCommitsUnderWay(session: Session, waitMs: number): Promise<boolean> {
+  const gtids = await readCommitsUnderWay(session);
+  return gtids === "" || hasGtidsWithin(session, gtids, waitMs);
 }
 
 /**

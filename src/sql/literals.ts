@@ -16,6 +16,8 @@ export interface Shaped {
   readonly shape: string;
   /** The slots of each parameter. */
   readonly params: readonly (readonly Slot[])[];
+  /** Where each slot of `params` starts in the text, in their order. It is -1 for a slot of several tokens. */
+  readonly literalStarts: readonly number[];
   /** The OFFSET of its outermost LIMIT. */
   readonly offset: Slot | undefined;
 }
@@ -36,6 +38,7 @@ const KEEPS_STRINGS = /^(CONVERT_TZ|DATE_FORMAT|STR_TO_DATE)$/;
 /** `words` has the keyword of each token. */
 export function shapeOf(sql: string, tokens: readonly Token[], words: readonly string[]): Shaped {
   const params: Slot[][] = [];
+  const literalStarts: number[] = [];
   /** For each level of parentheses, whether a bare number there is the position of a column. */
   const inByList = [false];
   /** For each level of parentheses, the word before it. */
@@ -76,6 +79,12 @@ export function shapeOf(sql: string, tokens: readonly Token[], words: readonly s
       const param = `:${list ? "list" : "p"}${params.push(slots) - 1}`;
       shape += TEMPORAL_INTRODUCER.test(word) ? `CAST(${param} AS ${word === "TIMESTAMP" ? "DATETIME" : word})` : param;
       if (tokens[end]?.start === tokens[end - 1]?.end && tokens[end]?.kind !== "symbol") shape += " ";
+      for (let item = at; item < end; ) {
+        const [, next = end] = slotAt(item) ?? [];
+        literalStarts.push(next === item + 1 ? (tokens[item] as Token).start : -1);
+        // A comma stands between the items of a list.
+        item = next + 1;
+      }
       placeholders += slots.filter((slot) => typeof slot === "number").length;
       if (limitAt >= 0 && (before === "OFFSET" || (at === limitAt + 1 && words[end] === ","))) [offset] = slots;
     } else {
@@ -89,7 +98,7 @@ export function shapeOf(sql: string, tokens: readonly Token[], words: readonly s
     }
     at = end;
   }
-  return { shape, params, offset };
+  return { shape, params, literalStarts, offset };
 }
 
 function literalAt(tokens: readonly Token[], words: readonly string[], at: number): [Literal, number] | undefined {

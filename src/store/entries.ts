@@ -1,7 +1,6 @@
 import type { Host } from "../drivers/host.ts";
 import type { Redis } from "../drivers/redis/client.ts";
 import { Script } from "../drivers/redis/script.ts";
-import type { ServedDefinition } from "../plan/definition.ts";
 import { Batcher } from "../runtime/batcher.ts";
 import type { Clock } from "../runtime/clock.ts";
 import type { Log } from "../runtime/log.ts";
@@ -25,8 +24,19 @@ const peekScript = new Script("peek");
 const saveScript = new Script("save");
 const renewScript = new Script("renew-lease");
 
+/** All that the store needs of a cache that has entries. */
+export interface EntryOwner {
+  readonly id: string;
+  readonly cache: {
+    readonly name: string;
+    readonly ttlMs: number;
+    readonly logicalExpiry?: boolean;
+    readonly bloom?: boolean;
+  };
+}
+
 export interface EntryKey {
-  readonly definition: ServedDefinition;
+  readonly definition: EntryOwner;
   readonly space: string;
   readonly bucket: number;
   readonly entry: string;
@@ -34,12 +44,15 @@ export interface EntryKey {
   readonly variant: string;
   /** The names of the guards that the entry depends on, all in its bucket. */
   readonly guards: readonly string[];
-  /** The generations of other caches on which it depends, as the reader has heard them. They go into its stamp. */
-  readonly others?: string;
+}
+
+export interface StampedKey extends EntryKey {
+  /** The generations of other caches on which the entry depends, as the reader has heard them. */
+  readonly others: string;
 }
 
 export interface Lease {
-  readonly key: EntryKey;
+  readonly key: StampedKey;
   readonly token: string;
   /** The GTIDs of every change that had been invalidated when it was granted. "" without GTIDs. */
   readonly visible: string;
@@ -70,7 +83,7 @@ export interface Stored {
 export type Saved = "stored" | "revoked";
 
 interface Read {
-  readonly key: EntryKey;
+  readonly key: StampedKey;
   readonly min: Position;
   readonly maxBytes: number;
 }
@@ -83,7 +96,7 @@ interface Save {
 }
 
 /** How long past its ttl an entry may be served while it is refreshed. One that is idle for so long leaves Redis. */
-export function graceMs({ cache }: ServedDefinition): number {
+export function graceMs({ cache }: EntryOwner): number {
   return cache.logicalExpiry ? Math.max(cache.ttlMs, LEAST_GRACE_MS) : 0;
 }
 
@@ -112,12 +125,12 @@ export class EntryStore {
    * Runs the read script for one entry. The reads of one definition in one turn of the event loop share a call. If
    * Redis fails, the outcome is `behind`.
    */
-  read(key: EntryKey, min: Position): Promise<Found> {
+  read(key: StampedKey, min: Position): Promise<Found> {
     return this.readUpTo(key, min, Number.MAX_SAFE_INTEGER) as Promise<Found>;
   }
 
   /** Like `read`, but of a body over `maxBytes` it gives only the size. */
-  readUpTo(key: EntryKey, min: Position, maxBytes: number): Promise<Found | Large> {
+  readUpTo(key: StampedKey, min: Position, maxBytes: number): Promise<Found | Large> {
     return this.#reads.add({ key, min, maxBytes });
   }
 
@@ -175,7 +188,7 @@ export class EntryStore {
     const guards = keys.flatMap((key) => key.guards);
     const dependencies =
       guards.length > 0 || keys.some((key) => key.others)
-        ? JSON.stringify(keys.map((key) => [key.guards.length, key.others ?? ""]))
+        ? JSON.stringify(keys.map((key) => [key.guards.length, key.others]))
         : "";
     const sentAt = this.#clock.now();
     const reply = await this.#try(
@@ -198,7 +211,7 @@ export class EntryStore {
         ],
       ),
     );
-    const found = (key: EntryKey, index: number): Found | Large => {
+    const found = (key: StampedKey, index: number): Found | Large => {
       if (!Array.isArray(reply)) return { outcome: "behind" };
       const [word, bytes] = [reply[index * 2 + 1], reply[index * 2 + 2] as Buffer];
       if (typeof word === "number") return { outcome: "hit", body: bytes.toString(BYTES), until: sentAt + word };
@@ -225,7 +238,7 @@ function maySaveTogether(one: Save, other: Save): boolean {
   return areSmall && one.lease.key.bucket === other.lease.key.bucket;
 }
 
-/** A Bloom filter that version 0.1 built lacks the keys with a zero date, so none is asked about those. */
+/** A Bloom filter that is in use may have been built by version 0.1, which left out the keys with a zero date. */
 function asksFilter({ definition, entry }: EntryKey): boolean {
-  return definition.cache.bloom && !entry.includes(":0000-00-00");
+  return definition.cache.bloom === true && !entry.includes(":0000-00-00");
 }

@@ -55,6 +55,7 @@ export async function startListeners(
       isLocal: isLoopback,
       beginLogin,
       pacer,
+      budget: load.budget,
       metrics,
       clock,
       log,

@@ -11,6 +11,7 @@ import { buildReplicas, type Context, type Stores } from "./context.ts";
 export interface Loading {
   readonly pool: Pool;
   readonly loader: Loader;
+  readonly locks: FillLocks;
   readonly filler: Filler;
   close(): void;
 }
@@ -29,8 +30,6 @@ export function buildLoading(context: Context, { redis, entries }: Stores): Load
     waste: new WasteCounter(clock, metrics),
     entries,
     largeValues: new LargeValues(entries, mysql.queryTimeoutMs, clock),
-    loader,
-    locks: fillLocks,
     waitMs: mysql.queryTimeoutMs,
     clock,
     random,
@@ -40,6 +39,7 @@ export function buildLoading(context: Context, { redis, entries }: Stores): Load
   return {
     pool,
     loader,
+    locks: fillLocks,
     filler,
     close() {
       for (const resource of [pool, replicas, locks]) resource.close();

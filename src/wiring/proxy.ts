@@ -6,14 +6,16 @@ import { keepConnected } from "../drivers/redis/client.ts";
 import type { ReadService } from "../listeners/read-service.ts";
 import { CacheDirectory } from "../operate/caches/directory.ts";
 import { BroadcastFollower } from "../read/broadcast-follower.ts";
+import { CacheReader } from "../read/configured/cache-reader.ts";
 import { CoverageWatch } from "../read/configured/coverage-watch.ts";
 import { EntryKeys } from "../read/configured/entry-keys.ts";
 import { HotKeys } from "../read/configured/hot-keys.ts";
-import { type Answer, type ReadRequest, requestOf } from "../read/configured/request.ts";
+import { type ReadRequest, requestOf } from "../read/configured/request.ts";
 import { Flights } from "../read/flights.ts";
 import { Gate } from "../read/gate.ts";
 import { NearCache } from "../read/near-cache.ts";
 import { Prober } from "../read/prober.ts";
+import type { Answer } from "../read/read.ts";
 import { Reader } from "../read/reader.ts";
 import { sourceOf } from "../source/source.ts";
 import { Subscription } from "../store/broadcasts.ts";
@@ -25,7 +27,7 @@ export interface Proxy {
   readonly reads: ReadService;
   readonly gate: Gate;
   readonly near: NearCache | undefined;
-  readonly flights: Flights<Answer | undefined>;
+  readonly reader: Reader;
   readonly weights: Weights;
   readonly hotKeys: HotKeys;
   readonly pool: Pool;
@@ -46,7 +48,7 @@ export async function startProxy(context: Context): Promise<Proxy> {
   const stores = buildStores(host.redis(config.redis), config, host, log);
   const { redis, names, state, entries } = stores;
   const loading = buildLoading(context, stores);
-  const { pool, loader, filler } = loading;
+  const { pool, loader, locks, filler } = loading;
   const appKeys = buildAppKeys(context, stores, pool);
 
   const gate = new Gate(maxStalenessMs, names.buckets.length, clock);
@@ -56,18 +58,19 @@ export async function startProxy(context: Context): Promise<Proxy> {
   const keys = new EntryKeys(names, weights, log);
   const prefetch = async ({ definition, values }: ReadRequest): Promise<void> => {
     const current = planner.current.plan.servedNamed(definition.cache.name);
-    if (current?.id === definition.id) await reader.prefetch(requestOf(current, values));
+    if (current?.id === definition.id) await caches.prefetch(requestOf(current, values));
   };
-  const hotKeys: HotKeys = new HotKeys({ keyOf: (request) => reader.keyOf(request), prefetch, clock, random, log });
+  const hotKeys: HotKeys = new HotKeys({ keyOf: (request) => caches.keyOf(request), prefetch, clock, random, log });
   const headIsMysqls = cdcFormatOf(config) === undefined;
-  const reader: Reader = new Reader({
+  const reader = new Reader({ gate, near, flights, filler, clock });
+  const caches: CacheReader = new CacheReader({
     planner,
     gate,
-    near,
-    flights,
+    reader,
     keys,
-    filler,
     loader,
+    locks,
+    maxStalenessMs,
     entries,
     hotKeys,
     headIsMysqls,
@@ -89,16 +92,16 @@ export async function startProxy(context: Context): Promise<Proxy> {
   return {
     reads: {
       plan: () => planner.current.plan,
-      read: (request, strong, caller) => reader.read(request, strong, caller),
+      read: (request, strong, caller) => caches.read(request, strong, caller),
     },
     gate,
     near,
-    flights,
+    reader,
     weights,
     hotKeys,
     pool,
     stores,
-    caches: new CacheDirectory(planner, { ...stores, keys, weights, reader, loader }, appKeys),
+    caches: new CacheDirectory(planner, { ...stores, keys, weights, reader: caches, loader }, appKeys),
     async stop() {
       stopping.abort();
       hotKeys.close();

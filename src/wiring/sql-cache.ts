@@ -3,12 +3,15 @@ import { limitLockWaits } from "../database/catalog.ts";
 import { withSession } from "../drivers/mysql/connector.ts";
 import { Analyst, type UseSchemaSession } from "../listeners/mysql/cache/analyst.ts";
 import { Eras } from "../listeners/mysql/cache/privileges.ts";
+import { SelectReads } from "../listeners/mysql/cache/select-reads.ts";
+import { schemaVersionIn } from "../listeners/mysql/cache/shape.ts";
 import { Shapes } from "../listeners/mysql/cache/shapes.ts";
-import { SqlReader } from "../listeners/mysql/cache/sql-reader.ts";
 import { UnloggedWrites } from "../listeners/mysql/cache/unlogged-writes.ts";
 import { WriteReach } from "../listeners/mysql/cache/write-reach.ts";
 import type { BeginLogin } from "../listeners/mysql/conversation.ts";
+import { CachedSelects } from "../listeners/mysql/session/cached-selects.ts";
 import { CachingConversation } from "../listeners/mysql/session/caching-conversation.ts";
+import { SelectRuns } from "../listeners/mysql/session/select-runs.ts";
 import { Selects } from "../listeners/mysql/session/selects.ts";
 import { Statements } from "../listeners/mysql/statements/statements.ts";
 import type { Marking } from "../read/marks/marks.ts";
@@ -34,8 +37,8 @@ export function buildSqlCache(
 ): SqlCache {
   const { host, planner, log, metrics } = context;
   const { clock, random } = host;
-  const { gate, near, flights, weights } = proxy;
-  const { entries, names, state, sharedRules, unloggedWrites } = proxy.stores;
+  const { gate, near, reader, weights } = proxy;
+  const { names, state, sharedRules, unloggedWrites } = proxy.stores;
   const mysql = host.mysql(planner.current.config.mysql);
 
   // The schema is read on one connection at a time. It is a new one each time, and so never one to an old primary.
@@ -44,21 +47,12 @@ export function buildSqlCache(
     lanes.run("schema", () =>
       withSession(mysql, SCHEMA_TIMEOUT_MS, async (session) => work(await limitLockWaits(session))),
     );
-  const shapes = new Shapes({ gate, analyst: new Analyst({ config, useSession, store: sharedRules, log }) }, clock);
-  const reader = new SqlReader({
-    config,
-    gate,
-    near,
-    flights,
-    entries,
-    names,
-    weights,
-    marks,
-    clock,
-    random,
-    metrics,
-    log,
-  });
+  const schemaVersion = (): string | undefined => schemaVersionIn(gate);
+  const analyst = new Analyst({ config, useSession, schemaVersion, store: sharedRules, clock, log });
+  const shapes = new Shapes({ gate, analyst }, clock);
+  const reads = new SelectReads({ config, near, names, weights, marks });
+  const runs = new SelectRuns(clock, metrics);
+  const cached = new CachedSelects({ config, gate, reads, reader, runs, clock, metrics, log });
   const eras = new Eras(gate, planner.current.config.maxStalenessMs, clock, random);
   const unlogged = new UnloggedWrites({ store: unloggedWrites, state, gate, clock, random, log });
   const parts = {
@@ -66,7 +60,7 @@ export function buildSqlCache(
     openMark: config.consistency === "bounded" ? undefined : openMark,
     reach: new WriteReach({ gate, marks, useSession, clock, log }),
     statements: new Statements(),
-    selects: new Selects({ config, gate, shapes, reader, clock, metrics }),
+    selects: new Selects({ config, gate, shapes, cached, runs, clock }),
     clock,
   };
   return {

@@ -131,25 +131,31 @@ test("a lookup that has no index is never run", async ({ stack }) => {
   expect(stack.relay.count(/SELECT DISTINCT \* FROM/)).toBe(0);
 });
 
-test("a new tailer goes on with the entries", async ({ stack }) => {
-  const first = await startBlog(stack);
-  for (const id of [1, 3]) await first.client.warm(`${JOINED}${id}`);
-  await first.proxy.stop();
+test("a new tailer goes on with the entries in Redis", async ({ stack }) => {
+  const inRedis = { sql: SQL_LISTENER, nearCache: false };
+  const account = await createAccount(stack);
+  const first = await stack.embed(inRedis);
+  const early = await sqlClient(first, account);
+  for (const id of [1, 3]) await early.warm(`${JOINED}${id}`);
+  await first.stop();
   await stack.sql("UPDATE author SET name = 'Eve' WHERE id = 2");
 
-  const { proxy, client } = await startBlog(stack, {}, first.account);
+  const proxy = await stack.embed(inRedis);
+  const client = await sqlClient(proxy, account);
   expect(await client.warm(`${JOINED}1`)).toEqual([{ title: "a", name: "Ann" }]);
   expect(await proxy.metric("cachetail_fills_total", { cache: "sql" })).toBe(0);
   expect((await client.select(`${JOINED}3`)).rows).toEqual([{ title: "c", name: "Eve" }]);
 });
 
 test("observe counts the hits that there would be, and stores no row", async ({ stack }) => {
-  const { client } = await startBlog(stack, { observe: true });
+  const proxy = await stack.embed({ sql: { ...SQL_LISTENER, observe: true }, nearCache: false });
+  const client = await sqlClient(proxy, await createAccount(stack));
   await client.warm(NAME_OF_1);
   await stack.sql("SET sql_log_bin = 0; UPDATE author SET name = 'Eve'; SET sql_log_bin = 1");
   expect(await client.select(NAME_OF_1)).toEqual({ hit: true, rows: [{ name: "Eve" }] });
   const entries = await stack.redis.client.keys("*:entry:*");
   const stored = await Promise.all(entries.map((entry) => stack.redis.client.hvals(entry)));
+  expect(stored).not.toEqual([]);
   expect(stored.join()).not.toContain("Ann");
 });
 

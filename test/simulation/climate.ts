@@ -104,6 +104,7 @@ export const WEAK_SPOTS: Readonly<Record<Mutant, Climate>> = {
   "no-commit-marks": ofListener(anywhere("slow binlog"), "processes"),
   "no-trigger-marks": ofListener(anywhere("slow binlog"), "processes"),
   "no-commits-under-way": ofListener(anywhere("binlog far ahead of the commit"), "processes"),
+  "flight-after-select": ofListener(anywhere("slow MySQL"), "processes"),
   "no-shared-marks": ofListener(anywhere("slow binlog"), "workers"),
   "no-confirmation": ofListener(anywhere("slow channels to the workers", "slow binlog"), "workers"),
   "no-trust-limit": ofListener(anywhere("stall a worker's channel", "slow binlog"), "workers", { stormMs: 8000 }),

@@ -1,4 +1,4 @@
-import type { Answer } from "../../src/read/configured/request.ts";
+import type { Answer } from "../../src/read/read.ts";
 import type { Proxy } from "../../src/wiring/proxy.ts";
 import type { SimulatedProcess } from "./process.ts";
 import type { Cache } from "./shop.ts";

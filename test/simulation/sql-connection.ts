@@ -37,6 +37,7 @@ export class SqlConnection implements Channel {
   #conversation: Conversation | undefined;
   #inHand: { readonly sql: string; heldSince: number; answered?: Answered } | undefined;
   #failExchange: (() => void) | undefined;
+  #idleWork: Promise<unknown> | undefined;
   #isClosed = false;
 
   constructor(world: World, process: SimulatedProcess) {
@@ -61,6 +62,7 @@ export class SqlConnection implements Channel {
     const begin = beginLogin();
     const reply = await this.#exchange("ping").catch(() => undefined);
     if (reply) this.#conversation = begin({ ...LOGIN, status: this.#thread.status }, this);
+    await this.#idleWork;
   }
 
   /** Undefined if the connection to MySQL has ended. */
@@ -94,6 +96,10 @@ export class SqlConnection implements Channel {
     return options?.keepBytes ? reply : { ...reply, packets: undefined };
   }
 
+  hold(): boolean {
+    return true;
+  }
+
   answer(packets: string): void {
     if (this.isOpen) this.#take().answered = { by: "cache", packets: Buffer.from(packets, "latin1") };
   }
@@ -104,8 +110,8 @@ export class SqlConnection implements Channel {
     return reply;
   }
 
-  ifIdle(): void {
-    this.#world.fail("A connection is kept alive, though no world lasts for half of MySQL's idle timeout.");
+  ifIdle(work: () => Promise<unknown>): void {
+    if (!this.#inHand) this.#idleWork = work().catch(() => {});
   }
 
   #take(): { readonly sql: string; answered?: Answered } {

@@ -3,7 +3,7 @@ import type { Reply } from "../../src/listeners/mysql/conversation.ts";
 import { frame } from "../../src/listeners/mysql/packets.ts";
 import { FirstByte, HEADER_BYTES } from "../../src/listeners/mysql/protocol.ts";
 
-const NO_RESULT = { warnings: 0, results: 1, rows: undefined, prepared: undefined, packets: undefined };
+const NO_RESULT = { warnings: 0, results: 1, rows: undefined, prepared: undefined, packets: undefined, bytes: 0 };
 
 export const ERROR: Reply = { ...NO_RESULT, failed: true, status: undefined };
 
@@ -18,7 +18,7 @@ export function resultSet(columns: readonly string[], rows: readonly (number | s
   const head = [String.fromCharCode(columns.length), ...columns.map(text), eof];
   const payloads = [...head, ...rows.map((row) => row.map(text).join("")), eof];
   const packets = Buffer.concat(payloads.map((payload, index) => frame(Buffer.from(payload, "latin1"), index + 1)));
-  return { ...ok(status), rows: rows.length, packets };
+  return { ...ok(status), rows: rows.length, packets, bytes: packets.length };
 }
 
 /** Reads a result set of integers. */

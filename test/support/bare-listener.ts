@@ -4,6 +4,7 @@ import type { MysqlLogin } from "../../src/drivers/mysql/connect-options.ts";
 import type { BeginLogin } from "../../src/listeners/mysql/conversation.ts";
 import { MysqlListener, type MysqlListenerParts } from "../../src/listeners/mysql/server.ts";
 import { Pacer } from "../../src/listeners/pacer.ts";
+import { ReplyBudget } from "../../src/listeners/reply-budget.ts";
 import { type Clock, systemClock } from "../../src/runtime/clock.ts";
 import { Metrics } from "../../src/runtime/metrics.ts";
 import type { LogLine } from "./cachetail.ts";
@@ -45,6 +46,7 @@ export async function startBareListener(mysqlPort: number, options: BareOptions 
     mysql: { host: LOOPBACK, port: mysqlPort, user: "root", password: "", database: "mysql", ...mysql },
     isLocal,
     beginLogin,
+    budget: new ReplyBudget(systemClock),
     pacer: new Pacer(systemClock),
     metrics,
     clock,

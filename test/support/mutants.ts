@@ -5,7 +5,7 @@ import { tempDir } from "./servers/temp-dir.ts";
 
 const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 const SESSION = "dist/listeners/mysql/session/session.js";
-const SQL_READER = "dist/listeners/mysql/cache/sql-reader.js";
+const READER = "dist/read/reader.js";
 const WORKER_MARKS = "dist/read/marks/worker-marks.js";
 
 /** Copies of cachetail with one protection taken out: a file of the build, what to find in it, and its replacement. */
@@ -38,14 +38,19 @@ export const MUTANTS = {
     /(?<=function reachOf\(.*\) \{)/,
     "return { tables: [tableId(table)], runsStoredCode: false };",
   ],
-  "no-commits-under-way": [SQL_READER, /(?<=passedHead\()writtenUntil === Number.POSITIVE_INFINITY/, "false"],
+  "no-commits-under-way": [READER, /gate.passedCommitsUnderWay\(\)/, "gate.passedHead()"],
+  "flight-after-select": [
+    "dist/read/flights.js",
+    /if \(isRegistered\(\)\)\s+keep\(result\);/,
+    "if (isRegistered() || !entry.startsWith('cachetail:')) keep(result);",
+  ],
   "no-shared-marks": [WORKER_MARKS, /(?<=const others = ).*;/, "[];"],
   "no-confirmation": [WORKER_MARKS, /await confirmed.promise;/, ""],
   "no-trust-limit": [WORKER_MARKS, /marks.trustUntil\(.*;/, ""],
-  "no-wait-limit": [SQL_READER, /(?<=clock.after\()WAIT_MS/, "60_000"],
+  "no-wait-limit": ["dist/listeners/mysql/cache/select-reads.js", /(?<=const LEAST_WAIT_MS = )100/, "60_000"],
   "no-plain-relay": [
-    SQL_READER,
-    /(?<=gate.isVerifiedAt\(now\)\)\s+)return bypass.*;/,
+    "dist/listeners/mysql/session/cached-selects.js",
+    /(?<=gate.isVerifiedAt\(now\)\)\s+)return "tailer-behind";/,
     'throw new Error("Not verified.");',
   ],
 } as const;

@@ -1,7 +1,8 @@
 import type { IncomingMessage } from "node:http";
 import { z } from "zod";
 import type { ReadRequest } from "../../read/configured/request.ts";
-import { type Answer, requestByName } from "../../read/configured/request.ts";
+import { requestByName } from "../../read/configured/request.ts";
+import type { Answer } from "../../read/read.ts";
 import { disclose, ReadError } from "../../read/read-error.ts";
 import type { Log } from "../../runtime/log.ts";
 import { bytesOf, EMPTY_BODY, etagOf } from "../../store/body.ts";

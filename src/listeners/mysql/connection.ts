@@ -1,11 +1,12 @@
 import type { Log } from "../../runtime/log.ts";
 import type { Metrics } from "../../runtime/metrics.ts";
 import { messageOf } from "../../runtime/problem.ts";
+import type { AllowanceParts } from "./allowance.ts";
 import type { Leg } from "./leg.ts";
 import { Handshake, type HandshakeParts } from "./login/handshake.ts";
 import { Relay } from "./relay.ts";
 
-export interface ConnectionParts extends HandshakeParts {
+export interface ConnectionParts extends HandshakeParts, AllowanceParts {
   readonly metrics: Pick<Metrics, "sqlRefusedLogins">;
   readonly log: Log;
 }
@@ -53,7 +54,7 @@ export class Connection {
     const handshake = new Handshake(this.#client, this.#mysql, this.#parts);
     let outcome = await handshake.logIn();
     while (outcome.kind === "accepted") {
-      this.#relay = new Relay(this.#client, this.#mysql, outcome.login, log);
+      this.#relay = new Relay(this.#client, this.#mysql, outcome.login, this.#parts);
       const end = await this.#relay.run(outcome.begin);
       if (end.kind === "closed") return;
       this.#relay = undefined;

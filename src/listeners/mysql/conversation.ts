@@ -32,6 +32,7 @@ export interface Reply {
   readonly results: number;
   /** The rows of its last result set. Undefined if it had none. */
   readonly rows: number | undefined;
+  readonly bytes: number;
   /** Set for a statement that was prepared. */
   readonly prepared: { readonly id: number; readonly params: number } | undefined;
   /** All its packets with their headers, if they were asked for and were no longer than the limit. */
@@ -41,7 +42,10 @@ export interface Reply {
 export interface RelayOptions {
   /** Replaces the payload of a whole command. */
   readonly payload?: Buffer;
+  /** A reply up to this size is kept. It is then read at MySQL's pace, however slowly the client takes it. */
   readonly keepBytes?: number;
+  /** Called as soon as the reply turns out too large to be kept, or there is no room for it. */
+  readonly onUnkept?: () => void;
   /** Set if nobody needs to know when MySQL ends the command. The connection to MySQL then closes with the client's. */
   readonly canAbandon?: boolean;
 }
@@ -54,6 +58,8 @@ export interface Channel {
    * still waits for MySQL to end the reply or the connection, since the statement may yet commit.
    */
   relay(options?: RelayOptions): Promise<Reply>;
+  /** Sets aside memory for an answer of this size, until the client has taken it. Says whether there is room. */
+  hold(bytes: number): boolean;
   /** Answers the command in hand with packets that `relay` once kept, given with one character for each byte. */
   answer(packets: string): void;
   /** Sends a command of cachetail's own. The client sees nothing of it. `packets` has up to 1 MiB of the reply. */
@@ -62,10 +68,13 @@ export interface Channel {
   ifIdle(work: () => Promise<unknown>): void;
 }
 
+/** What a step that handles a command gives: a promise, unless the command has been answered already. */
+export type Handled = void | Promise<unknown>;
+
 /** Hears all commands of one login, one at a time, apart from COM_QUIT and COM_CHANGE_USER. */
 export interface Conversation {
   /** Must call `relay` or `answer`, once. The next command waits for the promise, if there is one. */
-  handle(command: Command): void | Promise<void>;
+  handle(command: Command): Handled;
   /** The connection has ended, or has changed its user. A command may still be in hand. */
   end(): void;
 }

@@ -1,4 +1,5 @@
 import { type Deferred, deferred } from "../../runtime/async.ts";
+import type { Allowance } from "./allowance.ts";
 import type { Reply } from "./conversation.ts";
 import type { Leg } from "./leg.ts";
 import { MalformedPacket } from "./payload.ts";
@@ -15,6 +16,7 @@ export interface Request {
   readonly client: Leg | undefined;
   /** The longest reply whose packets are kept. */
   readonly keepBytes: number;
+  readonly onUnkept: (() => void) | undefined;
   /** Whether the command may be left to run unwatched, once its client has gone. */
   readonly canAbandon: boolean;
 }
@@ -24,13 +26,15 @@ export class Exchange {
   readonly result: Deferred<Reply> = deferred();
   readonly #request: Request;
   readonly #mysql: Leg;
+  readonly #allowance: Allowance;
   #isSent = false;
   #upload: Upload | undefined;
   /** Undefined if none are wanted, or once there are too many. */
   #kept: Buffer[] | undefined;
   #replyBytes = 0;
 
-  constructor(request: Request, mysql: Leg) {
+  constructor(request: Request, mysql: Leg, allowance: Allowance) {
+    this.#allowance = allowance;
     this.#request = request;
     this.#mysql = mysql;
     this.#upload = request.isWhole ? undefined : new Upload("rest-of-command");
@@ -55,7 +59,7 @@ export class Exchange {
     if (this.#upload) this.#passUpload(this.#upload);
     // Long data has no reply, and ends with its upload. A reply that cuts an upload short is an error.
     if (!scanner.isDone || (this.#upload && this.#replyBytes === 0)) return undefined;
-    return scanner.reply(this.#kept && Buffer.concat(this.#kept));
+    return scanner.reply(this.#kept && Buffer.concat(this.#kept), this.#replyBytes);
   }
 
   fail(error: Error): void {
@@ -66,14 +70,20 @@ export class Exchange {
 
   #passReply(): void {
     const { scanner, client, keepBytes } = this.#request;
-    // Once MySQL has closed, all that is left is in memory already.
-    if (client?.isCongested && !this.#mysql.hasEnded) return;
+    // Once MySQL has closed, all that is left is in memory already. Others may be waiting for a reply that is kept.
+    if (client && !this.#mysql.hasEnded) {
+      if (client.isCongested && !this.#kept) return;
+      if (!this.#allowance.mayMove(this.#mysql.bytes.length)) return;
+    }
     const count = scanner.scan(this.#mysql.bytes);
     if (count === 0) return;
     const bytes = this.#mysql.take(count);
     client?.write(bytes);
     this.#replyBytes += count;
-    if (this.#replyBytes > keepBytes) this.#kept = undefined;
+    if (this.#kept && (this.#replyBytes > keepBytes || (client && !this.#allowance.hold(this.#replyBytes)))) {
+      this.#kept = undefined;
+      this.#request.onUnkept?.();
+    }
     this.#kept?.push(bytes);
     if (!scanner.wantsFile) return;
     if (!client) throw new MalformedPacket("MySQL asked for a file, in reply to a command that names none.");

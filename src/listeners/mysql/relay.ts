@@ -1,6 +1,7 @@
 import { type Deferred, deferred } from "../../runtime/async.ts";
 import type { Log } from "../../runtime/log.ts";
 import { messageOf } from "../../runtime/problem.ts";
+import { Allowance, type AllowanceParts } from "./allowance.ts";
 import { canGoOnAfter, refusalOf } from "./commands.ts";
 import type { Channel, Conversation, Login, RelayOptions, Reply } from "./conversation.ts";
 import { Exchange, type Request } from "./exchange.ts";
@@ -21,6 +22,7 @@ export class Relay implements Channel {
   readonly #mysql: Leg;
   readonly #login: Login;
   readonly #log: Log;
+  readonly #allowance: Allowance;
   readonly #end: Deferred<RelayEnd> = deferred();
   /** The first is under way, and the others wait for it. */
   readonly #exchanges: Exchange[] = [];
@@ -32,12 +34,15 @@ export class Relay implements Channel {
   #isWorking = false;
   #isAdvancing = false;
   #status: number;
+  /** The size of the last answer from the cache, until the connection has paid for it by waiting its turn. */
+  #answeredBytes = 0;
 
-  constructor(client: Leg, mysql: Leg, login: Login, log: Log) {
+  constructor(client: Leg, mysql: Leg, login: Login, parts: AllowanceParts & { readonly log: Log }) {
     this.#client = client;
     this.#mysql = mysql;
     this.#login = login;
-    this.#log = log;
+    this.#log = parts.log;
+    this.#allowance = new Allowance(parts, this.#advance);
     this.#status = login.status;
   }
 
@@ -69,14 +74,20 @@ export class Relay implements Channel {
       scanner: new ReplyScanner(replacement ?? packet.subarray(HEADER_BYTES), this.#login.capabilities, shift),
       client: this.#client,
       keepBytes: options?.keepBytes ?? 0,
+      onUnkept: options?.onUnkept,
       canAbandon: options?.canAbandon ?? false,
     });
+  }
+
+  hold(bytes: number): boolean {
+    return this.#state === "ended" || this.#allowance.hold(bytes);
   }
 
   answer(packets: string): void {
     if (this.#state === "ended") return;
     this.#takeUnanswered();
     if (packets !== "") this.#client.write(packets);
+    this.#answeredBytes = packets.length;
     this.#advance();
   }
 
@@ -88,6 +99,7 @@ export class Relay implements Channel {
       scanner: new ReplyScanner(payload, this.#login.capabilities),
       client: undefined,
       keepBytes: MAX_ASKED_REPLY_BYTES,
+      onUnkept: undefined,
       canAbandon: false,
     });
   }
@@ -108,7 +120,7 @@ export class Relay implements Channel {
   }
 
   #send(request: Request): Promise<Reply> {
-    const exchange = new Exchange(request, this.#mysql);
+    const exchange = new Exchange(request, this.#mysql, this.#allowance);
     this.#exchanges.push(exchange);
     this.#advance();
     return exchange.result.promise;
@@ -200,6 +212,9 @@ export class Relay implements Channel {
     const client = this.#client;
     // Hits and long data wait for no reply of MySQL's, so nothing else would hold back a client that sends many.
     if (client.isCongested || this.#mysql.isCongested) return false;
+    this.#allowance.release();
+    if (!this.#allowance.mayMove(this.#answeredBytes)) return false;
+    this.#answeredBytes = 0;
     if (client.isClosed || (this.#state === "draining" && !(this.#status & Status.inTransaction))) return this.#quit();
     const packet = client.takePacket();
     if (!packet) {
@@ -250,6 +265,7 @@ export class Relay implements Channel {
 
   #finish(end: RelayEnd): void {
     this.#state = "ended";
+    this.#allowance.release();
     for (const exchange of this.#exchanges.splice(0)) exchange.fail(endedError());
     this.#end.resolve(end);
     this.#conversation?.end();

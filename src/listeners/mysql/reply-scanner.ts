@@ -77,8 +77,9 @@ export class ReplyScanner {
     }
   }
 
-  reply(packets: Buffer | undefined): Reply {
+  reply(packets: Buffer | undefined, bytes: number): Reply {
     return {
+      bytes,
       failed: this.#failed,
       status: this.#status,
       warnings: this.#warnings,

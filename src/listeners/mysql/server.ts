@@ -5,7 +5,7 @@ import type { Clock } from "../../runtime/clock.ts";
 import type { Log } from "../../runtime/log.ts";
 import type { Metrics } from "../../runtime/metrics.ts";
 import { DRAIN_MS, listen, SOCKET_OPTIONS } from "../listen.ts";
-import type { Pacer } from "../pacer.ts";
+import type { AllowanceParts } from "./allowance.ts";
 import { Connection, type ConnectionParts } from "./connection.ts";
 import type { BeginLogin } from "./conversation.ts";
 import { Leg } from "./leg.ts";
@@ -16,12 +16,11 @@ import { frame } from "./packets.ts";
 import { Refusal } from "./refusal.ts";
 import { Upstream } from "./upstream.ts";
 
-export interface MysqlListenerParts {
+export interface MysqlListenerParts extends AllowanceParts {
   readonly config: Pick<SqlConfig, "listen" | "tls" | "users" | "lendCertificateTo" | "maxConnections">;
   readonly mysql: MysqlLogin;
   readonly isLocal: ConnectionParts["isLocal"];
   readonly beginLogin: BeginLogin;
-  readonly pacer: Pacer;
   readonly metrics: Pick<Metrics, "sqlConnections" | "sqlRefusedLogins">;
   readonly clock: Clock;
   readonly log: Log;
@@ -36,7 +35,7 @@ export class MysqlListener {
   readonly #connections = new Map<Connection, Promise<void>>();
 
   constructor(parts: MysqlListenerParts) {
-    const { config, mysql, isLocal, beginLogin, metrics, clock, log } = parts;
+    const { config, mysql, isLocal, beginLogin, budget, pacer, metrics, clock, log } = parts;
     this.#parts = parts;
     this.#connectionParts = {
       upstream: new Upstream(mysql, clock),
@@ -46,6 +45,8 @@ export class MysqlListener {
       isLocal,
       key: new PasswordKey(),
       beginLogin,
+      budget,
+      pacer,
       metrics,
       clock,
       log,

@@ -4,10 +4,10 @@ import type { Redis } from "../../drivers/redis/client.ts";
 import { scan } from "../../drivers/redis/keyspace.ts";
 import { ANY_VALUE, valuesAtPattern } from "../../mapping/keys.ts";
 import type { ServedDefinition } from "../../plan/definition.ts";
+import type { CacheReader } from "../../read/configured/cache-reader.ts";
 import type { EntryKeys } from "../../read/configured/entry-keys.ts";
 import type { Loader } from "../../read/configured/loader.ts";
 import { requestOf } from "../../read/configured/request.ts";
-import type { Reader } from "../../read/reader.ts";
 import type { Invalidation } from "../../runtime/api-types.ts";
 import { jsonOf } from "../../store/body.ts";
 import type { EntryKey, EntryStore } from "../../store/entries.ts";
@@ -27,7 +27,7 @@ export interface ServedHandleParts {
   readonly filters: FilterStore;
   readonly keys: EntryKeys;
   readonly weights: Weights;
-  readonly reader: Reader;
+  readonly reader: CacheReader;
   readonly loader: Loader;
 }
 

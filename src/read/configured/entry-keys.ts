@@ -1,9 +1,9 @@
 import type { Weights } from "../../database/weights.ts";
 import type { Guarding } from "../../plan/guards/guards.ts";
-import { ANY_ROW, guardsOfRead, MAX_GUARDS } from "../../plan/guards/guards.ts";
+import { guardsOfRead, MAX_GUARDS } from "../../plan/guards/guards.ts";
 import type { Log } from "../../runtime/log.ts";
 import type { EntryKey } from "../../store/entries.ts";
-import { guardIds } from "../../store/guard-names.ts";
+import { guardNames } from "../../store/guard-names.ts";
 import type { Names } from "../../store/names.ts";
 import { selecting, variantOf } from "../../store/variant.ts";
 import type { ReadRequest } from "./request.ts";
@@ -46,14 +46,9 @@ export class EntryKeys {
       this.#log.warn("an entry depends on its whole tables", { cache: definition.cache.name, problem });
     }
     const entry = this.#names.entry(space, values);
-    const bucket = this.#names.bucketOf(entry);
-    const ids = await guardIds(guarding, guards ?? [ANY_ROW], this.#weights);
-    return this.#remember(
-      request,
-      space,
-      entry,
-      ids.map((id) => this.#names.guard(bucket, space, id)),
-    );
+    const parts = { names: this.#names, weights: this.#weights };
+    const names = await guardNames(this.#names.bucketOf(entry), [{ space, guarding, guards }], parts);
+    return this.#remember(request, space, entry, names);
   }
 
   #remember(request: ReadRequest, space: string, entry: string, guards: readonly string[]): EntryKey {

@@ -10,11 +10,12 @@ import { Semaphore, type SemaphoreLimits } from "../../runtime/semaphore.ts";
 import { requireWritable } from "../../source/head.ts";
 import type { Replicas, Tailed } from "../../source/replicas.ts";
 import { type Body, toBody } from "../../store/body.ts";
+import type { Answer } from "../read.ts";
 import { ReadError } from "../read-error.ts";
 import { toReadError } from "../to-read-error.ts";
 import { KeyQueue } from "./key-queue.ts";
 import { fetchValue } from "./origin.ts";
-import type { Answer, ReadRequest } from "./request.ts";
+import type { ReadRequest } from "./request.ts";
 
 export interface Loaded {
   readonly body: Body;

@@ -6,7 +6,6 @@ import type { Param } from "../../plan/param.ts";
 import type { Plan } from "../../plan/plan.ts";
 import { type Resolved, whyBroken } from "../../plan/resolve.ts";
 import { canonicalValue, expectation } from "../../schema/canonical.ts";
-import type { Body } from "../../store/body.ts";
 import { ReadError } from "../read-error.ts";
 import { cachesThatMayHave } from "./key-index.ts";
 
@@ -22,14 +21,6 @@ export interface ReadRequest {
   readonly values: readonly string[];
   /** The same for equal requests, and for no others. */
   readonly id: string;
-}
-
-export interface Answer {
-  /** `stale` is a value that a cache's own settings allow past `maxStaleness`. */
-  readonly outcome: "hit" | "miss" | "bypass" | "stale";
-  readonly body: Body;
-  /** Until when, on this process's clock, the near cache may keep it. */
-  readonly until?: number;
 }
 
 export function requestOf(definition: ServedDefinition, values: readonly string[]): ReadRequest {

@@ -1,12 +1,13 @@
 import { LRUCache } from "lru-cache";
 import type { Clock } from "../../runtime/clock.ts";
-import type { Caller } from "../caller.ts";
-import type { Answer, ReadRequest } from "../configured/request.ts";
-import type { Reader } from "../reader.ts";
+import type { CacheReader } from "../configured/cache-reader.ts";
+import type { Caller } from "../configured/caller.ts";
+import type { ReadRequest } from "../configured/request.ts";
+import type { Answer } from "../read.ts";
 import { MAX_MARKS, type Marking } from "./marks.ts";
 
 export interface WrittenKeysParts extends Marking {
-  readonly reader: Pick<Reader, "read">;
+  readonly reader: Pick<CacheReader, "read">;
   readonly maxStalenessMs: number;
   readonly clock: Clock;
 }

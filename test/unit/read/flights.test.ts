@@ -1,11 +1,9 @@
 import { expect, test } from "vitest";
 import { Flights } from "../../../src/read/flights.ts";
 import { type Deferred, deferred } from "../../../src/runtime/async.ts";
-import type { EntryKey } from "../../../src/store/entries.ts";
 
-const keyOf = (id: string, entry: string, variant = "") =>
-  ({ definition: { id }, entry, variant, bucket: 0, guards: [`guard of ${entry}`] }) as unknown as EntryKey;
-const SHOP_1 = keyOf("shop", "shop:1");
+const keyOf = (entry: string, variant = "") => ({ entry, variant, guards: [`guard of ${entry}`] });
+const SHOP_1 = keyOf("shop:1");
 
 /** Trips that end when the test says so. */
 function trips() {
@@ -22,7 +20,9 @@ function setUp() {
   const flights = new Flights<string>();
   const { started, start } = trips();
   const kept: string[] = [];
-  return { flights, started, kept, read: (key = SHOP_1) => flights.join(key, start, (result) => kept.push(result)) };
+  const read = (key = SHOP_1, stamp = "first") =>
+    flights.find(key, stamp) ?? flights.start(key, stamp, start, (result) => kept.push(result));
+  return { flights, started, kept, read };
 }
 
 test("reads of one key share a flight, whose result is kept once", async () => {
@@ -38,7 +38,6 @@ test("reads of one key share a flight, whose result is kept once", async () => {
 test.each<[string, (flights: Flights<string>) => void]>([
   ["a delete of its entry", (flights) => flights.drop("shop:1")],
   ["a delete of its guard", (flights) => flights.drop("guard of shop:1")],
-  ["a flush of its cache", (flights) => flights.dropDefinitions(new Set(["shop"]))],
   ["a break in the broadcasts", (flights) => flights.clear()],
 ])("after %s, a flight's result goes only to those who had joined it", async (_, invalidate) => {
   const { flights, started, kept, read } = setUp();
@@ -57,13 +56,16 @@ test.each<[string, (flights: Flights<string>) => void]>([
 
 test("each variant has its own flight, and a delete unregisters them all and no other", () => {
   const { flights, read } = setUp();
-  const keys = [keyOf("list", "list:1", "page 1"), keyOf("list", "list:1", "page 2"), keyOf("list", "list:2"), SHOP_1];
-  const first = keys.map(read);
+  const keys = [keyOf("list:1", "page 1"), keyOf("list:1", "page 2"), keyOf("list:2"), SHOP_1];
+  const first = keys.map((key) => read(key));
   expect(new Set(first).size).toBe(4);
   flights.drop("list:1");
   expect(keys.map((key, index) => read(key) === first[index])).toEqual([false, false, true, true]);
-  flights.dropDefinitions(new Set(["list"]));
-  expect(keys.map((key, index) => read(key) === first[index])).toEqual([false, false, false, true]);
+});
+
+test("a read after a flush joins no flight from before it", () => {
+  const { read } = setUp();
+  expect(read(SHOP_1, "second")).not.toBe(read(SHOP_1, "first"));
 });
 
 test("a flight that fails is not kept, and the next read starts another", async () => {

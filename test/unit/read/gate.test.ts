@@ -158,6 +158,16 @@ test("a strong read gives up after a second, on a failed probe, and on a lost su
   expect(await interrupted).toBeUndefined();
 });
 
+test("a commit that is stuck holds up only the reads that wait for the commits under way", async () => {
+  const { gate, commit } = setUp();
+  const [strong, ofCommits] = [gate.passedHead(), gate.passedCommitsUnderWay()];
+  gate.sendProbe().arrive(head(10), `${UUID}:11`);
+  expect([await strong, gate.verified, gate.lagMs]).toEqual([head(10), true, 0]);
+  expect(await Promise.race([ofCommits, Promise.resolve("waiting")])).toBe("waiting");
+  commit(11);
+  expect(await ofCommits).toBeDefined();
+});
+
 test("a long lag thins the probes out, and still knows how long it is", async () => {
   const { clock, gate, commit, probe } = setUp();
   for (let last = 11; last < 3011; last++) {
@@ -191,12 +201,13 @@ test("a pending cache is verified only as of a probe that was answered before th
   await clock.advance(1000);
   commit(11, { pending: { shop: 2 } });
   probe(11);
-  expect([trusted(), gate.generationAt(head(11), SHOP, 0)]).toEqual(["generation", undefined]);
+  expect([trusted(), gate.verifiedAsOf(SHOP, 0)]).toEqual(["generation", clock.now() - 1000]);
+  const probedAt = clock.now();
 
   await clock.advance(BOUND_MS - 999);
   expect([gate.verified, trusted()]).toEqual([true, undefined]);
   commit(11, { pending: { shop: false }, whole: false });
-  expect([trusted(), gate.generationAt(head(11), SHOP, 0)]).toEqual(["generation", "generation"]);
+  expect([trusted(), gate.verifiedAsOf(SHOP, 0)]).toEqual(["generation", probedAt]);
 });
 
 test("after a missed broadcast nothing is trusted until the whole state has come", () => {

@@ -4,6 +4,7 @@ import type { Session } from "../../../drivers/mysql/session.ts";
 import { needsOf, type ShapeText } from "../../../plan/shapes/needs.ts";
 import type { RuleUse } from "../../../plan/shapes/shape-guards.ts";
 import type { SharedRule } from "../../../plan/shapes/shared-rule.ts";
+import type { Clock } from "../../../runtime/clock.ts";
 import type { Log } from "../../../runtime/log.ts";
 import { messageOf } from "../../../runtime/problem.ts";
 import { TableLocked } from "../../../schema/table.ts";
@@ -18,32 +19,47 @@ export type UseSchemaSession = <T>(work: (session: Session) => Promise<T>) => Pr
 const LEAST_RULE_LIFE_MS = 600_000;
 /** This many shapes share one reading of the schema. */
 const SHAPES_PER_READING = 100;
+/** Past this many, the shape that has waited longest loses its place. It asks again with its next read. */
+const MAX_WAITING = 1000;
+
+const FILTERED = "MySQL filters its binlog, so a write or a REVOKE could go unseen.";
+const UNREACHABLE = "The schema or Redis could not be reached. The log has the reason.";
 
 export interface AnalystParts {
+  readonly schemaVersion: () => string | undefined;
   readonly config: SqlConfig;
   readonly useSession: UseSchemaSession;
   readonly store: SharedRuleStore;
+  readonly clock: Clock;
   readonly log: Log;
 }
 
 /** What a shape depends on, or a sentence that says why it cannot be cached. */
 export type Finding = Dependencies | string;
 
-/** Analyses shapes one after another, beside the clients' reads, and registers the rules that they need. */
+/** A shape that wants to be analysed. */
+export interface Applicant {
+  readonly text: ShapeText;
+  beginAnalysis(now: number): void;
+  endAnalysis(finding: Finding): void;
+}
+
+/** Analyses shapes beside the clients' reads, the busiest first, and registers the rules that they need. */
 export class Analyst {
   readonly #parts: AnalystParts;
-  readonly #queue: { shape: ShapeText; done: (finding: Finding) => void }[] = [];
+  /** Each waiting shape, with its reads since it began to wait. */
+  readonly #waiting = new Map<Applicant, number>();
   #working = false;
 
   constructor(parts: AnalystParts) {
     this.#parts = parts;
   }
 
-  /** It never rejects. Each shape asks once at a time, which bounds the queue. */
-  analyse(shape: ShapeText): Promise<Finding> {
-    const finding = new Promise<Finding>((done) => this.#queue.push({ shape, done }));
+  /** Call this for each read of a shape that needs an analysis. */
+  ask(shape: Applicant): void {
+    this.#waiting.set(shape, (this.#waiting.get(shape) ?? 0) + 1);
+    if (this.#waiting.size > MAX_WAITING) this.#waiting.delete(this.#waiting.keys().next().value as Applicant);
     if (!this.#working) void this.#work();
-    return finding;
   }
 
   /** Lets rules that are in use live longer, or registers them again if Redis has lost them. */
@@ -56,25 +72,39 @@ export class Analyst {
   async #work(): Promise<void> {
     const { useSession, log } = this.#parts;
     this.#working = true;
-    while (this.#queue.length > 0) {
-      const batch = this.#queue.splice(0, SHAPES_PER_READING);
+    while (this.#waiting.size > 0) {
       try {
-        await useSession(async (session) => {
-          const isFiltered = hasFilters(await readBinlogStatus(session));
-          const reader = await SharedRuleReader.open(session);
-          for (const { shape, done } of batch)
-            done(
-              isFiltered
-                ? "MySQL filters its binlog, so a write or a REVOKE could go unseen."
-                : await this.#find(shape, reader),
-            );
-        });
+        await useSession((session) => this.#analyseSome(session));
       } catch (error) {
         log.warn("could not analyse a statement", { error: messageOf(error) });
-        for (const { done } of batch) done("The schema or Redis could not be reached. The log has the reason.");
+        while (this.#waiting.size > 0) this.#takeBusiest().endAnalysis(UNREACHABLE);
       }
     }
     this.#working = false;
+  }
+
+  /** The reading ends early at DDL, since the tables that it has read may then be out of date. */
+  async #analyseSome(session: Session): Promise<void> {
+    const schemaVersion = this.#parts.schemaVersion();
+    const isFiltered = hasFilters(await readBinlogStatus(session));
+    const reader = await SharedRuleReader.open(session);
+    for (let count = 0; count < SHAPES_PER_READING && this.#waiting.size > 0; count++) {
+      if (this.#parts.schemaVersion() !== schemaVersion) return;
+      const shape = this.#takeBusiest();
+      let finding: Finding = UNREACHABLE;
+      try {
+        finding = isFiltered ? FILTERED : await this.#find(shape.text, reader);
+      } finally {
+        shape.endAnalysis(finding);
+      }
+    }
+  }
+
+  #takeBusiest(): Applicant {
+    const [busiest] = [...this.#waiting].reduce((best, other) => (other[1] > best[1] ? other : best));
+    this.#waiting.delete(busiest);
+    busiest.beginAnalysis(this.#parts.clock.now());
+    return busiest;
   }
 
   async #find(shape: ShapeText, reader: SharedRuleReader): Promise<Finding> {

@@ -1,16 +1,23 @@
-import type { ServedDefinition } from "../../../plan/definition.ts";
+import { hash } from "node:crypto";
+import { SQL_CACHE } from "../../../config/sql.ts";
 import type { RuleUse } from "../../../plan/shapes/shape-guards.ts";
-import type { SharedRule } from "../../../plan/shapes/shared-rule.ts";
+import { fixedDefinition, type SharedRule } from "../../../plan/shapes/shared-rule.ts";
+import type { Covered } from "../../../read/coverage.ts";
 import type { Marked } from "../../../read/marks/marks.ts";
 import { tableId } from "../../../schema/table.ts";
 import { ACCOUNTS } from "./privileges.ts";
+
+/** The cache that owns all of the listener's entries. An operator's purge flushes it. */
+export const ENTRIES: Covered = fixedDefinition(SQL_CACHE, 0);
 
 /** All that the entries of one shape depend on. */
 export interface Dependencies {
   readonly uses: readonly RuleUse[];
   readonly rules: readonly SharedRule[];
   /** The caches whose generations go into an entry's stamp. */
-  readonly definitions: readonly ServedDefinition[];
+  readonly definitions: readonly Covered[];
+  /** A hash of their ids. It is part of each read's id, since other rules mean other guards. */
+  readonly signature: string;
   /** The tables that a write can reach it through: its own, and the parents of those that cascade. */
   readonly tables: Marked;
   readonly usesTimeColumn: boolean;
@@ -21,5 +28,13 @@ export function dependenciesOf(uses: readonly RuleUse[], rules: readonly SharedR
   const tables = new Set(definitions.flatMap(({ names }) => names.map(tableId)));
   const columns = definitions.flatMap(({ rules }) => rules.flatMap((rule) => rule.columns ?? rule.table.columns));
   const usesTimeColumn = columns.some(({ dataType }) => dataType === "time");
-  return { uses, rules, definitions: [ACCOUNTS, ...definitions], tables: [...tables], usesTimeColumn };
+  const signature = hash("sha256", definitions.map(({ id }) => id).join(), "base64url").slice(0, 16);
+  return {
+    uses,
+    rules,
+    definitions: [ENTRIES, ACCOUNTS, ...definitions],
+    signature,
+    tables: [...tables],
+    usesTimeColumn,
+  };
 }

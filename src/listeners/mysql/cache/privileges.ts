@@ -28,6 +28,9 @@ interface Grants {
 export interface Privileges {
   /** Call this when MySQL has read the account's privileges for the session: at its login, a USE, or a SET ROLE. */
   noteRead(): void;
+  /** Set if the tailer could not vouch for the login's era. The session must then call `noteGrantsAtLogin` at once. */
+  readonly needsGrantsAtLogin: boolean;
+  noteGrantsAtLogin(lines: string[]): void;
   /** Whether the session must run SHOW GRANTS before it uses the cache. `grantee` names its account and roles. */
   grantsAreDue(grantee: string, now: number): boolean;
   /** `ask` runs SHOW GRANTS on the session's connection, and gives its lines. */
@@ -38,7 +41,8 @@ export interface Privileges {
 
 /**
  * A session keeps its global and database privileges after a REVOKE. So only sessions that got theirs in the same era
- * share entries. One whose era is not certain has entries of its own.
+ * share entries. A session that logs in while the era is not known joins the next known one, if its account then has
+ * the grants that it had at the login. Any other session whose era is not certain has entries of its own.
  *
  * Privileges also change with nothing in the binlog: through `mandatory_roles`, or when edited grant tables are loaded.
  * So one session of each account asks for its grants once in every `maxStaleness`, and they go into the entries' names.
@@ -60,11 +64,19 @@ export class Eras {
 
   /** Call this before the login is passed on. */
   beginLogin(): Privileges {
-    const era = this.#current();
-    const loginAt = this.#clock.now();
+    const isVouchedFor = this.#gate.verified;
+    let era = this.#current();
+    let since = this.#clock.now();
     let readAt = Number.POSITIVE_INFINITY;
+    /** The hash of its grants at its login, until that has decided whether it joins an era. */
+    let atLogin: string | undefined;
     let own: string | undefined;
+    const isEraCertain = (): boolean => era !== undefined && (era === this.#current() || era.lastedUntil > readAt);
     return {
+      needsGrantsAtLogin: !isVouchedFor || era === undefined,
+      noteGrantsAtLogin: (lines) => {
+        atLogin = lines.length > 0 ? hashOf(lines) : undefined;
+      },
       noteRead: () => {
         readAt = this.#clock.now();
         own = undefined;
@@ -76,8 +88,11 @@ export class Eras {
       checkGrants: (grantee, ask) => this.#checkGrants(grantee, ask),
       name: (grantee) => {
         const grants = this.#grants.get(grantee);
-        const isEraCertain = era && (era === this.#current() || era.lastedUntil > readAt);
-        if (isEraCertain && grants && grants.changedUnloggedAt < loginAt) return era.generation + grants.hash;
+        if (atLogin !== undefined && grants?.era) {
+          if (atLogin === grants.hash) [era, since] = [grants.era, this.#clock.now()];
+          atLogin = undefined;
+        }
+        if (era && isEraCertain() && grants && grants.changedUnloggedAt < since) return era.generation + grants.hash;
         own ??= this.#random.token();
         return own + grants?.hash;
       },
@@ -86,8 +101,7 @@ export class Eras {
 
   async #checkGrants(grantee: string, ask: () => Promise<string[]>): Promise<void> {
     const [askedAt, era] = [this.#clock.now(), this.#current()];
-    const lines = await ask();
-    const hash = createHash("sha256").update(JSON.stringify(lines.sort())).digest("base64url").slice(0, 16);
+    const hash = hashOf(await ask());
     const before = this.#grants.get(grantee);
     if (before && before.askedAt > askedAt) return;
     const isUnlogged = before && before.hash !== hash && before.era === era;
@@ -102,4 +116,8 @@ export class Eras {
     this.#last.lastedUntil = Math.max(this.#last.lastedUntil, this.#gate.verifiedAsOf(ACCOUNTS, 0));
     return this.#last;
   }
+}
+
+function hashOf(lines: readonly string[]): string {
+  return createHash("sha256").update(JSON.stringify(lines.toSorted())).digest("base64url").slice(0, 16);
 }

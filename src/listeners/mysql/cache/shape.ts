@@ -1,8 +1,10 @@
 import type { ShapeText } from "../../../plan/shapes/needs.ts";
 import { fixedDefinition, SCHEMA_CACHE } from "../../../plan/shapes/shared-rule.ts";
 import type { Gate } from "../../../read/gate.ts";
-import type { Analyst, Finding } from "./analyst.ts";
+import { Doubling } from "../../../runtime/backoff.ts";
+import type { Analyst, Applicant, Finding } from "./analyst.ts";
 import type { Dependencies } from "./dependencies.ts";
+import { ShapeCost } from "./shape-cost.ts";
 import { ShapeCounts } from "./shape-counts.ts";
 
 export const SCHEMA_DEFINITION = fixedDefinition(SCHEMA_CACHE, 0);
@@ -19,15 +21,17 @@ export interface ShapeParts {
 }
 
 /** A statement with its literals taken out, and what this process knows of it. */
-export class Shape {
+export class Shape implements Applicant {
   readonly text: ShapeText;
   readonly counts = new ShapeCounts();
+  readonly cost = new ShapeCost();
   readonly #parts: ShapeParts;
   #finding: Finding | undefined;
   #analysing = false;
   #analysedAt = Number.NEGATIVE_INFINITY;
-  /** The generation that DDL had last brought when the analysis began. */
-  #schema: string | undefined;
+  /** Which schema the last analysis saw. Any DDL changes this token. */
+  #schemaVersion: string | undefined;
+  readonly #retries = new Doubling(FIRST_RETRY_MS, LAST_RETRY_MS);
   #retryMs = FIRST_RETRY_MS;
   #renewedAt = Number.NEGATIVE_INFINITY;
 
@@ -50,6 +54,7 @@ export class Shape {
     const coverage = gate.coverage(0);
     const found = typeof this.#finding === "object" ? this.#finding : undefined;
     if (found?.definitions.every((definition) => coverage.of(definition))) {
+      this.#retries.reset();
       this.#retryMs = FIRST_RETRY_MS;
       if (now - this.#renewedAt > RENEW_EVERY_MS) {
         this.#renewedAt = now;
@@ -57,18 +62,26 @@ export class Shape {
       }
       return found;
     }
-    const schema = coverage.of(SCHEMA_DEFINITION)?.generation;
-    const waitMs = schema === this.#schema ? this.#retryMs : LEAST_GAP_MS;
+    const waitMs = schemaVersionIn(gate) === this.#schemaVersion ? this.#retryMs : LEAST_GAP_MS;
     // A statement that comes only once is not worth a rule.
-    if (this.counts.reads > 1 && !this.#analysing && now - this.#analysedAt >= waitMs) void this.#analyse(schema, now);
+    if (this.counts.reads > 1 && !this.#analysing && now - this.#analysedAt >= waitMs) analyst.ask(this);
     return undefined;
   }
 
-  async #analyse(schema: string | undefined, now: number): Promise<void> {
-    const isRetry = this.#finding !== undefined && schema === this.#schema;
-    this.#retryMs = isRetry ? Math.min(this.#retryMs * 2, LAST_RETRY_MS) : FIRST_RETRY_MS;
-    [this.#analysing, this.#schema, this.#analysedAt, this.#renewedAt] = [true, schema, now, now];
-    this.#finding = await this.#parts.analyst.analyse(this.text);
+  beginAnalysis(now: number): void {
+    const schemaVersion = schemaVersionIn(this.#parts.gate);
+    if (schemaVersion !== this.#schemaVersion) this.#retries.reset();
+    this.#retryMs = this.#retries.next();
+    [this.#analysing, this.#schemaVersion, this.#analysedAt, this.#renewedAt] = [true, schemaVersion, now, now];
+  }
+
+  endAnalysis(finding: Finding): void {
+    this.#finding = finding;
     this.#analysing = false;
   }
+}
+
+/** A token that any DDL changes, once the tailer has handled it. */
+export function schemaVersionIn(gate: Gate): string | undefined {
+  return gate.coverage(0).of(SCHEMA_DEFINITION)?.generation;
 }

@@ -26,7 +26,7 @@ export class Shapes {
     maxSize: MAX_TEXT_BYTES,
     sizeCalculation: (_, key) => key.length,
   });
-  readonly #lastKeys = new WeakMap<SelectStatement, { modes: number; database: string; key: string }>();
+  readonly #lastKeys = new WeakMap<object, { modes: number; database: string; key: string }>();
 
   constructor(parts: ShapeParts, clock: Clock) {
     this.#parts = parts;
@@ -50,10 +50,10 @@ export class Shapes {
   #keyOf(statement: SelectStatement, database: string, dialect: Dialect): string {
     const { ansiQuotes, pipesAsConcat, highNotPrecedence, backslashEscapes } = dialect;
     const modes = +ansiQuotes + 2 * +pipesAsConcat + 4 * +highNotPrecedence + 8 * +backslashEscapes;
-    const last = this.#lastKeys.get(statement);
+    const last = this.#lastKeys.get(statement.family);
     if (last?.modes === modes && last.database === database) return last.key;
     const key = `${modes} ${database}\0${statement.shape}`;
-    this.#lastKeys.set(statement, { modes, database, key });
+    this.#lastKeys.set(statement.family, { modes, database, key });
     return key;
   }
 

@@ -1,5 +1,5 @@
 import type { Privileges } from "../cache/privileges.ts";
-import type { Channel, Command, Conversation, Login } from "../conversation.ts";
+import type { Channel, Command, Conversation, Handled, Login } from "../conversation.ts";
 import { MalformedPacket, PayloadReader } from "../payload.ts";
 import { Capability, Com } from "../protocol.ts";
 import { type ClientStatement, MAX_STATEMENT_BYTES, OPAQUE } from "../statements/client-statement.ts";
@@ -46,9 +46,11 @@ export class CachingConversation implements Conversation {
     this.#hasAttributes = (login.capabilities & Capability.queryAttributes) !== 0;
     this.#session = new ClientSession(login, channel, privileges, parts);
     privileges.noteRead();
+    if (privileges.needsGrantsAtLogin)
+      channel.ifIdle(async () => privileges.noteGrantsAtLogin(await this.#session.askGrants()));
   }
 
-  handle(command: Command): void | Promise<void> {
+  handle(command: Command): Handled {
     try {
       return this.#dispatch(command);
     } catch (error) {
@@ -62,7 +64,7 @@ export class CachingConversation implements Conversation {
     this.#session.end();
   }
 
-  #dispatch({ payload, isWhole }: Command): void | Promise<void> {
+  #dispatch({ payload, isWhole }: Command): Handled {
     const reader = new PayloadReader(payload);
     const code = reader.u8();
     switch (code) {
@@ -97,7 +99,7 @@ export class CachingConversation implements Conversation {
     }
   }
 
-  #query(sql: string, isUnusual: boolean, isRetry = false): void | Promise<void> {
+  #query(sql: string, isUnusual: boolean, isRetry = false): Handled {
     const { selects } = this.#parts;
     const session = this.#session;
     const statement = this.#read(sql);
@@ -105,7 +107,7 @@ export class CachingConversation implements Conversation {
     // The text is then read again, since the session's SQL mode decides what it means.
     if (!isRetry && selects.needsSettings(session, statement))
       return session.askSettings().then(() => this.#query(sql, isUnusual));
-    const retry = isRetry ? undefined : (): void | Promise<void> => this.#query(sql, isUnusual, true);
+    const retry = isRetry ? undefined : (): Handled => this.#query(sql, isUnusual, true);
     return selects.answer(session, { statement, period: session.state.period, isUnusual, retry });
   }
 
@@ -124,16 +126,16 @@ export class CachingConversation implements Conversation {
     this.#prepared.set(prepared.id, new PreparedStatement(preparation, this.#hasAttributes));
   }
 
-  #execute(prepared: PreparedStatement, payload: Buffer): void | Promise<void> {
+  #execute(prepared: PreparedStatement, payload: Buffer): Handled {
     const { selects } = this.#parts;
     const session = this.#session;
     const { sql, period, statement: asPrepared } = prepared.preparation;
     const execution = prepared.execute(payload);
     const isUnusual = payload.length > MAX_STATEMENT_BYTES;
-    const answer = (retry: (() => void | Promise<void>) | undefined): void | Promise<void> => {
+    const answer = (retry: (() => Handled) | undefined): Handled => {
       prepared.meaning ??= period.settings && this.#read(sql, period.settings.dialect);
       const statement = prepared.meaning ?? asPrepared;
-      if (statement.kind !== "select") return session.pass(statement, { payload: execution.toPass() }).then(() => {});
+      if (statement.kind !== "select") return session.pass(statement, { payload: execution.toPass() });
       return selects.answer(session, {
         statement,
         period,
@@ -143,7 +145,7 @@ export class CachingConversation implements Conversation {
         retry,
       });
     };
-    const begin = (): void | Promise<void> => answer(() => answer(undefined));
+    const begin = (): Handled => answer(() => answer(undefined));
     const asks = asPrepared.kind === "select" && selects.needsSettings(session, asPrepared);
     return asks ? session.askSettings().then(begin) : begin();
   }

@@ -63,6 +63,11 @@ export class SessionState {
     return !this.period.settings || this.status === undefined;
   }
 
+  /** Whether MySQL may hold a lock for the session, as it does on each table that an open transaction has read. */
+  get mayHoldLocks(): boolean {
+    return this.#stage !== Stage.untouched && this.#isInTransaction;
+  }
+
   get #autocommits(): boolean {
     return ((this.status ?? 0) & Status.autocommit) !== 0 && !this.#flagHidesAutocommitOff;
   }

@@ -4,7 +4,7 @@ import type { Body } from "../../../store/body.ts";
 import type { Privileges } from "../cache/privileges.ts";
 import { ONLY_ACCOUNTS, type UnloggedWrites } from "../cache/unlogged-writes.ts";
 import { NOTHING, type WriteReach } from "../cache/write-reach.ts";
-import type { Channel, Login, Reply } from "../conversation.ts";
+import type { Channel, Login, RelayOptions, Reply } from "../conversation.ts";
 import type { ClientStatement } from "../statements/client-statement.ts";
 import { KeepAlive } from "./keep-alive.ts";
 import { LookBack } from "./look-back.ts";
@@ -23,9 +23,7 @@ export interface SessionParts {
   readonly clock: Clock;
 }
 
-export interface PassOptions {
-  readonly payload?: Buffer;
-  readonly keepBytes?: number;
+export interface PassOptions extends Omit<RelayOptions, "canAbandon"> {
   /** Set for a SELECT of a shape that can be cached. */
   readonly readsTable?: boolean;
 }
@@ -76,6 +74,11 @@ export class ClientSession {
     return reply;
   }
 
+  /** Whether `answer` may be given this body. */
+  hasRoomFor(body: Body): boolean {
+    return this.#channel.hold(body.length);
+  }
+
   /** Answers the SELECT in hand from the cache. */
   answer(body: Body, settings: Settings): void {
     const beganTransaction = this.state.noteHit(settings);
@@ -116,7 +119,11 @@ export class ClientSession {
     if (traces === "variables") await this.askSettings();
     const grantee = state.period.settings?.grantee;
     if (grantee === undefined || !privileges.grantsAreDue(grantee, this.#parts.clock.now())) return;
-    await privileges.checkGrants(grantee, async () => rowsOf(await this.ask("SHOW GRANTS")).flat());
+    await privileges.checkGrants(grantee, () => this.askGrants());
+  }
+
+  async askGrants(): Promise<string[]> {
+    return rowsOf(await this.ask("SHOW GRANTS")).flat();
   }
 
   end(): void {

@@ -22,14 +22,14 @@ export interface StoredReply extends RowCounts {
   readonly packets: string;
 }
 
-/** Undefined if the reply may not be stored. `offset` is undefined if the statement's OFFSET is not known. */
+/** Changes the reply's packets. Undefined if the reply may not be stored. `offset` is undefined if the statement's OFFSET is not known. */
 export function toStored(reply: Reply, offset: number | undefined): Body | undefined {
   const { packets, rows, status = 0 } = reply;
   if (!packets || rows === undefined || reply.failed || reply.warnings > 0 || status & OF_ONE_RUN) return undefined;
   // Past the last row, nothing tells how many were skipped, which FOUND_ROWS() counts.
   if (offset === undefined || (offset > 0 && rows === 0)) return undefined;
   const flagsAt = payloadOffsets(packets).flatMap((at) => (packets[at] === FirstByte.eof ? at + FLAGS_AT : []));
-  return `${[rows, offset, ...flagsAt].join(" ")}\n${withFlags(Buffer.from(packets), flagsAt, Status.autocommit)}`;
+  return `${[rows, offset, ...flagsAt].join(" ")}\n${withFlags(packets, flagsAt, Status.autocommit)}`;
 }
 
 /** `status` has the flags that the session has after the statement. */

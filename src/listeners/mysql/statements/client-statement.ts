@@ -22,6 +22,9 @@ export interface SelectStatement extends Shaped {
   readonly kind: "select";
   /** All of the statement that can change its reply, which is all but the comments around it. */
   readonly text: string;
+  readonly textStart: number;
+  /** The same object for statements that were read from one template, so that what is found out for one serves all. */
+  readonly family: object;
   /** A sentence that says why its text alone keeps it from being cached. */
   readonly refusal: string | undefined;
   readonly locks: boolean;
@@ -196,6 +199,8 @@ function readSelect(sql: string, tokens: readonly Token[], words: readonly strin
     kind: "select",
     ...shapeOf(sql, tokens, words),
     text: hasCode ? sql : sql.slice(tokens[0]?.start, tokens.at(-1)?.end),
+    textStart: hasCode ? 0 : (tokens[0]?.start ?? 0),
+    family: {},
     refusal: refusals.find(([applies]) => applies)?.[1],
     locks,
     isOpaque: calls.kind === "unknown",

@@ -1,8 +1,11 @@
 import { LRUCache } from "lru-cache";
+import { Seen } from "../../../runtime/seen.ts";
 import type { Dialect } from "../../../sql/dialect.ts";
-import { type ClientStatement, readStatement } from "./client-statement.ts";
+import { type ClientStatement, MAX_STATEMENT_BYTES, readStatement } from "./client-statement.ts";
+import { outlineOf, Template } from "./template.ts";
 
 const MAX_BYTES = 16 << 20;
+const MAX_TEMPLATE_BYTES = 8 << 20;
 /** About what a statement that has been read takes: this much, and a few times its text. */
 const FIXED_BYTES = 500;
 
@@ -12,13 +15,36 @@ export class Statements {
     maxSize: MAX_BYTES,
     sizeCalculation: (_, sql) => FIXED_BYTES + sql.length * 4,
   });
+  /** By their outlines. */
+  readonly #templates = new LRUCache<string, { template: Template; dialect: Dialect; bytes: number }>({
+    maxSize: MAX_TEMPLATE_BYTES,
+    sizeCalculation: ({ bytes }) => bytes,
+  });
+  readonly #seen = new Seen();
 
   read(sql: string, database: string | undefined, dialect: Dialect): ClientStatement {
     const known = this.#known.get(sql);
     if (known && readsAlike(known.dialect, dialect)) return known.statement;
+    if (sql.length > MAX_STATEMENT_BYTES) return readStatement(sql, database, dialect);
+    const statement = this.#readUnknown(sql, database, dialect);
+    // What these two mean depends on the database. A text that comes only once would push out those that repeat.
+    const isWorthKeeping = statement.kind !== "write" && statement.kind !== "define" && this.#seen.isRepeat(sql);
+    if (isWorthKeeping) this.#known.set(sql, { statement, dialect });
+    return statement;
+  }
+
+  #readUnknown(sql: string, database: string | undefined, dialect: Dialect): ClientStatement {
+    const outline = outlineOf(sql);
+    const similar = this.#templates.get(outline);
+    const matched = similar && readsAlike(similar.dialect, dialect) ? similar.template.match(sql) : undefined;
+    if (matched) return matched;
     const statement = readStatement(sql, database, dialect);
-    // What these two mean depends on the database, and their texts seldom come again.
-    if (statement.kind !== "write" && statement.kind !== "define") this.#known.set(sql, { statement, dialect });
+    if (statement.kind === "select")
+      this.#templates.set(outline, {
+        template: new Template(sql, statement),
+        dialect,
+        bytes: FIXED_BYTES + sql.length * 8,
+      });
     return statement;
   }
 }

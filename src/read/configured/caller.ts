@@ -1,5 +1,5 @@
-import type { ReadRequest } from "./configured/request.ts";
-import { ReadError } from "./read-error.ts";
+import { ReadError } from "../read-error.ts";
+import type { ReadRequest } from "./request.ts";
 
 /** Whoever a read is for. It is asked before the costly steps, so that it can hold them back or call them off. */
 export interface Caller {

@@ -1,0 +1,113 @@
+import { hash } from "node:crypto";
+import { crc32 } from "node:zlib";
+import type { SqlConfig } from "../../../config/config.ts";
+import { SQL_CACHE } from "../../../config/sql.ts";
+import type { Weights } from "../../../database/weights.ts";
+import { type Arguments, guardsOfUse } from "../../../plan/shapes/shape-guards.ts";
+import type { Marks } from "../../../read/marks/marks.ts";
+import type { NearCache } from "../../../read/near-cache.ts";
+import { BOUNDED, type Filling, type Read, type RedisUse, type Wanted } from "../../../read/read.ts";
+import type { Tenant } from "../../../runtime/semaphore.ts";
+import type { Body } from "../../../store/body.ts";
+import type { EntryKey, EntryOwner } from "../../../store/entries.ts";
+import { guardNames } from "../../../store/guard-names.ts";
+import type { Names } from "../../../store/names.ts";
+import { type Dependencies, ENTRIES } from "./dependencies.ts";
+import type { ShapeCost } from "./shape-cost.ts";
+
+/** The least that a read may wait for a probe, or for another client's fill. Then it asks MySQL. */
+const LEAST_WAIT_MS = 100;
+/** A slow shape may wait this many times as long as its slowest recent read took. */
+const WAIT_PER_SLOWEST = 2;
+/** Redis may take this share of the time that MySQL would, up to a limit. */
+const REDIS_SHARE = 1 / 2;
+const MOST_REDIS_WAIT_MS = 1000;
+const TENANT: Tenant = { name: SQL_CACHE, resources: [SQL_CACHE] };
+
+export interface SelectReadsParts {
+  readonly config: SqlConfig;
+  readonly near: NearCache | undefined;
+  readonly names: Names;
+  readonly weights: Weights;
+  readonly marks: Marks;
+}
+
+/** A client's SELECT that memory has no answer for. */
+export interface Miss {
+  readonly wanted: Wanted;
+  readonly dependencies: Dependencies;
+  readonly cost: ShapeCost;
+  /** False if its result is unlikely to be asked for again. */
+  readonly isWorthKeeping: boolean;
+  /** False if its session may hold a lock, which another client's fill could be waiting for. */
+  readonly mayJoin: boolean;
+  readonly args: () => Arguments;
+  /** Runs it on the client's own connection. Gives the reply if that may be kept. */
+  run(filling: Filling): Promise<Body | undefined>;
+}
+
+/** Turns the SELECTs of clients into reads, and decides where their results are kept. */
+export class SelectReads {
+  readonly #parts: SelectReadsParts;
+  readonly #owner: EntryOwner;
+
+  constructor(parts: SelectReadsParts) {
+    this.#parts = parts;
+    this.#owner = { id: ENTRIES.id, cache: { name: SQL_CACHE, ttlMs: parts.config.ttlMs } };
+  }
+
+  /** Undefined while a write that skipped the binlog keeps the read away from the cache. */
+  notBefore({ tables }: Dependencies, now: number): number | undefined {
+    const { config, marks } = this.#parts;
+    const writtenUntil = marks.writtenUntil(tables);
+    if (writtenUntil === Number.POSITIVE_INFINITY && marks.hasUnlogged(tables)) return undefined;
+    return Math.max(writtenUntil, config.consistency === "strong" ? now : BOUNDED);
+  }
+
+  readOf(miss: Miss, now: number): Read {
+    const { wanted, cost } = miss;
+    const redis = this.#redisUseOf(cost);
+    const waitMs = Math.max(LEAST_WAIT_MS, WAIT_PER_SLOWEST * cost.slowestMs);
+    return {
+      id: wanted.id,
+      dependencies: wanted.dependencies,
+      notBefore: wanted.notBefore,
+      deadline: now + waitMs,
+      mayJoin: miss.mayJoin,
+      locate: () => this.#locate(miss, redis !== undefined),
+      fill: {
+        cache: SQL_CACHE,
+        redis: miss.isWorthKeeping ? redis : undefined,
+        run: async (filling) => {
+          const body = await miss.run(filling);
+          return body === undefined ? undefined : filling.keep({ body, lifeMs: this.#parts.config.ttlMs });
+        },
+        fingerprintOf: (body) => crc32(body),
+      },
+    };
+  }
+
+  /** A trip to Redis costs more than a cheap query, so only slow results go there, and those that memory cannot hold. */
+  #redisUseOf(cost: ShapeCost): RedisUse | undefined {
+    const fitsMemory = cost.bytes < (this.#parts.near?.maxItemBytes ?? 0);
+    if (fitsMemory && !cost.isSlow) return undefined;
+    const worthMs = Math.min(cost.usualMs * REDIS_SHARE, MOST_REDIS_WAIT_MS);
+    return { waitMs: fitsMemory ? worthMs : Math.max(worthMs, LEAST_WAIT_MS), expectLarge: () => TENANT };
+  }
+
+  /** A shared rule's space is its id, so the names of the guards do not depend on what the tailer covers. */
+  async #locate({ wanted, dependencies, args }: Miss, isInRedis: boolean): Promise<EntryKey> {
+    const { names } = this.#parts;
+    const definition = this.#owner;
+    // Every bucket's broadcasts name all guards, so a value that is only in memory can follow the first bucket.
+    const entry = isInRedis ? names.entry(definition.id, [hash("sha256", wanted.id, "base64url")]) : wanted.id;
+    const bucket = isInRedis ? names.bucketOf(entry) : 0;
+    const values = args();
+    const spaces = dependencies.uses.flatMap((use) => {
+      const { id, guarding } = use.definition;
+      return guarding ? { space: id, guarding, guards: guardsOfUse(use, values) } : [];
+    });
+    const guards = await guardNames(bucket, spaces, this.#parts);
+    return { definition, space: definition.id, bucket, entry, variant: "", guards };
+  }
+}

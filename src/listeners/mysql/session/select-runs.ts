@@ -1,0 +1,50 @@
+import { SQL_CACHE } from "../../../config/sql.ts";
+import type { Clock } from "../../../runtime/clock.ts";
+import type { Metrics } from "../../../runtime/metrics.ts";
+import type { BypassReason } from "../cache/bypass.ts";
+import type { Shape } from "../cache/shape.ts";
+import type { Reply } from "../conversation.ts";
+import type { Select } from "./select.ts";
+import type { ClientSession, PassOptions } from "./session.ts";
+
+/** A SELECT that is waiting for its answer. */
+export interface InHand {
+  readonly session: ClientSession;
+  readonly select: Select;
+  readonly shape: Shape;
+}
+
+/** Runs SELECTs on their clients' own connections, and keeps count of what that takes. */
+export class SelectRuns {
+  readonly #clock: Clock;
+  readonly #metrics: Metrics;
+
+  constructor(clock: Clock, metrics: Metrics) {
+    this.#clock = clock;
+    this.#metrics = metrics;
+  }
+
+  /** `readsTable` is for a SELECT of a shape that can be cached. */
+  bypass(inHand: InHand, reason: BypassReason, readsTable: boolean): Promise<unknown> {
+    this.countBypass(inHand.shape, reason);
+    return this.pass(inHand, { readsTable });
+  }
+
+  async pass({ session, select, shape }: InHand, options: PassOptions): Promise<Reply> {
+    const { statement, execution } = select;
+    if (execution?.earlier) await session.ask(execution.earlier);
+    const startedAt = this.#clock.now();
+    const reply = await session.pass(statement, execution ? { ...options, payload: execution.toPass() } : options);
+    const endedAt = this.#clock.now();
+    shape.counts.noteMysqlTime(endedAt - startedAt);
+    if (!reply.failed) shape.cost.noteMysqlRead(startedAt, endedAt, reply.bytes);
+    return reply;
+  }
+
+  countBypass(shape: Shape, reason: BypassReason): void {
+    const metrics = this.#metrics;
+    shape.counts.lastBypass = reason;
+    metrics.countRead(SQL_CACHE, "bypass");
+    metrics.sqlBypasses.set(reason, (metrics.sqlBypasses.get(reason) ?? 0) + 1);
+  }
+}
