@@ -1,13 +1,15 @@
-import { type Document, isAlias, isMap, isNode, isScalar, isSeq, Scalar, visit, type YAMLMap } from "yaml";
+import { type Document, isMap, isNode, isScalar, isSeq, Scalar, visit, type YAMLMap } from "yaml";
+import { Anchors } from "./anchors.ts";
 import { Fault, FILE_START, type Findings, type Path, type TextPosition } from "./findings.ts";
 import { parseYaml } from "./syntax.ts";
 
-/** The limit for yaml's own estimate of how often aliases repeat a value. */
-const MAX_ALIAS_COUNT = 1_000_000;
+/**
+ * Bounds the work of converting a file, in which unused anchors and overridden keys count too. yaml's own limit alone
+ * would not, since it takes no account of how many keys each merge copies.
+ */
+const MAX_CONVERTED_VALUES = 1_000_000;
 
 type PositionOf = (node: unknown) => TextPosition;
-/** Gives the node that an alias stands for, or undefined if there is none. Any other node is returned as it is. */
-type Resolve = (node: unknown) => unknown;
 
 export const TOO_LARGE = new Fault(
   "config-too-large",
@@ -25,26 +27,14 @@ export function readDocument(source: string, findings: Findings): unknown {
   if (!parsed) return undefined;
   const { document, lines } = parsed;
   const positionOf: PositionOf = (node) => lines.linePos((isNode(node) && node.range?.[0]) || 0);
-  // yaml notes the order of anchors and aliases in the context when it first resolves one. Sharing it saves a search
-  // of the document for each alias, and keeps the aliases valid when `mergeKeysFirst` moves them above their anchors.
-  const context = {
-    doc: document,
-    anchors: new Map(),
-    keep: true,
-    mapAsMap: true,
-    mapKeyWarned: false,
-    maxAliasCount: MAX_ALIAS_COUNT,
-  };
-  const resolve: Resolve = (node) => (isAlias(node) ? node.resolve(document, context) : node);
   try {
-    prepare(document, resolve, positionOf);
+    const anchors = new Anchors(document);
+    prepare(document, anchors, positionOf);
+    if (anchors.countValues() > MAX_CONVERTED_VALUES) return TOO_LARGE;
     mergeKeysFirst(document);
-    // Drops what yaml converted before the keys were moved.
-    context.anchors.clear();
-    const data: unknown = document.contents?.toJSON(null, context) ?? null;
-    // Looking up positions must not count against the limit.
-    context.maxAliasCount = -1;
-    findings.locate = locator(document, resolve, positionOf);
+    anchors.putAboveAliases();
+    const data: unknown = document.toJS({ mapAsMap: true, maxAliasCount: MAX_CONVERTED_VALUES });
+    findings.locate = locator(document, anchors, positionOf);
     return data;
   } catch (error) {
     // yaml throws a ReferenceError at its alias limit, and overflows the stack on a map that merges itself.
@@ -54,18 +44,18 @@ export function readDocument(source: string, findings: Findings): unknown {
 }
 
 /** Makes the nodes convert to what was typed, and puts a `Fault` in place of each mistake. */
-function prepare(document: Document, resolve: Resolve, positionOf: PositionOf): void {
+function prepare(document: Document, anchors: Anchors, positionOf: PositionOf): void {
   visit(document, {
     Scalar: (role, node) => {
       if (role !== "key" && node.source !== undefined) node.value = typedValue(node, node.source);
     },
     Pair: (_, pair) => {
-      if (!isMergeKey(pair.key) || mergeSources(pair.value, resolve).every(isMap)) return;
+      if (!isMergeKey(pair.key) || mergeSources(pair.value, anchors).every(isMap)) return;
       const message = '"<<" takes an alias of a map whose anchor stands above it, or a list of those.';
       pair.key = new Scalar(new Fault("config-syntax", message, "Check the anchor's name.", positionOf(pair.key)));
     },
     Alias: (_, alias) => {
-      if (resolve(alias)) return undefined;
+      if (anchors.resolve(alias)) return undefined;
       const message = 'A value that starts with "*" is a YAML alias, and no anchor above has this name.';
       const fault = new Fault("config-syntax", message, "Define the anchor first, or put the value in quotes.");
       return Object.assign(new Scalar(fault), { range: alias.range });
@@ -111,13 +101,13 @@ function prepareKeys(map: YAMLMap, positionOf: PositionOf): void {
 }
 
 /** Finds where a path's key or list item is written. A missing one takes the position of what should hold it. */
-function locator(document: Document, resolve: Resolve, positionOf: PositionOf): (path: Path) => TextPosition {
+function locator(document: Document, anchors: Anchors, positionOf: PositionOf): (path: Path) => TextPosition {
   const find = (holder: unknown, step: Path[number]): { key: unknown; value: unknown } | undefined => {
-    const node = resolve(holder);
+    const node = anchors.resolve(holder);
     if (isSeq(node) && typeof step === "number") return { key: node.items[step], value: node.items[step] };
     if (!isMap(node)) return undefined;
     const own = node.items.find(({ key }) => isScalar(key) && key.value === step);
-    const inherited = node.items.flatMap(({ key, value }) => (isMergeKey(key) ? mergeSources(value, resolve) : []));
+    const inherited = node.items.flatMap(({ key, value }) => (isMergeKey(key) ? mergeSources(value, anchors) : []));
     return own ?? inherited.map((source) => find(source, step)).find(Boolean);
   };
   return (path) => {
@@ -135,7 +125,7 @@ function isMergeKey(key: unknown): boolean {
   return isScalar(key) && key.value === "<<";
 }
 
-function mergeSources(value: unknown, resolve: Resolve): unknown[] {
-  const node = resolve(value);
-  return isSeq(node) ? node.items.map(resolve) : [node];
+function mergeSources(value: unknown, anchors: Anchors): unknown[] {
+  const node = anchors.resolve(value);
+  return isSeq(node) ? node.items.map((item) => anchors.resolve(item)) : [node];
 }

@@ -382,6 +382,31 @@ describe("files as people save them", () => {
     expect(JSON.stringify(cache)).toContain('"emptyBody":{"merged":"1","own":"1"}');
   });
 
+  test("an alias means the anchor above it, though a merge that is put first has an anchor of the same name", () => {
+    const body = "{ first: &n 1, second: *n, <<: { merged: &n 2 }, third: *n }";
+    const [cache] = good(`${APP}    origin: http://h/{id}\n    emptyBody: ${body}\n`).caches;
+    expect(JSON.stringify(cache)).toContain('"emptyBody":{"merged":"2","first":"1","second":"1","third":"2"}');
+  });
+
+  test.for([
+    ["lists", 30, (aliases: string) => `[${aliases}]`],
+    ["merges", 30, (aliases: string) => `{ <<: [${aliases}] }`],
+    ["a few merges of many keys", 4, (aliases: string) => `{ <<: [${aliases}] }`],
+  ] as const)("aliases that multiply through %s are refused, even if unused", ([, levels, wrap]) => {
+    const keys = Array.from({ length: 300 }, (_, index) => `k${index}: v`).join(", ");
+    const anchors = Array.from(
+      { length: levels },
+      (_, level) => `x-${level + 1}: &a${level + 1} ${wrap(`*a${level} , `.repeat(9))}\n`,
+    );
+    expect(bad(`x-0: &a0 { ${keys} }\n${anchors.join("")}${BASE}`)).toEqual([
+      expect.stringContaining("config-too-large"),
+    ]);
+  });
+
+  test("an anchor that holds both itself and a mistaken merge is reported, and does not end the process", () => {
+    expect(bad(`${BASE}log: &a { level: *a, <<: 1 }\n`)).toContainEqual(expect.stringContaining("config-too-large"));
+  });
+
   test("an anchor's mistakes are reported where they are written, and only if it is used", () => {
     const anchor = "x-a: &a\n  ttl: 5\n  ttl: 6s\n  lock: *nothing\n  <<: 1\n";
     expect(load(anchor + BASE).problems).toEqual([]);
