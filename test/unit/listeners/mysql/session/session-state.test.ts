@@ -1,0 +1,263 @@
+// When a session may use the cache, as told from its statements and the status flags of their replies.
+
+import { describe, expect, test } from "vitest";
+import { Status } from "../../../../../src/listeners/mysql/protocol.ts";
+import { SessionState } from "../../../../../src/listeners/mysql/session/session-state.ts";
+import type { Settings } from "../../../../../src/listeners/mysql/session/settings.ts";
+import { readStatement } from "../../../../../src/listeners/mysql/statements/client-statement.ts";
+import { DEFAULT_DIALECT, dialectOf } from "../../../../../src/sql/dialect.ts";
+
+const IDLE = Status.autocommit;
+const AUTOCOMMIT_OFF = 0;
+const IN_TRANSACTION = Status.autocommit | Status.inTransaction;
+const IN_READ_ONLY = IN_TRANSACTION | Status.inReadOnlyTransaction;
+const LOGIN = { database: "shop", status: IDLE, serverVersion: "8.4.0" };
+
+function settingsWith(changes: Partial<Settings> = {}): Settings {
+  return {
+    fingerprint: "first",
+    initRunsCode: false,
+    allowCaching: true,
+    database: "shop",
+    dialect: DEFAULT_DIALECT,
+    utf8Bytes: 4,
+    server: { id: "server", boot: 0 },
+    idleTimeoutMs: 60_000,
+    grantee: "app",
+    autocommit: true,
+    logsWrites: true,
+    isolation: "REPEATABLE-READ",
+    readOnly: false,
+    ...changes,
+  };
+}
+
+/** A session whose settings have been asked for. */
+function session(settings = settingsWith(), status: number = IDLE): SessionState {
+  const state = new SessionState(LOGIN);
+  state.noteSettings(settings, status);
+  return state;
+}
+
+/** Notes a statement that MySQL has answered with these status flags, or with an error. */
+function run(state: SessionState, sql: string, answer: number | "error" = IDLE, mayHaveWritten = false): SessionState {
+  const [failed, status] = answer === "error" ? [true, undefined] : [false, answer];
+  const reply = { failed, status, warnings: 0, results: 1, rows: undefined, prepared: undefined, packets: undefined };
+  state.note(readStatement(sql, state.database, state.dialect), reply, mayHaveWritten);
+  return state;
+}
+
+describe("settings", () => {
+  test("are needed first, since init_connect may have outdated the login's flags", () => {
+    expect(new SessionState(LOGIN)).toMatchObject({ needsSettings: true, status: undefined, defersWrites: false });
+    expect(session()).toMatchObject({ needsSettings: false, status: IDLE, obstacle: undefined });
+  });
+
+  test.for([
+    "SET time_zone = '+08:00'",
+    "SET NAMES latin1",
+    "SET ROLE ALL",
+    "USE other",
+    "DROP DATABASE shop",
+    "ANALYZE TABLE t",
+  ])("are asked for again after %s", (sql) => {
+    expect(run(session(), sql)).toMatchObject({ needsSettings: true, obstacle: undefined });
+  });
+
+  test.for([
+    "SELECT a FROM t",
+    "UPDATE t SET a = 1",
+    "SET @a = 1",
+    "SET autocommit = 1",
+    "ALTER TABLE t FORCE",
+    "COMMIT",
+  ])("still hold after %s", (sql) => {
+    expect(run(session(), sql).needsSettings).toBe(false);
+  });
+
+  test("are asked for again after an error, which has no status flags", () => {
+    expect(run(session(), "SELECT a FROM t", "error").needsSettings).toBe(true);
+  });
+
+  test("stay with the statements that were prepared under them", () => {
+    const state = session();
+    const { period } = state;
+    state.noteSettings(settingsWith(), IDLE);
+    expect(state.period).toBe(period);
+    state.noteSettings(settingsWith({ fingerprint: "second" }), IDLE);
+    expect([period.settings?.fingerprint, state.period.settings?.fingerprint]).toEqual(["first", "second"]);
+  });
+
+  test("follow SET SESSION TRANSACTION with no round trip, unless MySQL refuses it", () => {
+    const state = run(session(), "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED");
+    run(state, "SET SESSION TRANSACTION READ ONLY");
+    run(state, "SET SESSION TRANSACTION ISOLATION LEVEL SERIALIZABLE", "error");
+    expect(state.period.settings).toMatchObject({ isolation: "READ-COMMITTED", readOnly: true });
+  });
+
+  test("cover each variable that MySQL has let the session set", () => {
+    const state = run(session(), "SET SESSION Sql_Mode = '', @own = 1, autocommit = 1");
+    expect([...run(state, "SET misspelt = 1", "error").variables]).toEqual(["sql_mode"]);
+  });
+
+  test("give the dialect, and until then the flags tell how strings end", () => {
+    const state = new SessionState({ ...LOGIN, status: IDLE | Status.noBackslashEscapes });
+    expect(state.dialect.backslashEscapes).toBe(false);
+    expect(run(state, "SET sql_mode = 'ANSI_QUOTES'").dialect.backslashEscapes).toBe(true);
+    state.noteSettings(settingsWith({ dialect: dialectOf("ANSI_QUOTES") }), IDLE);
+    expect(state.dialect.ansiQuotes).toBe(true);
+  });
+});
+
+test("the database follows a USE that succeeds, and is unknown after a statement that could do anything", () => {
+  const state = session();
+  expect(run(state, "USE missing", "error").database).toBe("shop");
+  expect(run(state, "USE other").database).toBe("other");
+  expect(run(state, "CALL p()").database).toBeUndefined();
+});
+
+describe("a session stays away from the cache", () => {
+  test.for(["CREATE TEMPORARY TABLE t (a INT)", "CALL p()", "EXECUTE s", "FLUSH STATUS"])(
+    "for good after %s",
+    (sql) => {
+      const state = run(run(session(), sql), "ROLLBACK");
+      state.noteSettings(settingsWith(), IDLE);
+      expect(state.obstacle).toBe("session");
+    },
+  );
+
+  test("once it has set more than 100 different variables", () => {
+    const state = session();
+    for (let index = 0; index < 100; index++) run(state, `SET v${index} = 1`);
+    expect(run(state, "SET v0 = 2").obstacle).toBeUndefined();
+    expect(run(state, "SET v100 = 1").obstacle).toBe("session");
+  });
+
+  test("from LOCK TABLES until an UNLOCK succeeds", () => {
+    const state = session();
+    expect(run(state, "LOCK TABLES t READ").obstacle).toBe("session");
+    expect(run(state, "UNLOCK TABLES", "error").obstacle).toBe("session");
+    expect(run(state, "UNLOCK TABLES").obstacle).toBeUndefined();
+  });
+
+  test("from SET TRANSACTION until the end of the transaction that it concerns", () => {
+    const state = session();
+    expect(run(state, "SET TRANSACTION ISOLATION LEVEL SERIALIZABLE").obstacle).toBe("transaction");
+    expect(run(state, "BEGIN", IN_TRANSACTION).obstacle).toBe("transaction");
+    expect(run(state, "COMMIT AND CHAIN", IN_TRANSACTION).obstacle).toBe("transaction");
+    expect(run(state, "COMMIT").obstacle).toBeUndefined();
+  });
+
+  test.for<[string, boolean]>([
+    ["UPDATE t SET a = 1", true],
+    ["SELECT a FROM t FOR UPDATE", false],
+    ["SELECT f()", false],
+    ["SELECT a FROM view_that_writes", true],
+    ["SET time_zone = '+08:00'", false],
+  ])("for the rest of a transaction that has run %s", ([sql, mayHaveWritten]) => {
+    const state = run(session(), "BEGIN", IN_TRANSACTION);
+    expect(run(state, sql, IN_TRANSACTION, mayHaveWritten).obstacle).toBe("transaction");
+    expect(run(state, "ROLLBACK TO s", IN_TRANSACTION).obstacle).toBe("transaction");
+    expect(run(state, "COMMIT").obstacle).toBeUndefined();
+  });
+
+  test.for([
+    ["is still open", IN_TRANSACTION, "transaction"],
+    ["was rolled back", IDLE, undefined],
+  ] as const)("after a failed write, until it is known whether the transaction %s", ([, status, obstacle]) => {
+    const state = run(run(session(), "BEGIN", IN_TRANSACTION), "UPDATE t SET a = 1", "error", true);
+    expect(state).toMatchObject({ obstacle: undefined, needsSettings: true });
+    state.noteSettings(settingsWith(), status);
+    expect(state.obstacle).toBe(obstacle);
+  });
+});
+
+describe("a read", () => {
+  test.for<[string, string, number, boolean, string | undefined]>([
+    ["outside a transaction hits and fills", "SERIALIZABLE", IDLE, false, "hit-or-fill"],
+    ["that could see uncommitted rows goes to MySQL", "READ-UNCOMMITTED", IDLE, true, undefined],
+    ["under READ COMMITTED hits and fills in a transaction", "READ-COMMITTED", IN_TRANSACTION, false, "hit-or-fill"],
+    ["from a snapshot goes to MySQL if its transaction may write", "REPEATABLE-READ", IN_TRANSACTION, true, undefined],
+    ["with autocommit off counts as in a transaction", "REPEATABLE-READ", AUTOCOMMIT_OFF, true, undefined],
+    ["in a read-only transaction goes to MySQL by default", "REPEATABLE-READ", IN_READ_ONLY, false, undefined],
+    [
+      "in a read-only transaction hits and fills if that is allowed",
+      "REPEATABLE-READ",
+      IN_READ_ONLY,
+      true,
+      "hit-or-fill",
+    ],
+    ["that would lock rows goes to MySQL", "SERIALIZABLE", IN_READ_ONLY, true, undefined],
+  ])("%s", ([, isolation, status, readOnlyTransactions, access]) => {
+    const settings = settingsWith({ isolation });
+    expect(session(settings, status).access(settings, readOnlyTransactions)).toBe(access);
+  });
+
+  test.for(["SELECT a FROM t", "SHOW TABLES", "START TRANSACTION READ ONLY, WITH CONSISTENT SNAPSHOT"])(
+    "does not fill from the snapshot that %s may have taken",
+    (sql) => {
+      const settings = settingsWith();
+      const state = run(session(settings), "START TRANSACTION READ ONLY", IN_READ_ONLY);
+      expect(run(state, sql, IN_READ_ONLY).access(settings, true)).toBe("hit");
+      run(run(state, "COMMIT"), "START TRANSACTION READ ONLY", IN_READ_ONLY);
+      expect(state.access(settings, true)).toBe("hit-or-fill");
+    },
+  );
+
+  test("goes by the access mode of the open transaction, and by the session's only before one is open", () => {
+    const settings = settingsWith({ autocommit: false, readOnly: true });
+    const state = session(settings, AUTOCOMMIT_OFF);
+    expect(state.access(settings, true)).toBe("hit-or-fill");
+    expect(run(state, "START TRANSACTION READ WRITE", Status.inTransaction).access(settings, true)).toBeUndefined();
+  });
+});
+
+describe("a hit", () => {
+  test("begins no transaction under autocommit", () => {
+    const state = session();
+    expect([state.noteHit(settingsWith()), state.status]).toEqual([false, IDLE]);
+  });
+
+  test.for([
+    [false, Status.inTransaction],
+    [true, Status.inTransaction | Status.inReadOnlyTransaction],
+  ] as const)(
+    "with autocommit off begins one transaction, which outlasts a query for the settings (read-only: %s)",
+    ([readOnly, status]) => {
+      const settings = settingsWith({ autocommit: false, readOnly });
+      const state = session(settings, AUTOCOMMIT_OFF);
+      expect([state.noteHit(settings), state.noteHit(settings)]).toEqual([true, false]);
+      state.noteSettings(settings, AUTOCOMMIT_OFF);
+      expect(state.status).toBe(status);
+    },
+  );
+});
+
+test("under a global autocommit=0, the variable counts and not the flag, until the session sets the variable", () => {
+  const settings = settingsWith({ autocommit: false });
+  const state = session(settings, IDLE);
+  expect([state.access(settings, true), state.defersWrites]).toEqual([undefined, true]);
+  expect(run(state, "SET autocommit = 1")).toMatchObject({ needsSettings: true, defersWrites: false });
+});
+
+test.for<[string, number | "error", boolean]>([
+  ["BEGIN", IN_TRANSACTION, true],
+  ["SET autocommit = 0", AUTOCOMMIT_OFF, true],
+  ["COMMIT", IDLE, false],
+  ["UPDATE t SET a = 1", "error", false],
+  ["LOCK TABLES t WRITE", Status.inTransaction, false],
+])("a write counts as deferred only if it certainly cannot commit: after %s (%s)", ([sql, answer, defersWrites]) => {
+  expect(run(session(), sql, answer).defersWrites).toBe(defersWrites);
+});
+
+test.for<[string, number | "error", boolean, boolean]>([
+  ["SET sql_log_bin = 0", IDLE, false, true],
+  ["SET sql_log_bin = @saved", IDLE, false, true],
+  ["SET sql_log_bin = 0; SELECT 1", "error", false, true],
+  ["SET sql_log_bin = 0", "error", false, false],
+  ["SET sql_log_bin = 1", IDLE, true, false],
+  ["SET sql_log_bin = 1", "error", true, true],
+])("the binlog counts as skipped whenever it may be off: after %s (%s)", ([sql, answer, before, after]) => {
+  const state = session(settingsWith({ logsWrites: !before }));
+  expect(run(state, sql, answer).skipsBinlog).toBe(after);
+});
