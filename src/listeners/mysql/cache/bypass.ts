@@ -9,7 +9,7 @@ export const BYPASS_REASONS = {
   server: "Its connection is not to the server that the tailer follows.",
   protocol:
     "It has a cursor, long data, query attributes or a bound TIME, or it keeps other settings or parameter types.",
-  busy: "The wait for a write, for Redis or for another client's fill took too long.",
+  busy: "Another client's run of it took too long or gave nothing to keep, or there was no room for its reply.",
   result: "Its reply has an error or a warning, or is larger than 1 MiB.",
 } as const;
 

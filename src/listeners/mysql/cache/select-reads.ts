@@ -12,6 +12,7 @@ import type { Body } from "../../../store/body.ts";
 import type { EntryKey, EntryOwner } from "../../../store/entries.ts";
 import { guardNames } from "../../../store/guard-names.ts";
 import type { Names } from "../../../store/names.ts";
+import { MAX_STORED_BYTES } from "../session/stored-reply.ts";
 import { type Dependencies, ENTRIES } from "./dependencies.ts";
 import type { ShapeCost } from "./shape-cost.ts";
 
@@ -89,7 +90,7 @@ export class SelectReads {
 
   /** A trip to Redis costs more than a cheap query, so only slow results go there, and those that memory cannot hold. */
   #redisUseOf(cost: ShapeCost): RedisUse | undefined {
-    const fitsMemory = cost.bytes < (this.#parts.near?.maxItemBytes ?? 0);
+    const fitsMemory = Math.min(cost.bytes, MAX_STORED_BYTES) < (this.#parts.near?.maxItemBytes ?? 0);
     if (fitsMemory && !cost.isSlow) return undefined;
     const worthMs = Math.min(cost.usualMs * REDIS_SHARE, MOST_REDIS_WAIT_MS);
     return { waitMs: fitsMemory ? worthMs : Math.max(worthMs, LEAST_WAIT_MS), expectLarge: () => TENANT };
