@@ -40,3 +40,20 @@ test("every file that the architecture page names exists", () => {
   for (const file of named)
     expect(readFileSync(join(SRC, file.endsWith(".lua") ? ".." : "", file))).not.toHaveLength(0);
 });
+
+test("no file imports itself through others, not even for a type", () => {
+  const importsOf = (from: string) =>
+    imports
+      .filter(({ file, target }) => file === from && target.startsWith("."))
+      .map(({ target }) => join(dirname(from), target));
+  const circles: string[] = [];
+  const visited = new Set<string>();
+  const visit = (file: string, path: readonly string[]): void => {
+    if (path.includes(file)) circles.push([...path.slice(path.indexOf(file)), file].join(" -> "));
+    if (visited.has(file)) return;
+    visited.add(file);
+    for (const target of importsOf(file)) visit(target, [...path, file]);
+  };
+  for (const { file } of imports) visit(file, []);
+  expect(circles).toEqual([]);
+});

@@ -5,7 +5,7 @@ import type { ShapeReport } from "../../../runtime/api-types.ts";
 import type { Clock } from "../../../runtime/clock.ts";
 import { fromUtf8 } from "../../../sql/byte-text.ts";
 import type { Dialect } from "../../../sql/dialect.ts";
-import type { SelectStatement } from "../statements/client-statement.ts";
+import type { SelectStatement } from "../statements/kinds.ts";
 import { BYPASS_REASONS } from "./bypass.ts";
 import { Shape, type ShapeParts } from "./shape.ts";
 

@@ -11,7 +11,7 @@ import { type TableName, tableId } from "../../../schema/table.ts";
 import { fromUtf8 } from "../../../sql/byte-text.ts";
 import type { Source } from "../../../sql/sources.ts";
 import { quoteName } from "../../../sql/tokens.ts";
-import type { ClientStatement } from "../statements/client-statement.ts";
+import type { ClientStatement } from "../statements/kinds.ts";
 import type { UseSchemaSession } from "./analyst.ts";
 import { SCHEMA_DEFINITION } from "./shape.ts";
 

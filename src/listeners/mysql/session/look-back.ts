@@ -1,5 +1,5 @@
 import type { Reply } from "../conversation.ts";
-import type { ClientStatement } from "../statements/client-statement.ts";
+import type { ClientStatement } from "../statements/kinds.ts";
 
 const SIXTEEN_ROWS = `(${Array.from({ length: 16 }, () => "SELECT 1").join(" UNION ALL ")})`;
 /** These leave the count of FOUND_ROWS as it is. */

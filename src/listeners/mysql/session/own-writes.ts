@@ -1,7 +1,7 @@
 import { EVERYTHING, type Marked, SCHEMA } from "../../../read/marks/marks.ts";
 import { tableId } from "../../../schema/table.ts";
 import { Status } from "../protocol.ts";
-import type { ClientStatement } from "../statements/client-statement.ts";
+import type { ClientStatement } from "../statements/kinds.ts";
 import type { SessionState } from "./session-state.ts";
 
 /** A transaction that writes more tables than this marks everything. */

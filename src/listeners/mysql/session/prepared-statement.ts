@@ -1,6 +1,6 @@
 import type { Literal } from "../../../sql/literals.ts";
 import { PayloadReader } from "../payload.ts";
-import type { ClientStatement } from "../statements/client-statement.ts";
+import type { ClientStatement } from "../statements/kinds.ts";
 import { readTypes, readValues } from "./bound-values.ts";
 import type { ParameterTypes } from "./parameter-types.ts";
 import type { Period } from "./session-state.ts";

@@ -1,7 +1,7 @@
 import type { Arguments } from "../../../plan/shapes/shape-guards.ts";
 import { type Literal, type Slot, UNKNOWN } from "../../../sql/literals.ts";
 import type { Handled } from "../conversation.ts";
-import type { SelectStatement } from "../statements/client-statement.ts";
+import type { SelectStatement } from "../statements/kinds.ts";
 import type { Execution, Preparation } from "./prepared-statement.ts";
 import type { Period } from "./session-state.ts";
 import type { Settings } from "./settings.ts";

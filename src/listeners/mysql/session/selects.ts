@@ -9,7 +9,7 @@ import { schemaVersionIn } from "../cache/shape.ts";
 import type { Shapes } from "../cache/shapes.ts";
 import type { Handled } from "../conversation.ts";
 import { Com } from "../protocol.ts";
-import type { SelectStatement } from "../statements/client-statement.ts";
+import type { SelectStatement } from "../statements/kinds.ts";
 import { familyOf } from "./bound-values.ts";
 import type { CachedSelects } from "./cached-selects.ts";
 import { closingOf } from "./own-commands.ts";

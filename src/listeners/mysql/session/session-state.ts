@@ -2,7 +2,7 @@ import { type Dialect, dialectOf } from "../../../sql/dialect.ts";
 import type { BypassReason } from "../cache/bypass.ts";
 import type { Login, Reply } from "../conversation.ts";
 import { Status } from "../protocol.ts";
-import type { ClientStatement } from "../statements/client-statement.ts";
+import type { ClientStatement } from "../statements/kinds.ts";
 import type { Settings } from "./settings.ts";
 
 /** A session that sets more different variables than this is no longer followed. */

@@ -5,7 +5,7 @@ import type { Privileges } from "../cache/privileges.ts";
 import { ONLY_ACCOUNTS, type UnloggedWrites } from "../cache/unlogged-writes.ts";
 import { NOTHING, type WriteReach } from "../cache/write-reach.ts";
 import type { Channel, Login, RelayOptions, Reply } from "../conversation.ts";
-import type { ClientStatement } from "../statements/client-statement.ts";
+import type { ClientStatement } from "../statements/kinds.ts";
 import { KeepAlive } from "./keep-alive.ts";
 import { LookBack } from "./look-back.ts";
 import { queryOf, rowsOf } from "./own-commands.ts";

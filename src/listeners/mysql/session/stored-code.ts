@@ -1,5 +1,5 @@
 import type { Reply } from "../conversation.ts";
-import type { ClientStatement } from "../statements/client-statement.ts";
+import type { ClientStatement } from "../statements/kinds.ts";
 import { rowsOf } from "./own-commands.ts";
 
 /** MariaDB counts temporary tables apart. MySQL counts them with all others. */

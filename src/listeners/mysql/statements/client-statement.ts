@@ -6,65 +6,16 @@ import type { TableName } from "../../../schema/table.ts";
 import { isAscii } from "../../../sql/byte-text.ts";
 import { callsIn } from "../../../sql/calls.ts";
 import type { Dialect } from "../../../sql/dialect.ts";
-import { type Shaped, shapeOf } from "../../../sql/literals.ts";
+import { shapeOf } from "../../../sql/literals.ts";
 import { type Source, sourcesIn } from "../../../sql/sources.ts";
 import { keyword, mayBeName, type Token, tokenizeAs } from "../../../sql/tokens.ts";
-import { type BinlogSwitch, binlogSwitchIn } from "./binlog-switch.ts";
-import { readSet, type SetStatement } from "./set-statement.ts";
+import { binlogSwitchIn } from "./binlog-switch.ts";
+import { type ClientStatement, type DefineStatement, type LookBack, OPAQUE, type SelectStatement } from "./kinds.ts";
+import { readSet } from "./set-statement.ts";
 
 /** Of a longer statement, only the first word is read. */
 export const MAX_STATEMENT_BYTES = 256 << 10;
 
-/** What a statement asks about the one before it. */
-export type LookBack = "found-rows" | "diagnostics";
-
-export interface SelectStatement extends Shaped {
-  readonly kind: "select";
-  /** All of the statement that can change its reply, which is all but the comments around it. */
-  readonly text: string;
-  readonly textStart: number;
-  /** The same object for statements that were read from one template, so that what is found out for one serves all. */
-  readonly family: object;
-  /** A sentence that says why its text alone keeps it from being cached. */
-  readonly refusal: string | undefined;
-  readonly locks: boolean;
-  /** Whether it calls a function that is not known, which may write. */
-  readonly isOpaque: boolean;
-  readonly looksBack: LookBack | undefined;
-  readonly sources: readonly Source[];
-}
-
-/** DDL, or a statement about anything else that the server keeps, accounts included. */
-export interface DefineStatement {
-  readonly kind: "define";
-  /** Undefined if it may concern any table. */
-  readonly tables: readonly TableName[] | undefined;
-  /** Set if it certainly leaves every name with the triggers that it had, and makes no name a view. */
-  readonly keepsReach?: true;
-  readonly createsTable?: true;
-  /** Set if it can change who may read a table, but no table. */
-  readonly isAboutAccounts?: true;
-  /** Set if MySQL leaves it out of the binlog, whatever the session's `sql_log_bin`. */
-  readonly isUnlogged?: true;
-}
-
-export type ClientStatement =
-  | SelectStatement
-  | SetStatement
-  /** Changes nothing, as SHOW and EXPLAIN. */
-  | { readonly kind: "inspect"; readonly looksBack: LookBack | undefined; readonly sources: readonly Source[] }
-  /** Changes rows, of this table or of any. */
-  | { readonly kind: "write"; readonly table: TableName | undefined; readonly sources: readonly Source[] }
-  | DefineStatement
-  | { readonly kind: "use"; readonly database: string }
-  /** A command of the protocol that reads no table, such as a ping. */
-  | { readonly kind: "command" }
-  /** `snapshot` begins a transaction WITH CONSISTENT SNAPSHOT, and `temporary` creates a temporary table. */
-  | { readonly kind: "begin" | "snapshot" | "commit" | "rollback" | "savepoint" | "lock" | "unlock" | "temporary" }
-  /** May write any table and may commit. Unless `keepsSession`, it may also do anything to the session. */
-  | { readonly kind: "opaque"; readonly keepsSession: boolean; readonly binlog?: BinlogSwitch };
-
-export const OPAQUE: ClientStatement = { kind: "opaque", keepsSession: false };
 const UNKNOWN_WRITE: ClientStatement = { kind: "write", table: undefined, sources: [] };
 const ABOUT_ACCOUNTS: DefineStatement = { kind: "define", tables: undefined, isAboutAccounts: true };
 const MAY_COMMIT: ClientStatement = { kind: "opaque", keepsSession: true };
@@ -138,7 +89,7 @@ function readWords(sql: string, database: string | undefined, dialect: Dialect):
     case "LOCK":
       return { kind: "lock" };
     case "UNLOCK":
-      return { kind: "unlock" };
+      return /^TABLES?$/.test(second) ? { kind: "unlock" } : MAY_COMMIT;
     case "FLUSH":
       return readFlush(words);
     case "XA":

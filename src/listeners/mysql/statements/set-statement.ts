@@ -1,24 +1,6 @@
 import { callsIn } from "../../../sql/calls.ts";
 import type { Token } from "../../../sql/tokens.ts";
-import type { BinlogSwitch } from "./binlog-switch.ts";
-import type { ClientStatement } from "./client-statement.ts";
-
-export type SetStatement =
-  /** `SET SESSION TRANSACTION`, which frameworks send around each read. What it does not name stays as it is. */
-  | { readonly kind: "characteristics"; readonly isolation: string | undefined; readonly readOnly: boolean | undefined }
-  | {
-      readonly kind: "set";
-      /** The system variables that it names, in small letters, apart from `autocommit`. */
-      readonly variables: readonly string[];
-      /** Whether it may change anything but `autocommit` and user variables. */
-      readonly changesSettings: boolean;
-      /** Whether it sets the level or the access mode of the next transaction alone. No variable shows that. */
-      readonly isForNextTransaction: boolean;
-      /** Whether MySQL may read the account's privileges again for it. */
-      readonly changesRole: boolean;
-      readonly setsAutocommit: boolean;
-      readonly binlog?: BinlogSwitch;
-    };
+import type { ClientStatement } from "./kinds.ts";
 
 const SCOPE = /^(SESSION|LOCAL|GLOBAL|PERSIST|PERSIST_ONLY)$/;
 const OF_TRANSACTION = /^(tx|transaction)_(isolation|read_only)$/;

@@ -1,7 +1,8 @@
 import { LRUCache } from "lru-cache";
 import { Seen } from "../../../runtime/seen.ts";
 import type { Dialect } from "../../../sql/dialect.ts";
-import { type ClientStatement, MAX_STATEMENT_BYTES, readStatement } from "./client-statement.ts";
+import { MAX_STATEMENT_BYTES, readStatement } from "./client-statement.ts";
+import { type ClientStatement } from "./kinds.ts";
 import { outlineOf, Template } from "./template.ts";
 
 const MAX_BYTES = 16 << 20;

@@ -2,7 +2,7 @@
 // cost more than MySQL takes for a point read, so it is matched against the earlier text instead.
 
 import type { Literal, Slot } from "../../../sql/literals.ts";
-import type { SelectStatement } from "./client-statement.ts";
+import type { SelectStatement } from "./kinds.ts";
 
 const PLAIN_LITERALS = /\b\d+\b|'[^'\\]*'/g;
 const PLAIN = { number: /\d+/y, string: /'[^'\\]*'/y } as const;

@@ -1,11 +1,8 @@
 // What the MySQL listener takes a client's statement for. A statement that it misjudges can leave a stale read.
 
 import { expect, test } from "vitest";
-import {
-  MAX_STATEMENT_BYTES,
-  readStatement,
-  type SelectStatement,
-} from "../../../../../src/listeners/mysql/statements/client-statement.ts";
+import { MAX_STATEMENT_BYTES, readStatement } from "../../../../../src/listeners/mysql/statements/client-statement.ts";
+import { type SelectStatement } from "../../../../../src/listeners/mysql/statements/kinds.ts";
 import { DEFAULT_DIALECT, dialectOf } from "../../../../../src/sql/dialect.ts";
 
 const read = (sql: string, dialect = DEFAULT_DIALECT) => readStatement(sql, "shop", dialect);
@@ -99,6 +96,7 @@ test.for([
   ["BEGIN NOT ATOMIC DO 1", { kind: "opaque", keepsSession: false }],
   ["CREATE OR REPLACE TEMPORARY TABLE t (a INT)", { kind: "temporary" }],
   ["FLUSH TABLES WITH READ LOCK", { kind: "lock" }],
+  ["UNLOCK INSTANCE", { kind: "opaque", keepsSession: true }],
   ["ROLLBACK TO SAVEPOINT s", { kind: "savepoint" }],
   ["SET @a = 1, autocommit = 0", { kind: "set", changesSettings: false }],
   ["SET NAMES utf8mb4, @@SESSION.Time_Zone = '+01:00'", { variables: ["time_zone"], changesSettings: true }],

@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { readStatement, type SelectStatement } from "../../../../../src/listeners/mysql/statements/client-statement.ts";
+import { readStatement } from "../../../../../src/listeners/mysql/statements/client-statement.ts";
+import { type SelectStatement } from "../../../../../src/listeners/mysql/statements/kinds.ts";
 import { Template } from "../../../../../src/listeners/mysql/statements/template.ts";
 import { DEFAULT_DIALECT, dialectOf } from "../../../../../src/sql/dialect.ts";
 

@@ -1,0 +1,74 @@
+// What a client's statement can be, as far as the cache is concerned. Every text here has one character for each byte.
+
+import type { TableName } from "../../../schema/table.ts";
+import type { Shaped } from "../../../sql/literals.ts";
+import type { Source } from "../../../sql/sources.ts";
+import type { BinlogSwitch } from "./binlog-switch.ts";
+
+/** What a statement asks about the one before it. */
+export type LookBack = "found-rows" | "diagnostics";
+
+export interface SelectStatement extends Shaped {
+  readonly kind: "select";
+  /** All of the statement that can change its reply, which is all but the comments around it. */
+  readonly text: string;
+  readonly textStart: number;
+  /** The same object for statements that were read from one template, so that what is found out for one serves all. */
+  readonly family: object;
+  /** A sentence that says why its text alone keeps it from being cached. */
+  readonly refusal: string | undefined;
+  readonly locks: boolean;
+  /** Whether it calls a function that is not known, which may write. */
+  readonly isOpaque: boolean;
+  readonly looksBack: LookBack | undefined;
+  readonly sources: readonly Source[];
+}
+
+/** DDL, or a statement about anything else that the server keeps, accounts included. */
+export interface DefineStatement {
+  readonly kind: "define";
+  /** Undefined if it may concern any table. */
+  readonly tables: readonly TableName[] | undefined;
+  /** Set if it certainly leaves every name with the triggers that it had, and makes no name a view. */
+  readonly keepsReach?: true;
+  readonly createsTable?: true;
+  /** Set if it can change who may read a table, but no table. */
+  readonly isAboutAccounts?: true;
+  /** Set if MySQL leaves it out of the binlog, whatever the session's `sql_log_bin`. */
+  readonly isUnlogged?: true;
+}
+
+export type SetStatement =
+  /** `SET SESSION TRANSACTION`, which frameworks send around each read. What it does not name stays as it is. */
+  | { readonly kind: "characteristics"; readonly isolation: string | undefined; readonly readOnly: boolean | undefined }
+  | {
+      readonly kind: "set";
+      /** The system variables that it names, in small letters, apart from `autocommit`. */
+      readonly variables: readonly string[];
+      /** Whether it may change anything but `autocommit` and user variables. */
+      readonly changesSettings: boolean;
+      /** Whether it sets the level or the access mode of the next transaction alone. No variable shows that. */
+      readonly isForNextTransaction: boolean;
+      /** Whether MySQL may read the account's privileges again for it. */
+      readonly changesRole: boolean;
+      readonly setsAutocommit: boolean;
+      readonly binlog?: BinlogSwitch;
+    };
+
+export type ClientStatement =
+  | SelectStatement
+  | SetStatement
+  /** Changes nothing, as SHOW and EXPLAIN. */
+  | { readonly kind: "inspect"; readonly looksBack: LookBack | undefined; readonly sources: readonly Source[] }
+  /** Changes rows, of this table or of any. */
+  | { readonly kind: "write"; readonly table: TableName | undefined; readonly sources: readonly Source[] }
+  | DefineStatement
+  | { readonly kind: "use"; readonly database: string }
+  /** A command of the protocol that reads no table, such as a ping. */
+  | { readonly kind: "command" }
+  /** `snapshot` begins a transaction WITH CONSISTENT SNAPSHOT, and `temporary` creates a temporary table. */
+  | { readonly kind: "begin" | "snapshot" | "commit" | "rollback" | "savepoint" | "lock" | "unlock" | "temporary" }
+  /** May write any table and may commit. Unless `keepsSession`, it may also do anything to the session. */
+  | { readonly kind: "opaque"; readonly keepsSession: boolean; readonly binlog?: BinlogSwitch };
+
+export const OPAQUE: ClientStatement = { kind: "opaque", keepsSession: false };
