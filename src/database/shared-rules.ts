@@ -1,5 +1,5 @@
 import type { Session } from "../drivers/mysql/session.ts";
-import type { Lookup, ServedDefinition } from "../plan/definition.ts";
+import type { Lookup, SharedDefinition } from "../plan/definition.ts";
 import { defineShared, type SharedRule } from "../plan/shapes/shared-rule.ts";
 import type { Catalog } from "../schema/table.ts";
 import { LiveCatalog } from "./catalog.ts";
@@ -24,7 +24,7 @@ export class SharedRuleReader {
   }
 
   /** Undefined if the rule does not fit the schema, or has a lookup that would read a whole table. */
-  async define(rule: SharedRule): Promise<ServedDefinition | undefined> {
+  async define(rule: SharedRule): Promise<SharedDefinition | undefined> {
     const definition = await defineShared(rule, this.catalog);
     const target = definition?.rules[0]?.target;
     return target?.kind === "lookup" && !(await this.isIndexed(target)) ? undefined : definition;

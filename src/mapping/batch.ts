@@ -1,4 +1,4 @@
-import type { Definition, Lookup, Rule } from "../plan/definition.ts";
+import type { Coverable, Lookup, Rule } from "../plan/definition.ts";
 import type { MayEqual, TextType } from "../plan/filter.ts";
 import { messageWithoutValues } from "../runtime/problem.ts";
 import type { Change, FlushReason, Transaction } from "../schema/change.ts";
@@ -64,7 +64,7 @@ export class Tuples {
 
 /** A lookup that must still be run, once for each of its inputs, to find keys. */
 export interface QueuedLookup {
-  readonly definition: Definition;
+  readonly definition: Coverable;
   readonly lookup: Lookup;
   readonly inputs: Tuples;
 }
@@ -77,7 +77,7 @@ export interface TextPair {
 
 /** A row that concerns a cache only if some texts are equal under their collation. */
 export interface Undecided {
-  readonly definition: Definition;
+  readonly definition: Coverable;
   readonly cause: Cause;
   readonly texts: readonly TextPair[];
   /** Adds the row's keys to the batch, if it has any. */
@@ -87,7 +87,7 @@ export interface Undecided {
 /** The work that one table's rows have made for one cache, counted in keys. */
 export interface Charge {
   readonly table: TableName;
-  readonly definition: Definition;
+  readonly definition: Coverable;
   readonly weight: number;
 }
 
@@ -100,19 +100,19 @@ const KEYS_PER_RANGE = 4;
 
 /** Collects what some changes do to the caches: keys, lookups still to be made, and flushes. */
 export class Batch {
-  readonly #flushes = new Map<Definition, FlushRecord>();
-  readonly #keys = new Map<Definition, Tuples>();
+  readonly #flushes = new Map<Coverable, FlushRecord>();
+  readonly #keys = new Map<Coverable, Tuples>();
   readonly #lookups = new Map<Rule, QueuedLookup>();
   readonly #charges: Charge[] = [];
   readonly #undecided: Undecided[] = [];
   #oldest: Transaction | undefined;
   #weight = 0;
 
-  get flushes(): ReadonlyMap<Definition, FlushRecord> {
+  get flushes(): ReadonlyMap<Coverable, FlushRecord> {
     return this.#flushes;
   }
 
-  get keys(): ReadonlyMap<Definition, Tuples> {
+  get keys(): ReadonlyMap<Coverable, Tuples> {
     return this.#keys;
   }
 
@@ -143,12 +143,12 @@ export class Batch {
   }
 
   /** Whether a flush has already made further keys of this cache needless. */
-  settled(definition: Definition): boolean {
+  settled(definition: Coverable): boolean {
     return this.#flushes.has(definition) && strategyOf(definition).flushesAtOnce;
   }
 
   /** Only the first reason for each definition is kept. */
-  flush(definition: Definition, reason: FlushReason, detail: string, cause: Cause): void {
+  flush(definition: Coverable, reason: FlushReason, detail: string, cause: Cause): void {
     this.#oldest ??= cause?.transaction;
     if (!this.#flushes.has(definition)) this.#flushes.set(definition, { reason, detail, cause });
   }
@@ -157,11 +157,11 @@ export class Batch {
    * Flushes a cache whose changes could not be handled. If the error ended the run instead, the next run would meet the
    * same row and fail again, and no cache would be invalidated any more.
    */
-  fail(definition: Definition, error: unknown, cause: Cause = this.#keys.get(definition)?.lastCause): void {
+  fail(definition: Coverable, error: unknown, cause: Cause = this.#keys.get(definition)?.lastCause): void {
     this.flush(definition, "mapping-failed", messageWithoutValues(error), cause);
   }
 
-  addKey(definition: Definition, values: KeyValues, cause: Cause): void {
+  addKey(definition: Coverable, values: KeyValues, cause: Cause): void {
     let tuples = this.#keys.get(definition);
     if (!tuples) {
       tuples = new Tuples();
@@ -183,18 +183,18 @@ export class Batch {
     return this.#undecided.splice(0);
   }
 
-  addLookup(definition: Definition, rule: Rule, lookup: Lookup, inputs: KeyValues, cause: Cause): void {
+  addLookup(definition: Coverable, rule: Rule, lookup: Lookup, inputs: KeyValues, cause: Cause): void {
     const pending = this.#lookups.get(rule) ?? { definition, lookup, inputs: new Tuples() };
     this.#lookups.set(rule, pending);
     if (pending.inputs.add(inputs, cause)) this.#weight += KEYS_PER_LOOKUP;
   }
 
-  charge(table: TableName, definition: Definition, weight: number): void {
+  charge(table: TableName, definition: Coverable, weight: number): void {
     if (weight > 0) this.#charges.push({ table, definition, weight });
   }
 
   /** Moves a definition's keys and flush to a batch of their own. */
-  take(definition: Definition): Batch {
+  take(definition: Coverable): Batch {
     const taken = new Batch();
     const [flush, keys] = [this.#flushes.get(definition), this.#keys.get(definition)];
     if (flush) taken.#flushes.set(definition, flush);

@@ -1,3 +1,4 @@
+import type { Coverable } from "../plan/definition.ts";
 import type { Plan, Reach } from "../plan/plan.ts";
 import type { Resolved } from "../plan/resolve.ts";
 import type { FlushReason, UnloggedChange } from "../schema/change.ts";
@@ -71,8 +72,8 @@ export function ddlOf(statement: Exclude<Statement, { kind: "harmless" | "accoun
  * The names of the tables through which each cache is reached. A statement's list also has words that only might be
  * tables, and those reach no cache.
  */
-export function tablesByCache(plan: Plan, reaches: readonly Reach[]): Map<Resolved, string[]> {
-  const names = new Map<Resolved, string[]>();
+export function tablesByCache(plan: Plan<Coverable>, reaches: readonly Reach[]): Map<Resolved<Coverable>, string[]> {
+  const names = new Map<Resolved<Coverable>, string[]>();
   for (const table of reaches.flatMap((reach) => (reach.kind === "tables" ? reach.tables : []))) {
     for (const resolved of plan.reachedBy({ kind: "tables", tables: [table] }))
       names.set(resolved, [...new Set([...(names.get(resolved) ?? []), displayName(table)])]);

@@ -1,4 +1,4 @@
-import type { Definition } from "../plan/definition.ts";
+import type { Coverable } from "../plan/definition.ts";
 import type { Plan, Reach } from "../plan/plan.ts";
 import { ACCOUNTS_CACHE, SCHEMA_CACHE } from "../plan/shapes/shared-rule.ts";
 import { messageWithoutValues } from "../runtime/problem.ts";
@@ -27,16 +27,16 @@ export interface Trust {
 /** Decides which changes are worth mapping to single keys. */
 export interface Precision {
   /** Whether the cache is flushed for this table's rows, because the tailer is behind. */
-  isShed(table: TableName, definition: Definition): boolean;
+  isShed(table: TableName, definition: Coverable): boolean;
 }
 
 /** Maps changes to keys and flushes, under one plan. */
 export class Mapper {
-  readonly plan: Plan;
+  readonly plan: Plan<Coverable>;
   /** For each cache, how many rows concerned it in the last transaction that had any. */
-  readonly #tallies = new Map<Definition, { transaction: Transaction; rows: number }>();
+  readonly #tallies = new Map<Coverable, { transaction: Transaction; rows: number }>();
 
-  constructor(plan: Plan) {
+  constructor(plan: Plan<Coverable>) {
     this.plan = plan;
   }
 

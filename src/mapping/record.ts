@@ -1,11 +1,11 @@
 // Tells a batch in an operator's terms.
 
-import type { Definition } from "../plan/definition.ts";
+import { type Definition, isShared } from "../plan/definition.ts";
 import { labelOf, SCHEMA_CACHE } from "../plan/shapes/shared-rule.ts";
 import type { CauseSummary, Invalidation } from "../runtime/api-types.ts";
 import { displayName } from "../schema/table.ts";
 import type { Batch, Cause, Tuples } from "./batch.ts";
-import { strategyOf } from "./strategy.ts";
+import { readableKeys } from "./strategy.ts";
 
 /** The single keys that a batch invalidates in one cache. */
 export interface KeyRecords {
@@ -29,20 +29,19 @@ export function recordOf(batch: Batch, at: number): BatchRecord {
     .map(([cache, { reason, detail, cause }]): Invalidation => {
       return { at, cache: labelOf(cache), key: null, flush: { reason, detail }, ...summaryOf(cause) };
     });
-  const keys = [...batch.keys]
+  const keys = [...batch.keys].flatMap(([definition, tuples]): KeyRecords[] => {
     // The guards of the MySQL listener are named for the literals of its statements, which are never shown.
-    .filter(([definition]) => !batch.settled(definition) && !definition.shared)
-    .map(([definition, tuples]): KeyRecords => {
-      const each = keysOf(definition, tuples, at);
-      return { cache: definition.cache.name, count: tuples.size, last: summaryOf(tuples.lastCause), each };
-    });
+    if (isShared(definition) || batch.settled(definition)) return [];
+    const each = keysOf(definition, tuples, at);
+    return [{ cache: definition.cache.name, count: tuples.size, last: summaryOf(tuples.lastCause), each }];
+  });
   return { at, flushes, keys };
 }
 
 function* keysOf(definition: Definition, tuples: Tuples, at: number): Generator<Invalidation> {
   const byGuard = definition.guarding && ({ byGuard: true } as const);
   for (const { values, cause } of tuples.withCauses()) {
-    const [key = ""] = strategyOf(definition).readableKeys(values);
+    const [key = ""] = readableKeys(definition, values);
     yield { at, cache: definition.cache.name, key, flush: null, ...summaryOf(cause), values, ...byGuard };
   }
 }

@@ -1,4 +1,4 @@
-import type { Condition, Definition, Rule } from "../plan/definition.ts";
+import type { Condition, Coverable, Rule } from "../plan/definition.ts";
 import { keyOfTarget } from "../plan/definition.ts";
 import type { Filter, MayEqual } from "../plan/filter.ts";
 import { allOf, anyOf, mayPass } from "../plan/filter.ts";
@@ -9,7 +9,7 @@ import type { Batch, TextPair } from "./batch.ts";
 import { operationFor } from "./versioning.ts";
 
 /** Applies one rule to the rows of a change. Returns the count of rows that may have concerned the cache. */
-export function mapRows(change: RowsChange, definition: Definition, rule: Rule, batch: Batch): number {
+export function mapRows(change: RowsChange, definition: Coverable, rule: Rule, batch: Batch): number {
   const operation = operationFor(rule, change.operation);
   if (rule.operations && !rule.operations.includes(operation)) return 0;
   const rows = change.read(rule.table);
@@ -109,7 +109,7 @@ function filterOfCondition({ column, values }: Condition): Filter | undefined {
   );
 }
 
-function addImage(image: Image, definition: Definition, rule: Rule, batch: Batch, cause: RowsChange): void {
+function addImage(image: Image, definition: Coverable, rule: Rule, batch: Batch, cause: RowsChange): void {
   const { target } = rule;
   if (target.kind === "flush") return batch.flush(definition, target.reason, displayName(rule.table), cause);
   const compared = withZeroDatesUnknown(image, cause);

@@ -1,7 +1,15 @@
 // The two kinds of cache differ in what an invalidation means. Mapping decides that here, once, as a union of effects.
 
 import { renderTemplate } from "../config/template.ts";
-import { type AppDefinition, type Definition, isServed, type ServedDefinition } from "../plan/definition.ts";
+import {
+  type AppDefinition,
+  type Coverable,
+  type Definition,
+  isAppOwned,
+  isServed,
+  type ServedDefinition,
+  type SharedDefinition,
+} from "../plan/definition.ts";
 import { describeGuards } from "../plan/guards/guards.ts";
 import { canonicalValue } from "../schema/canonical.ts";
 import { MAX_CELL_BYTES } from "../schema/change.ts";
@@ -20,9 +28,12 @@ export type SweepScope = { readonly kind: "all" } | { readonly kind: "prefixes";
 
 export const ALL_KEYS: SweepScope = { kind: "all" };
 
+/** The caches whose entries and guards cachetail itself keeps in Redis. */
+export type OwnDefinition = ServedDefinition | SharedDefinition;
+
 export type ServedEffect =
-  | { readonly kind: "delete-entries"; readonly definition: ServedDefinition; readonly keys: readonly KeyValues[] }
-  | { readonly kind: "flush"; readonly definition: ServedDefinition };
+  | { readonly kind: "delete-entries"; readonly definition: OwnDefinition; readonly keys: readonly KeyValues[] }
+  | { readonly kind: "flush"; readonly definition: OwnDefinition };
 
 export type AppEffect =
   /** The cache's own action: delete, expire or rebuild. */
@@ -50,37 +61,26 @@ export interface Strategy {
   onFlush(): Effect | undefined;
   /** The value of a parameter for a text that a lookup gave, or undefined if it can name no key. */
   lookedUpValue(type: ValueType, text: string): string | undefined;
-  /** The keys as an operator writes them. A `*` stands for any text. */
-  readableKeys(values: KeyValues): string[];
 }
 
-const strategies = new WeakMap<Definition, Strategy>();
+const strategies = new WeakMap<Coverable, Strategy>();
 
-export function strategyOf(definition: Definition): Strategy {
+export function strategyOf(definition: Coverable): Strategy {
   let strategy = strategies.get(definition);
   if (!strategy) {
-    strategy = isServed(definition) ? servedStrategy(definition) : appOwnedStrategy(definition);
+    strategy = isAppOwned(definition) ? appOwnedStrategy(definition) : servedStrategy(definition);
     strategies.set(definition, strategy);
   }
   return strategy;
 }
 
-function servedStrategy(definition: ServedDefinition): Strategy {
-  const selecting = definition.params.filter((param) => param.selects);
+function servedStrategy(definition: OwnDefinition): Strategy {
   return {
     flushesAtOnce: true,
     canFlush: true,
     onKeys: (keys) => ({ kind: "delete-entries", definition, keys }),
     onFlush: () => ({ kind: "flush", definition }),
     lookedUpValue: (type, text) => (text.length > MAX_CELL_BYTES ? undefined : canonicalValue(type, text)),
-    readableKeys(values) {
-      const { guarding, cache } = definition;
-      const all = definition.params.map((param) =>
-        guarding ? ANY_VALUE : (values[selecting.indexOf(param)] ?? ANY_VALUE),
-      );
-      const key = renderTemplate(cache.key, all);
-      return [guarding ? `${key} with ${describeGuards(guarding, values)}` : key];
-    },
   };
 }
 
@@ -98,6 +98,16 @@ function appOwnedStrategy(definition: AppDefinition): Strategy {
     onFlush: () => (sweep ? { kind: "sweep", definition, scope: ALL_KEYS } : undefined),
     // The application may have put the text into its key as it is.
     lookedUpValue: (type, text) => canonicalValue(type, text) ?? text,
-    readableKeys: (values) => keyRefsOf(definition, values).map((ref) => ref.join(" ") + (prefix ? "*" : "")),
   };
+}
+
+/** The keys as an operator writes them. A `*` stands for any text. */
+export function readableKeys(definition: Definition, values: KeyValues): string[] {
+  if (!isServed(definition))
+    return keyRefsOf(definition, values).map((ref) => ref.join(" ") + (definition.cache.prefix ? "*" : ""));
+  const { guarding, params, cache } = definition;
+  const selecting = params.filter((param) => param.selects);
+  const all = params.map((param) => (guarding ? ANY_VALUE : (values[selecting.indexOf(param)] ?? ANY_VALUE)));
+  const key = renderTemplate(cache.key, all);
+  return [guarding ? `${key} with ${describeGuards(guarding, values)}` : key];
 }

@@ -1,4 +1,4 @@
-import type { Definition, Rule } from "../plan/definition.ts";
+import { type Coverable, type Definition, isShared, type Rule } from "../plan/definition.ts";
 import { withColumns } from "../plan/filter.ts";
 import { ANY_DATABASE } from "../schema/change.ts";
 import type { AddedColumn, HarmlessAlter } from "../schema/statements/harmless-alter.ts";
@@ -14,9 +14,9 @@ export const UNREAD_TYPE = "";
  * The definition as it stands right after the DDL, or undefined if its results may have changed. It is worked out here
  * and not read from MySQL, because the rows that follow in the binlog have this layout, whatever the table has by now.
  */
-export function survive(definition: Definition, { table, added, words }: HarmlessAlter): Definition | undefined {
+export function survive(definition: Coverable, { table, added, words }: HarmlessAlter): Definition | undefined {
   // The listener stores the columns' flags with each reply, and even an index changes those.
-  if (definition.shared) return undefined;
+  if (isShared(definition)) return undefined;
   const own = definition.words;
   // Without all of its SQL, nothing tells which columns a cache uses. An index changes what none of them holds.
   if (own ? words.some((word) => own.has(foldName(word))) : added.length > 0) return undefined;
@@ -31,7 +31,7 @@ export function survive(definition: Definition, { table, added, words }: Harmles
 }
 
 /** Whether `read`, which is from the schema, is the definition that `held` stands for. */
-export function confirms(read: Definition, held: Definition): boolean {
+export function confirms(read: Coverable, held: Coverable): boolean {
   if (read.id !== held.id) return false;
   if (held.layout !== UNREAD_LAYOUT) return read.layout === held.layout;
   const columnsOf = ({ columns }: Table): string => JSON.stringify(columns.map(({ name }) => name));

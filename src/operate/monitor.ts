@@ -31,7 +31,7 @@ import {
 
 export const PROCESS_NAME = `${hostname()}:${process.pid}`;
 const SUPERVISOR_NAME = `${hostname()}:${process.ppid}`;
-const LISTENER_CACHE = fixedDefinition(SQL_CACHE, 0);
+const LISTENER_CACHE = fixedDefinition(SQL_CACHE);
 const REPORT_EVERY_MS = 1000;
 const HISTORY_SAMPLES = 300;
 /** The page takes a status that is much slower for a sign that cachetail itself is stuck. */

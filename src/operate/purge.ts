@@ -1,5 +1,5 @@
 import { parseTable } from "../config/watch.ts";
-import type { Definition } from "../plan/definition.ts";
+import type { Coverable } from "../plan/definition.ts";
 import { ReadError } from "../read/read-error.ts";
 import type { Clock } from "../runtime/clock.ts";
 import type { Log } from "../runtime/log.ts";
@@ -9,7 +9,7 @@ import { displayName } from "../schema/table.ts";
 import type { Journal } from "../store/journal.ts";
 import type { StateStore } from "../store/state.ts";
 import type { CacheDirectory } from "./caches/directory.ts";
-import type { CacheHandle, PurgeAction } from "./caches/handle.ts";
+import type { PurgeAction, Purgeable } from "./caches/handle.ts";
 
 export type PurgeRequest = { readonly cache: string } | { readonly key: string } | { readonly table: string };
 
@@ -23,7 +23,7 @@ export interface Purged {
 }
 
 interface PurgeTask {
-  readonly cache: CacheHandle;
+  readonly cache: Purgeable;
   readonly summary: Purged;
   run(): Promise<void>;
 }
@@ -72,7 +72,7 @@ export class Purger {
   async #tasksOf(request: PurgeRequest): Promise<PurgeTask[]> {
     const tasks = "key" in request ? this.#ofKey(request.key) : this.#wholeCaches(request).map(taskForAll);
     const [state] = await this.#parts.state.read();
-    const isCovered = ({ cache, id }: Definition): boolean => state?.covered.get(cache.name)?.id === id;
+    const isCovered = ({ cache, id }: Coverable): boolean => state?.covered.get(cache.name)?.id === id;
     const uncovered = tasks.find(({ cache }) => cache.needsTailer && !isCovered(cache.definition));
     if (!uncovered) return tasks;
     const message = `The tailer defines "${uncovered.summary.cache}" otherwise or not at all, so its entries would be missed.`;
@@ -87,14 +87,16 @@ export class Purger {
     }));
   }
 
-  #wholeCaches(request: Exclude<PurgeRequest, { key: string }>): CacheHandle[] {
+  #wholeCaches(request: Exclude<PurgeRequest, { key: string }>): Purgeable[] {
     if ("table" in request) return this.#onTable(request.table);
-    const cache = this.#parts.caches.named(request.cache);
+    const { purgeable } = this.#parts.caches;
+    const cache = purgeable.find(({ definition }) => definition.cache.name === request.cache);
     if (cache) return [cache];
-    throw new ReadError("no-such-cache", `No cache has this name. Use one of ${this.#parts.caches.names.join(", ")}.`);
+    const names = purgeable.map(({ definition }) => definition.cache.name);
+    throw new ReadError("no-such-cache", `No cache has this name. Use one of ${names.join(", ")}.`);
   }
 
-  #onTable(text: string): CacheHandle[] {
+  #onTable(text: string): Purgeable[] {
     const parsed = parseTable(text);
     if (typeof parsed === "string") throw new ReadError("bad-request", parsed);
     const table = { database: parsed.database ?? this.#parts.caches.database, name: parsed.name };
@@ -107,7 +109,7 @@ export class Purger {
   }
 }
 
-function taskForAll(cache: CacheHandle): PurgeTask {
+function taskForAll(cache: Purgeable): PurgeTask {
   return {
     cache,
     summary: { cache: cache.definition.cache.name, key: null, action: cache.purgeActions.ofAll },

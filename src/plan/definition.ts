@@ -84,17 +84,26 @@ export interface KeySource {
   readonly columns: readonly Column[];
 }
 
-interface DefinitionOf<Cache extends CacheConfig> {
+/** What the tailer needs of anything that it covers. */
+interface CoverableOf<Cache> {
   /** A hash of all that decides the cache's values and keys. */
   readonly id: string;
   /** A hash of that, and of all the columns of its tables in their order, which decides how the binlog's rows are read. */
   readonly layout: string;
   readonly cache: Cache;
-  /** In the key's order. */
-  readonly params: readonly Param[];
   readonly rules: readonly Rule[];
   /** The tables, views and patterns whose DDL concerns the cache. */
   readonly names: readonly TableName[];
+  /** Set if changes delete guards, and not entries. An app-owned cache has no guards. */
+  readonly guarding?: Guarding;
+  /** The settings of the connection that read the schema. The cache's `select` runs under them. */
+  readonly settings?: SessionSettings;
+}
+
+/** A cache of the config also has keys, and a query that readers run. */
+interface DefinitionOf<Cache extends CacheConfig> extends CoverableOf<Cache> {
+  /** In the key's order. */
+  readonly params: readonly Param[];
   /** Undefined for a cache without a query. */
   readonly select: Select | undefined;
   /** The names of a row's fields. */
@@ -107,26 +116,41 @@ interface DefinitionOf<Cache extends CacheConfig> {
   readonly volatile?: true;
   /** The offset of the zone in which queries run, if it is fixed. */
   readonly utcOffsetSeconds: number | undefined;
-  /** Those of the connection that read the schema. Its `select` runs under them. */
-  readonly settings: SessionSettings | undefined;
   readonly keySource: KeySource | undefined;
-  /** Set if changes delete guards, and not entries. Only a served cache has this or the next, and none has both. */
-  readonly guarding?: Guarding;
+  /** Only a served cache without guards can have this. */
   readonly narrowing?: Narrowing;
   /** Set for a collection whose query can give single members. */
   readonly members?: Members;
-  /** Set if it serves the MySQL listener, and is in no config. */
-  readonly shared?: true;
 }
 
 export type ServedDefinition = DefinitionOf<ServedCache>;
 export type AppDefinition = DefinitionOf<AppCache>;
 
-/** A cache, resolved against the schema. */
+/** A cache of the config, resolved against the schema. */
 export type Definition = ServedDefinition | AppDefinition;
 
-export function isServed(definition: Definition): definition is ServedDefinition {
+/** A name under which the tailer covers something for the MySQL listener. It is in no config. */
+export interface SharedCache {
+  readonly owner: "listener";
+  readonly name: string;
+}
+
+/** A shared rule, or one of the listener's fixed caches. It has a generation and perhaps guards, but no keys and no query. */
+export type SharedDefinition = CoverableOf<SharedCache>;
+
+/** Anything that the tailer can cover. */
+export type Coverable = Definition | SharedDefinition;
+
+export function isServed(definition: Coverable): definition is ServedDefinition {
   return definition.cache.owner === "cachetail";
+}
+
+export function isAppOwned(definition: Coverable): definition is AppDefinition {
+  return definition.cache.owner === "app";
+}
+
+export function isShared(definition: Coverable): definition is SharedDefinition {
+  return definition.cache.owner === "listener";
 }
 
 /** What a batch holds for the values that a rule has led to. */

@@ -3,16 +3,16 @@ import type { CacheConfig } from "../config/config.ts";
 import { isOutage } from "../drivers/mysql/errors.ts";
 import { failure, messageWithoutValues, type Problem } from "../runtime/problem.ts";
 import { type Catalog, TableLocked, type TableName, tableId } from "../schema/table.ts";
-import type { Definition } from "./definition.ts";
+import { type Coverable, type Definition, isShared } from "./definition.ts";
 import { derive } from "./derive/derive.ts";
 
-/** One cache of the config, as one reading of the schema found it. */
-export interface Resolved {
-  readonly cache: CacheConfig;
+/** One cache, as one reading of the schema found it. */
+export interface Resolved<Kind extends Coverable = Definition> {
+  readonly cache: Kind["cache"];
   /** What a tailer can cover. A served cache with an error has none. */
-  readonly definition: Definition | undefined;
+  readonly definition: Kind | undefined;
   /** That, or else the last definition that the cache had, under which its reads go to MySQL. */
-  readonly usable: Definition | undefined;
+  readonly usable: Kind | undefined;
   /** The tables, views and patterns whose DDL concerns the cache, also while it is broken. */
   readonly names: readonly TableName[];
   readonly problems: readonly Problem[];
@@ -53,20 +53,20 @@ export function whyBroken({ problems }: Resolved): string | undefined {
 }
 
 /** The same reading for the cache as a reloaded file has it. The two must not differ in what decides values and keys. */
-export function withConfig(resolved: Resolved, cache: CacheConfig): Resolved {
-  const renew = (old: Definition | undefined): Definition | undefined => old && ({ ...old, cache } as Definition);
+export function withConfig(resolved: Resolved<Coverable>, cache: CacheConfig): Resolved {
+  const renew = (old: Coverable | undefined): Definition | undefined => old && ({ ...old, cache } as Definition);
   const definition = renew(resolved.definition);
   return { ...resolved, cache, definition, usable: definition ?? renew(resolved.usable) };
 }
 
 /** Whether two readings of a cache lead to the same keys, values and messages. */
-export function isSameReading(one: Resolved, other: Resolved | undefined): boolean {
-  const summary = ({ definition, problems }: Resolved): unknown => [
+export function isSameReading(one: Resolved<Coverable>, other: Resolved<Coverable> | undefined): boolean {
+  const summary = ({ definition, problems }: Resolved<Coverable>): unknown => [
     definition?.id,
     definition?.layout,
     definition?.rules.map(({ table }) => [tableId(table), table.logging]),
     definition?.settings,
-    definition?.volatile,
+    definition && !isShared(definition) && definition.volatile,
     problems,
   ];
   return other !== undefined && isDeepStrictEqual(summary(one), summary(other));

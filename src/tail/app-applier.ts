@@ -56,7 +56,7 @@ export class AppApplier implements Postponer {
   prepare(
     effects: readonly AppEffect[],
     batch: Pick<Batch, "fail">,
-    plan: Plan,
+    plan: Pick<Plan, "appOwnedNamed">,
     secondDeletes: SecondDeleteSet,
   ): AppWork {
     const steps: CacheStep[] = [];

@@ -1,5 +1,5 @@
 import { UNREAD_LAYOUT } from "../mapping/survive.ts";
-import type { Definition } from "../plan/definition.ts";
+import type { Coverable } from "../plan/definition.ts";
 import { isSharedCache } from "../plan/shapes/shared-rule.ts";
 import type { Cover } from "../store/coverage.ts";
 import type { CoverageChanges, State } from "../store/state.ts";
@@ -35,7 +35,7 @@ export class Ledger {
   }
 
   /** Undefined if this definition is not the one that is covered. */
-  spaceOf({ cache, id }: Definition): string | undefined {
+  spaceOf({ cache, id }: Coverable): string | undefined {
     const cover = this.#covers.get(cache.name);
     return cover?.id === id ? cover.space : undefined;
   }

@@ -3,7 +3,7 @@ import { tenantOf } from "../database/tenant.ts";
 import { type Session } from "../drivers/mysql/session.ts";
 import { Batch, type Cause, type QueuedLookup } from "../mapping/batch.ts";
 import { strategyOf } from "../mapping/strategy.ts";
-import type { Definition } from "../plan/definition.ts";
+import { type Coverable, isShared } from "../plan/definition.ts";
 import type { Clock } from "../runtime/clock.ts";
 import { Lanes } from "../runtime/lanes.ts";
 import { messageWithoutValues } from "../runtime/problem.ts";
@@ -25,7 +25,7 @@ export const LOOKUP_LIMITS: SideLimits = { connections: 4, statementTimeoutMs: M
 
 /** The lookups of one batch for one cache. */
 interface Task {
-  readonly definition: Definition;
+  readonly definition: Coverable;
   readonly lookups: readonly QueuedLookup[];
   readonly queuedAt: number;
   /** The checkpoint before its batch, and the count of its batch's commit. */
@@ -199,6 +199,6 @@ function flushChains(batch: Batch, recent: readonly QueuedLookup[]): void {
 }
 
 /** An entry of the MySQL listener can depend on any of its rules. */
-function servesSameEntries(one: Definition, other: Definition): boolean {
-  return one.id === other.id || (one.shared === true && other.shared === true);
+function servesSameEntries(one: Coverable, other: Coverable): boolean {
+  return one.id === other.id || (isShared(one) && isShared(other));
 }

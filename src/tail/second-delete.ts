@@ -1,5 +1,5 @@
 import type { KeyRef } from "../mapping/keys.ts";
-import type { Definition } from "../plan/definition.ts";
+import { type Coverable, isShared } from "../plan/definition.ts";
 import type { StateStore } from "../store/state.ts";
 import type { Step } from "./app-keys/actions.ts";
 
@@ -20,7 +20,8 @@ export class SecondDeleteSet {
   readonly byDelayMs = new Map<number, SecondDelete>();
 
   /** The second delete to which this cache's work is added. Undefined if the cache has no second delete. */
-  of({ cache: { secondDeleteMs } }: Definition): SecondDelete | undefined {
+  of(definition: Coverable): SecondDelete | undefined {
+    const secondDeleteMs = isShared(definition) ? undefined : definition.cache.secondDeleteMs;
     if (secondDeleteMs === undefined) return undefined;
     const secondDelete = this.byDelayMs.get(secondDeleteMs) ?? { steps: [], entries: [], flushed: [] };
     this.byDelayMs.set(secondDeleteMs, secondDelete);

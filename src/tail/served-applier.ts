@@ -1,8 +1,8 @@
 import type { Weights } from "../database/weights.ts";
 import { isOutage } from "../drivers/mysql/errors.ts";
 import type { Batch } from "../mapping/batch.ts";
-import type { KeyValues, ServedEffect } from "../mapping/strategy.ts";
-import type { ServedDefinition } from "../plan/definition.ts";
+import type { KeyValues, OwnDefinition, ServedEffect } from "../mapping/strategy.ts";
+import { isServed, type ServedDefinition } from "../plan/definition.ts";
 import type { Guarding } from "../plan/guards/guards.ts";
 import { ANY_ROW, guardsOfRow } from "../plan/guards/guards.ts";
 import { numberInRange } from "../schema/order.ts";
@@ -43,7 +43,7 @@ export class ServedApplier {
   ): Promise<ServedWork> {
     const deletions: Deletion[] = [];
     const flushed: string[] = [];
-    const flush = (definition: ServedDefinition): void => {
+    const flush = (definition: OwnDefinition): void => {
       flushed.push(definition.cache.name);
       secondDeletes.of(definition)?.flushed.push(definition.cache.name);
     };
@@ -57,9 +57,7 @@ export class ServedApplier {
       // A definition that is not covered has no entries. If this commit covers it, it starts empty.
       if (space === undefined) continue;
       try {
-        const deletion = await (definition.guarding
-          ? this.#ofGuards(definition.guarding, space, effect.keys)
-          : this.#ofEntries(definition, space, effect.keys));
+        const deletion = await this.#deletionOf(definition, space, effect.keys);
         deletions.push(deletion);
         const secondDelete = secondDeletes.of(definition);
         for (const entry of deletion.entries) secondDelete?.entries.push(entry);
@@ -70,6 +68,12 @@ export class ServedApplier {
       }
     }
     return { deletions, flushed };
+  }
+
+  #deletionOf(definition: OwnDefinition, space: string, keys: readonly KeyValues[]): Promise<Deletion> {
+    if (definition.guarding) return this.#ofGuards(definition.guarding, space, keys);
+    if (isServed(definition)) return this.#ofEntries(definition, space, keys);
+    throw new Error(`${definition.cache.name} has neither guards nor keys`);
   }
 
   /** Each bucket has its own guards, so that one script reads an entry together with all that it depends on. */

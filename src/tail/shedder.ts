@@ -2,7 +2,7 @@ import type { CurrentSnapshot } from "../database/planner.ts";
 import type { Batch } from "../mapping/batch.ts";
 import type { Precision } from "../mapping/mapper.ts";
 import { strategyOf } from "../mapping/strategy.ts";
-import type { Definition } from "../plan/definition.ts";
+import { type Coverable, isAppOwned } from "../plan/definition.ts";
 import type { Clock } from "../runtime/clock.ts";
 import { type TableName, tableId } from "../schema/table.ts";
 import { contains, type Place } from "../source/checkpoint.ts";
@@ -44,7 +44,7 @@ export class Shedder implements Precision {
     this.#headAtStart = headAtStart;
   }
 
-  isShed(table: TableName, definition: Definition): boolean {
+  isShed(table: TableName, definition: Coverable): boolean {
     return this.#shed.size > 0 && strategyOf(definition).canFlush && this.#shed.has(accountOf(table, definition));
   }
 
@@ -101,6 +101,6 @@ export class Shedder implements Precision {
 }
 
 /** A table's served caches and its app-owned ones are shed apart, since a sweep costs far more than a flush. */
-function accountOf(table: TableName, definition: Definition): string {
-  return `${definition.cache.owner} ${tableId(table)}`;
+function accountOf(table: TableName, definition: Coverable): string {
+  return `${isAppOwned(definition) ? "app-owned" : "served"} ${tableId(table)}`;
 }

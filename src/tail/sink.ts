@@ -1,5 +1,6 @@
 import type { Session } from "../drivers/mysql/session.ts";
 import type { Batch } from "../mapping/batch.ts";
+import type { Coverable } from "../plan/definition.ts";
 import type { Plan } from "../plan/plan.ts";
 import type { Checkpoint } from "../source/checkpoint.ts";
 import type { Cover } from "../store/coverage.ts";
@@ -15,7 +16,7 @@ export interface Postponer {
 /** The definitions under which changes are being handled. A new object stands for any change to them. */
 export interface Covering {
   /** It may be newer than the plan under which a batch was mapped. */
-  readonly plan: Plan;
+  readonly plan: Plan<Coverable>;
   /** The caches of the plan that are not covered, because their definitions are being derived again. */
   readonly inDoubt: ReadonlySet<string>;
 }

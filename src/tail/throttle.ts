@@ -1,5 +1,5 @@
 import { Batch } from "../mapping/batch.ts";
-import type { Definition } from "../plan/definition.ts";
+import type { Coverable } from "../plan/definition.ts";
 import { isServed } from "../plan/definition.ts";
 import type { Plan } from "../plan/plan.ts";
 import type { Clock } from "../runtime/clock.ts";
@@ -38,7 +38,7 @@ export class Throttle implements Postponer {
    * Takes out of the batch what must wait, and puts in what has waited enough. `count` is that of the batch's commit.
    * `lateLookups` are the lookups that this commit goes ahead without.
    */
-  pass(batch: Batch, count: number, lateLookups: Pending, plan: Pick<Plan, "resolved">): void {
+  pass(batch: Batch, count: number, lateLookups: Pending, plan: Pick<Plan<Coverable>, "resolved">): void {
     const now = this.#clock.now();
     for (const definition of new Set([...batch.keys.keys(), ...batch.flushes.keys()])) {
       const flush = batch.flushes.get(definition);
@@ -59,7 +59,7 @@ export class Throttle implements Postponer {
     this.#lateLookups = lateLookups;
   }
 
-  #hold(definition: Definition, work: Batch, count: number): void {
+  #hold(definition: Coverable, work: Batch, count: number): void {
     const { name } = definition.cache;
     // The keys of a late lookup belong to an earlier commit.
     const earlier = this.#lateLookups.filter(([cache]) => cache === name).map(([, since]) => since);
@@ -73,6 +73,6 @@ export class Throttle implements Postponer {
   }
 }
 
-function everyMsOf(definition: Definition): number {
+function everyMsOf(definition: Coverable): number {
   return isServed(definition) ? definition.cache.invalidateEveryMs : 0;
 }

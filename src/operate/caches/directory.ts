@@ -6,7 +6,7 @@ import { ReadError } from "../../read/read-error.ts";
 import type { Problem } from "../../runtime/problem.ts";
 import type { TableName } from "../../schema/table.ts";
 import { AppHandle, type AppHandleParts } from "./app-owned.ts";
-import type { CacheHandle, NamedKey } from "./handle.ts";
+import type { CacheHandle, NamedKey, Purgeable } from "./handle.ts";
 import { listenerHandle } from "./listener.ts";
 import { ServedHandle, type ServedHandleParts } from "./served.ts";
 
@@ -30,12 +30,16 @@ export class CacheDirectory {
     this.#appParts = appParts;
   }
 
+  /** The caches of the config. */
   get all(): CacheHandle[] {
-    const { plan, config } = this.#planner.current;
-    const configured = plan.all.map((definition) =>
+    return this.#planner.current.plan.all.map((definition) =>
       isServed(definition) ? new ServedHandle(definition, this.#servedParts) : this.appOwned(definition),
     );
-    return config.sql ? [...configured, listenerHandle(this.#servedParts.state)] : configured;
+  }
+
+  /** The caches of the config, and that of the MySQL listener if there is one. */
+  get purgeable(): Purgeable[] {
+    return this.#planner.current.config.sql ? [...this.all, listenerHandle(this.#servedParts.state)] : this.all;
   }
 
   get names(): string[] {
@@ -51,11 +55,11 @@ export class CacheDirectory {
   }
 
   /** The caches that a write to the table can concern. Any query of the MySQL listener may read it. */
-  onTable(table: TableName): CacheHandle[] {
+  onTable(table: TableName): Purgeable[] {
     const { plan, config } = this.#planner.current;
     const names = new Set(plan.reachedBy({ kind: "tables", tables: [table] }).map(({ cache }) => cache.name));
     if (config.sql) names.add(SQL_CACHE);
-    return this.all.filter(({ definition }) => names.has(definition.cache.name));
+    return this.purgeable.filter(({ definition }) => names.has(definition.cache.name));
   }
 
   /** That of `mysql.url`. */

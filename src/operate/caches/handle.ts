@@ -1,4 +1,4 @@
-import type { Definition } from "../../plan/definition.ts";
+import type { Coverable, Definition } from "../../plan/definition.ts";
 import type { Invalidation } from "../../runtime/api-types.ts";
 import type { Comparison, Difference } from "../audit/compare.ts";
 
@@ -26,14 +26,22 @@ export interface NamedKey {
 
 export type PurgeAction = "flush" | "delete" | "expire" | "rebuild";
 
-/**
- * What an operator can do with one cache. There is one implementation for each kind of cache, so that the commands need
- * not tell them apart. `values` are always those of all the key's parameters, canonical and in the key's order.
- */
-export interface CacheHandle {
-  readonly definition: Definition;
+/** What is needed to purge a cache as a whole. */
+export interface Purgeable {
+  readonly definition: Coverable;
   /** Whether its values are stored and served only while a tailer covers its definition. */
   readonly needsTailer: boolean;
+  readonly purgeActions: { readonly ofAll: PurgeAction };
+  purgeAll(): Promise<void>;
+}
+
+/**
+ * What an operator can do with one cache of the config.
+ * There is one implementation for each kind of cache, so that the commands need not tell them apart.
+ * `values` are always those of all the key's parameters, canonical and in the key's order.
+ */
+export interface CacheHandle extends Purgeable {
+  readonly definition: Definition;
   /** Whether an application writes its values, in a form of its own and with no stamp that tells one from the next. */
   readonly writtenByApplication: boolean;
   /** Whether there is a query or an origin to compare its values with. */
@@ -55,7 +63,6 @@ export interface CacheHandle {
   /** Where the key's value differs from its source right now. Undefined as for `Subject.compare`. */
   differingFields(values: readonly string[]): Promise<string[] | undefined>;
   purgeKey(values: readonly string[]): Promise<void>;
-  purgeAll(): Promise<void>;
   /** Its values in Redis, and any that must be there and are not: one list, often empty, for each step of a scan. */
   subjects(): AsyncGenerator<Subject[]>;
 }

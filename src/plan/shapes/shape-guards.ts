@@ -2,7 +2,7 @@ import { isUtf8 } from "node:buffer";
 import { canonical } from "../../schema/canonical.ts";
 import { isAscii } from "../../sql/byte-text.ts";
 import { indexOfParam, type Literal } from "../../sql/literals.ts";
-import type { ServedDefinition } from "../definition.ts";
+import type { SharedDefinition } from "../definition.ts";
 import { dependencyOf, type GuardChoice } from "../guards/choice.ts";
 import { ANY_ROW, type Guard, type Guarding, guardsOfRead } from "../guards/guards.ts";
 import { listOfItems } from "../lists.ts";
@@ -11,7 +11,7 @@ import type { ParamFact } from "../query/facts.ts";
 
 /** A shared rule on which a shape's entries depend, and the comparisons that name its guards. */
 export interface RuleUse {
-  readonly definition: ServedDefinition;
+  readonly definition: SharedDefinition;
   /** Undefined if they depend on all rows. */
   readonly chosen: GuardChoice | undefined;
 }

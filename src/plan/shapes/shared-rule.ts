@@ -3,12 +3,11 @@
 
 import { createHash } from "node:crypto";
 import { z } from "zod";
-import type { ServedCache } from "../../config/config.ts";
 import { SQL_CACHE } from "../../config/sql.ts";
 import { isOrdered } from "../../schema/order.ts";
 import type { Catalog, Column, Relation, TableName } from "../../schema/table.ts";
 import { comparesAlike, findColumn, tableId } from "../../schema/table.ts";
-import type { Rule, ServedDefinition } from "../definition.ts";
+import type { Rule, SharedCache, SharedDefinition } from "../definition.ts";
 import { findCascades } from "../derive/cascades.ts";
 import type { GuardKind } from "../guards/guards.ts";
 
@@ -70,61 +69,21 @@ export function tablesOfRule({ relation, parts, lookup }: SharedRule): TableName
   return [relation, ...parts.map(({ table }) => table), ...(lookup?.joins ?? [])];
 }
 
-/** The config that such a cache would have in a file. */
-export function sharedCache(name: string, ttlMs: number): ServedCache {
-  return {
-    owner: "cachetail",
-    where: SQL_CACHE,
-    name,
-    key: { text: SQL_CACHE, literals: [SQL_CACHE], slots: [], params: [] },
-    query: undefined,
-    origin: undefined,
-    watch: [],
-    lists: [],
-    variants: [],
-    result: "rows",
-    style: { names: "column", dates: "text", bigint: "number" },
-    fanOut: 1000,
-    ttlMs,
-    emptyTtlMs: ttlMs,
-    logicalExpiry: false,
-    lock: undefined,
-    lockWaitMs: 0,
-    bloom: false,
-    whenBehind: "bypass",
-    staleIfErrorMs: 0,
-    invalidateEveryMs: 0,
-    secondDeleteMs: undefined,
-    cdcFormat: undefined,
-  };
+export function sharedCache(name: string): SharedCache {
+  return { owner: "listener", name };
 }
 
 /** The definition of one of `FIXED_CACHES`. It depends on no table, so every process has the same. */
-export function fixedDefinition(name: string, ttlMs: number): ServedDefinition {
+export function fixedDefinition(name: string): SharedDefinition {
   const id = hashOf(name);
-  return {
-    cache: sharedCache(name, ttlMs),
-    id,
-    layout: id,
-    params: [],
-    rules: [],
-    names: [],
-    select: undefined,
-    fields: [],
-    words: undefined,
-    opaque: false,
-    utcOffsetSeconds: undefined,
-    settings: undefined,
-    keySource: undefined,
-    shared: true,
-  };
+  return { cache: sharedCache(name), id, layout: id, rules: [], names: [] };
 }
 
 /**
  * Resolves a rule against the schema, or gives undefined if it does not fit. The id is a hash of all the tables that it
  * involves. So a proxy whose own reading gives the tailer's id has analysed its shape against the tailer's schema.
  */
-export async function defineShared(rule: SharedRule, catalog: Catalog): Promise<ServedDefinition | undefined> {
+export async function defineShared(rule: SharedRule, catalog: Catalog): Promise<SharedDefinition | undefined> {
   const relations = new Map<string, Relation>();
   for (const name of tablesOfRule(rule)) {
     const relation = await catalog.relation(name);
@@ -158,7 +117,7 @@ export async function defineShared(rule: SharedRule, catalog: Catalog): Promise<
   const involved = [...relations.values(), ...cascades.rules.map((each) => each.table)];
   const id = hashOf(JSON.stringify([textOfRule(rule), involved]));
   return {
-    ...fixedDefinition(cacheNameOf(rule), 0),
+    cache: sharedCache(cacheNameOf(rule)),
     id,
     layout: id,
     rules: [...direct, ...cascades.rules],

@@ -1,4 +1,5 @@
 import type { Ddl } from "../../mapping/ddl.ts";
+import type { Coverable } from "../../plan/definition.ts";
 import { Plan, type Reach } from "../../plan/plan.ts";
 import type { Resolved } from "../../plan/resolve.ts";
 
@@ -35,7 +36,7 @@ export class DdlLog {
   }
 
   /** Those of `caches` that DDL has reached since the first `seen` statements. */
-  outdated(caches: readonly Resolved[], seen: number): ReadonlySet<Resolved> {
+  outdated(caches: readonly Resolved<Coverable>[], seen: number): ReadonlySet<Resolved<Coverable>> {
     const missed = this.#count - seen;
     if (missed === 0) return new Set();
     if (missed > this.#recent.length) return new Set(caches);

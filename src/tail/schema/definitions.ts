@@ -2,6 +2,7 @@ import type { Batch, FlushRecord } from "../../mapping/batch.ts";
 import { Mapper } from "../../mapping/mapper.ts";
 import { strategyOf } from "../../mapping/strategy.ts";
 import { confirms } from "../../mapping/survive.ts";
+import type { Coverable } from "../../plan/definition.ts";
 import type { Plan } from "../../plan/plan.ts";
 import { isSameReading, type Resolved } from "../../plan/resolve.ts";
 import { contains, type Place } from "../../source/checkpoint.ts";
@@ -33,7 +34,7 @@ export class Definitions {
   #mapper: Mapper;
   #covering: Covering | undefined;
 
-  constructor(plan: Plan) {
+  constructor(plan: Plan<Coverable>) {
     this.#mapper = new Mapper(plan);
   }
 
@@ -41,7 +42,7 @@ export class Definitions {
     return this.#mapper;
   }
 
-  get plan(): Plan {
+  get plan(): Plan<Coverable> {
     return this.#mapper.plan;
   }
 
@@ -62,14 +63,14 @@ export class Definitions {
     return this.#ahead.has(cache);
   }
 
-  use(plan: Plan): void {
+  use(plan: Plan<Coverable>): void {
     if (plan === this.plan) return;
     this.#mapper = new Mapper(plan);
     this.#covering = undefined;
     for (const cache of this.#doubts.keys()) if (!plan.resolved(cache)) this.#doubts.delete(cache);
   }
 
-  doubt({ cache, definition }: Resolved, doubt: Doubt, batch: Batch): void {
+  doubt({ cache, definition }: Resolved<Coverable>, doubt: Doubt, batch: Batch): void {
     if (definition) batch.flush(definition, doubt.reason, doubt.detail, doubt.cause);
     if (this.#doubts.has(cache.name)) return;
     this.#doubts.set(cache.name, doubt);
@@ -82,7 +83,7 @@ export class Definitions {
   }
 
   /** Takes readings of caches that start empty. `head` lies after those readings. */
-  start(caches: readonly Resolved[], head: Place, batch: Batch): void {
+  start(caches: readonly Resolved<Coverable>[], head: Place, batch: Batch): void {
     for (const { cache, definition } of caches) {
       const doubt = this.#doubts.get(cache.name);
       const wasFlushed = doubt && this.plan.resolved(cache.name)?.definition !== undefined;
@@ -97,7 +98,7 @@ export class Definitions {
   }
 
   /** Takes readings of covered caches. One that differs from what the run has comes from DDL that it did not see. */
-  renew(caches: readonly Resolved[], batch: Batch): void {
+  renew(caches: readonly Resolved<Coverable>[], batch: Batch): void {
     const changed = caches.filter((read) => !isSameReading(read, this.plan.resolved(read.cache.name)));
     for (const { cache, definition } of changed) {
       const held = this.plan.resolved(cache.name)?.definition;

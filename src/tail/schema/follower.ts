@@ -4,6 +4,7 @@ import type { Batch, FlushRecord } from "../../mapping/batch.ts";
 import { type Ddl, tablesByCache } from "../../mapping/ddl.ts";
 import type { Precision, Trust } from "../../mapping/mapper.ts";
 import { survive } from "../../mapping/survive.ts";
+import type { Coverable } from "../../plan/definition.ts";
 import { Plan, type Reach } from "../../plan/plan.ts";
 import { type Resolved, withConfig } from "../../plan/resolve.ts";
 import { isSharedCache } from "../../plan/shapes/shared-rule.ts";
@@ -167,16 +168,17 @@ export class SchemaFollower implements Trust, Postponer {
 
   #applyDdl(ddl: Ddl, batch: Batch, transaction: Transaction | undefined): void {
     const { plan } = this.#definitions;
-    const reached = (reaches: readonly Reach[]): Resolved[] => reaches.flatMap((reach) => plan.reachedBy(reach));
+    const reached = (reaches: readonly Reach[]): Resolved<Coverable>[] =>
+      reaches.flatMap((reach) => plan.reachedBy(reach));
     const named = tablesByCache(plan, ddl.alters);
-    const flushOf = (resolved: Resolved): FlushRecord => {
+    const flushOf = (resolved: Resolved<Coverable>): FlushRecord => {
       const { reason, operation } = ddl;
       const tables = named.get(resolved) ?? [];
       const detail = `${ddl.detail} ${tables.join(", ")}`.trim();
       return { reason, detail, cause: { kind: "statement-on-tables", operation, tables, transaction } };
     };
     this.#ddl.add(ddl);
-    const widened: Resolved[] = [];
+    const widened: Resolved<Coverable>[] = [];
     for (const resolved of reached(ddl.alters)) {
       const { cache, definition: before } = resolved;
       const isSound = before && !this.isInDoubt(cache.name) && !hasErrors(resolved.problems);
@@ -223,7 +225,7 @@ export class SchemaFollower implements Trust, Postponer {
     const reading = pool.use((session) => shared.read(session, shared.names));
     const caches = await clock
       .within(SHARED_RULES_WAIT_MS, "Reading the schema", reading)
-      .catch((error: unknown): Resolved[] => {
+      .catch((error: unknown): Resolved<Coverable>[] => {
         if (!ended.aborted) log.warn("could not read the schema of the listener's rules", { error: messageOf(error) });
         return shared.names.map((name) => shared.unread(name)).map((rule) => ({ ...rule, locked: !rule.definition }));
       });
@@ -237,14 +239,14 @@ export class SchemaFollower implements Trust, Postponer {
     const { shared } = this.#parts;
     if (!shared || !(await shared.refresh())) return;
     const { plan } = this.#definitions;
-    const isGone = ({ cache }: Resolved): boolean => isSharedCache(cache.name) && !shared.has(cache.name);
+    const isGone = ({ cache }: Resolved<Coverable>): boolean => isSharedCache(cache.name) && !shared.has(cache.name);
     for (const { cache } of plan.caches.filter(isGone)) this.#readings.cancelRetry(cache.name);
     const added = shared.names.filter((name) => !plan.resolved(name)).map((name) => shared.unread(name));
     this.#definitions.use(new Plan([...plan.caches.filter((resolved) => !isGone(resolved)), ...added]));
     for (const resolved of added) this.#doubt(resolved, NEW_DEFINITION, undefined, batch);
   }
 
-  #doubt(resolved: Resolved, why: Why, layout: string | undefined, batch: Batch): void {
+  #doubt(resolved: Resolved<Coverable>, why: Why, layout: string | undefined, batch: Batch): void {
     this.#definitions.doubt(resolved, { ...why, layout, count: this.#parts.sink.nextCount }, batch);
     this.#readings.want(resolved.cache.name, "urgent");
   }
@@ -283,13 +285,13 @@ export class SchemaFollower implements Trust, Postponer {
     }
   }
 
-  #readsRowsAlike({ cache, definition }: Resolved): boolean {
+  #readsRowsAlike({ cache, definition }: Resolved<Coverable>): boolean {
     const held = this.#definitions.plan.resolved(cache.name)?.definition;
     return held?.id === definition?.id && held?.layout === definition?.layout;
   }
 
   /** Leaves out the caches that DDL or a reload has overtaken, and has them read again. */
-  #upToDate({ config, caches, seen }: DerivedCaches): Resolved[] {
+  #upToDate({ config, caches, seen }: DerivedCaches): Resolved<Coverable>[] {
     const outdated = config === this.#config ? this.#ddl.outdated(caches, seen) : new Set(caches);
     for (const { cache } of outdated) this.#wantAgain(cache.name);
     return caches.filter((resolved) => !outdated.has(resolved));

@@ -1,4 +1,6 @@
 import type { Planner, Rederived } from "../../database/planner.ts";
+import type { Coverable } from "../../plan/definition.ts";
+import type { Resolved } from "../../plan/resolve.ts";
 import type { Clock } from "../../runtime/clock.ts";
 import type { Log } from "../../runtime/log.ts";
 import { messageOf } from "../../runtime/problem.ts";
@@ -13,7 +15,9 @@ const RETRY_MS = 1000;
 export const SCHEMA_LIMITS: SideLimits = { connections: 1, statementTimeoutMs: 30_000 };
 
 /** Some caches as the schema had them at one time. */
-export interface DerivedCaches extends Rederived {
+export interface DerivedCaches extends Omit<Rederived, "caches"> {
+  /** Those of the config, and those of the MySQL listener. */
+  readonly caches: readonly Resolved<Coverable>[];
   /** How many statements of the run's DDL were visible when it began. */
   readonly seen: number;
 }

@@ -1,3 +1,4 @@
+import type { Coverable } from "../../plan/definition.ts";
 import type { Resolved } from "../../plan/resolve.ts";
 import { isSharedCache } from "../../plan/shapes/shared-rule.ts";
 import { Backoff } from "../../runtime/backoff.ts";
@@ -69,7 +70,7 @@ export class Readings {
   }
 
   /** Logs the errors of a cache as it was read. If it has any, a retry comes due later. */
-  noteProblems({ cache, problems, locked }: Resolved): void {
+  noteProblems({ cache, problems, locked }: Resolved<Coverable>): void {
     const errors = problems.filter(({ severity }) => severity === "error");
     if (errors.length === 0) return this.cancelRetry(cache.name);
     this.#retries.failed(cache.name);

@@ -1,7 +1,7 @@
 import { SharedRuleReader } from "../../database/shared-rules.ts";
 import { isOutage } from "../../drivers/mysql/errors.ts";
 import type { Session } from "../../drivers/mysql/session.ts";
-import type { ServedDefinition } from "../../plan/definition.ts";
+import type { SharedDefinition } from "../../plan/definition.ts";
 import { type Resolved, whyUnread } from "../../plan/resolve.ts";
 import {
   cacheNameOf,
@@ -50,27 +50,31 @@ export class SharedRules {
   }
 
   /** One of these caches, as far as it is known without the schema. */
-  unread(cache: string): Resolved {
+  unread(cache: string): Resolved<SharedDefinition> {
     const rule = this.#rules.get(cache);
-    if (!rule) return resolvedAs(fixedDefinition(cache, 0));
+    if (!rule) return resolvedAs(fixedDefinition(cache));
     const unknown = { definition: undefined, usable: undefined, problems: [], locked: false };
-    return { ...unknown, cache: sharedCache(cache, 0), names: tablesOfRule(rule) };
+    return { ...unknown, cache: sharedCache(cache), names: tablesOfRule(rule) };
   }
 
   /** Resolves those of the caches that are its own. */
-  async read(session: Session, caches: readonly string[]): Promise<Resolved[]> {
+  async read(session: Session, caches: readonly string[]): Promise<Resolved<SharedDefinition>[]> {
     const own = caches
       .filter((cache) => this.has(cache))
       .map((cache) => [this.unread(cache), this.#rules.get(cache)] as const);
     if (own.length === 0) return [];
     const reader = await SharedRuleReader.open(session);
-    const all: Resolved[] = [];
+    const all: Resolved<SharedDefinition>[] = [];
     for (const [unread, rule] of own) all.push(rule ? await resolveRule(unread, rule, reader) : unread);
     return all;
   }
 }
 
-async function resolveRule(unread: Resolved, rule: SharedRule, reader: SharedRuleReader): Promise<Resolved> {
+async function resolveRule(
+  unread: Resolved<SharedDefinition>,
+  rule: SharedRule,
+  reader: SharedRuleReader,
+): Promise<Resolved<SharedDefinition>> {
   try {
     const definition = await reader.define(rule);
     if (definition) return resolvedAs(definition);
@@ -81,7 +85,7 @@ async function resolveRule(unread: Resolved, rule: SharedRule, reader: SharedRul
   }
 }
 
-function resolvedAs(definition: ServedDefinition): Resolved {
+function resolvedAs(definition: SharedDefinition): Resolved<SharedDefinition> {
   const { cache, names } = definition;
   return { cache, definition, usable: definition, names, problems: [], locked: false };
 }
