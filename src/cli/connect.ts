@@ -87,6 +87,8 @@ export async function requireTailer(gate: Gate, { needsTailer, definition }: Cac
 export function findCache(caches: CacheDirectory, name: string): CacheHandle {
   const cache = caches.named(name);
   if (cache) return cache;
+  if (caches.purgeable.some(({ definition }) => definition.cache.name === name))
+    throw CommandError.usage(name, "The MySQL listener's entries can only be purged.", "Name a cache of the config.");
   const problems = caches.problemsOf(name);
   if (problems) throw new CommandError(Exit.failure, problems);
   throw CommandError.usage(printable(name), "No cache has this name.", `Use one of ${caches.names.join(", ")}.`);

@@ -7,7 +7,7 @@ import type { KeyValues } from "../mapping/strategy.ts";
 import { type AuditOptions, Auditor, type Tally } from "../operate/audit/audit.ts";
 import type { CacheDirectory } from "../operate/caches/directory.ts";
 import type { Subject } from "../operate/caches/handle.ts";
-import { type AppDefinition, isServed } from "../plan/definition.ts";
+import { type AppDefinition, isAppOwned } from "../plan/definition.ts";
 import { systemClock } from "../runtime/clock.ts";
 import { createLog } from "../runtime/log.ts";
 import { messageOf } from "../runtime/problem.ts";
@@ -92,7 +92,7 @@ class PrintingSink implements Sink {
     }
     const covered = new Map(covering.plan.definitions.map((definition) => [definition.cache.name, definition]));
     this.inherited = { checkpoint, covered, pending: new Set(pending.map(([cache]) => cache)) };
-    for (const [definition, tuples] of batch.keys) if (!isServed(definition)) this.#note(definition, tuples.list());
+    for (const [definition, tuples] of batch.keys) if (isAppOwned(definition)) this.#note(definition, tuples.list());
   }
 
   #note(definition: AppDefinition, keys: readonly KeyValues[]): void {

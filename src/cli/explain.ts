@@ -7,7 +7,7 @@ import type { Session } from "../drivers/mysql/session.ts";
 import { Batch } from "../mapping/batch.ts";
 import { changeOf, describeMapping, whyForcedToFlush } from "../mapping/explain.ts";
 import { mapRows } from "../mapping/rows.ts";
-import { strategyOf } from "../mapping/strategy.ts";
+import { readableKeys } from "../mapping/strategy.ts";
 import { Plan } from "../plan/plan.ts";
 import type { CacheMapping } from "../runtime/api-types.ts";
 import { systemClock } from "../runtime/clock.ts";
@@ -86,7 +86,7 @@ async function effectsOf(
     const keys = batch.keys.get(definition)?.list() ?? [];
     return {
       cache: definition.cache.name,
-      keys: keys.flatMap((values) => strategyOf(definition).readableKeys(values)),
+      keys: keys.flatMap((values) => readableKeys(definition, values)),
       flush: cause ? (flush ?? cause.reason) : null,
     };
   });

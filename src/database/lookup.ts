@@ -2,12 +2,14 @@ import { isRefusal } from "../drivers/mysql/errors.ts";
 import { type Session } from "../drivers/mysql/session.ts";
 import type { Batch, Cause, QueuedLookup } from "../mapping/batch.ts";
 import { strategyOf } from "../mapping/strategy.ts";
-import { keyOfTarget, MEMBER } from "../plan/definition.ts";
+import { isShared, keyOfTarget, MEMBER } from "../plan/definition.ts";
 import type { Clock } from "../runtime/clock.ts";
 import { selectTexts } from "./json-result.ts";
 import { preparedFor } from "./prepared-for.ts";
 
 const MAX_KEYS_PER_BATCH = 20_000;
+/** The most rows that one lookup of a shared rule may find. A cache of the config has its own `fanOut`. */
+const SHARED_RULE_FAN_OUT = 1000;
 /** The limit for one lookup, and for starting those of one batch and cache. */
 export const LOOKUP_BUDGET_MS = 1000;
 
@@ -24,7 +26,7 @@ export async function runLookups(
 
 async function lookUp(queued: QueuedLookup, batch: Batch, session: Session, isLate: () => boolean): Promise<void> {
   const { definition, lookup, inputs } = queued;
-  const { fanOut } = definition.cache;
+  const fanOut = isShared(definition) ? SHARED_RULE_FAN_OUT : definition.cache.fanOut;
   const select = `DISTINCT * FROM (${lookup.sql}\n) AS found LIMIT ${fanOut + 1}`;
   const sql = session.mariadb
     ? `SET STATEMENT max_statement_time = ${LOOKUP_BUDGET_MS / 1000} FOR SELECT ${select}`
@@ -62,17 +64,17 @@ function addKey(
   batch: Batch,
   cause: Cause,
 ): void {
+  const { params = [], members } = isShared(definition) ? {} : definition;
   const parts = lookup.guard === undefined ? undefined : definition.guarding?.kinds[lookup.guard]?.parts;
   const results =
-    parts?.map(({ type }, index) => ({ name: String(index), type })) ??
-    definition.params.filter((param) => param.selects);
+    parts?.map(({ type }, index) => ({ name: String(index), type })) ?? params.filter((param) => param.selects);
   const values = results.map(({ name, type }) => {
     const text = row.get(name.toLowerCase());
     return typeof text === "string" ? strategyOf(definition).lookedUpValue(type, text) : text;
   });
   // NULL equals nothing, so no key leads to this row.
   if (values.includes(null)) return;
-  if (definition.members && lookup.carried.includes(MEMBER)) values.push(row.get(MEMBER));
+  if (members && lookup.carried.includes(MEMBER)) values.push(row.get(MEMBER));
   if (values.every((value) => typeof value === "string")) batch.addKey(definition, keyOfTarget(lookup, values), cause);
   else batch.flush(definition, "lookup", "a lookup gave a value that is no key", cause);
 }

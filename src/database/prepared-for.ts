@@ -1,6 +1,6 @@
-import type { Definition } from "../plan/definition.ts";
+import type { Coverable } from "../plan/definition.ts";
 
-const serials = new WeakMap<Definition, number>();
+const serials = new WeakMap<Coverable, number>();
 let lastSerial = 0;
 
 /**
@@ -10,7 +10,7 @@ let lastSerial = 0;
  *   DDL   makes `code` a VARCHAR
  *   fill  sends 'abc', which MySQL still reads as a date, and stores an empty result
  */
-export function preparedFor(definition: Definition, sql: string): string {
+export function preparedFor(definition: Coverable, sql: string): string {
   if (!serials.has(definition)) serials.set(definition, ++lastSerial);
   return `${sql}\n/* definition ${serials.get(definition)} */`;
 }

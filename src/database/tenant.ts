@@ -1,14 +1,14 @@
-import type { Definition } from "../plan/definition.ts";
+import type { Coverable } from "../plan/definition.ts";
 import type { Tenant } from "../runtime/semaphore.ts";
 import { tableId } from "../schema/table.ts";
 
-const known = new WeakMap<Definition, Tenant>();
+const known = new WeakMap<Coverable, Tenant>();
 
 /**
  * Says whose share of a pool a cache's queries take. A lock on a table holds up every cache that reads it, so those
  * caches have one share between them. The same goes for the caches of one origin's host.
  */
-export function tenantOf(definition: Definition): Tenant {
+export function tenantOf(definition: Coverable): Tenant {
   let tenant = known.get(definition);
   if (!tenant) {
     const { cache, names } = definition;

@@ -67,6 +67,11 @@ test("purge empties the listener's entries, and status counts them under sql", a
   expect(caches).toContainEqual(expect.objectContaining({ cache: "sql", hit: 2 }));
 });
 
+test.for(["warm", "audit"])("%s refuses the listener's entries", async (command, { stack }) => {
+  const { code, stderr } = await stack.command([command, "--cache", "sql"], LISTENING);
+  expect([code, stderr]).toEqual([2, expect.stringContaining("can only be purged")]);
+});
+
 test("status tells of a tailer whose config has no listener", async ({ stack }) => {
   await stack.embed();
   const proxy = await stack.start(LISTENING);

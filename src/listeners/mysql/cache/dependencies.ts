@@ -8,7 +8,7 @@ import { tableId } from "../../../schema/table.ts";
 import { ACCOUNTS } from "./privileges.ts";
 
 /** The cache that owns all of the listener's entries. An operator's purge flushes it. */
-export const ENTRIES: Covered = fixedDefinition(SQL_CACHE, 0);
+export const ENTRIES: Covered = fixedDefinition(SQL_CACHE);
 
 /** All that the entries of one shape depend on. */
 export interface Dependencies {

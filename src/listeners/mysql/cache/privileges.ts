@@ -5,7 +5,7 @@ import type { Gate } from "../../../read/gate.ts";
 import type { Clock } from "../../../runtime/clock.ts";
 import type { Random } from "../../../runtime/random.ts";
 
-export const ACCOUNTS = fixedDefinition(ACCOUNTS_CACHE, 0);
+export const ACCOUNTS = fixedDefinition(ACCOUNTS_CACHE);
 const MAX_GRANTEES = 100_000;
 
 /** The time between two logged statements about accounts. */

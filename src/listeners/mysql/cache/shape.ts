@@ -7,7 +7,7 @@ import type { Dependencies } from "./dependencies.ts";
 import { ShapeCost } from "./shape-cost.ts";
 import { ShapeCounts } from "./shape-counts.ts";
 
-export const SCHEMA_DEFINITION = fixedDefinition(SCHEMA_CACHE, 0);
+export const SCHEMA_DEFINITION = fixedDefinition(SCHEMA_CACHE);
 const RENEW_EVERY_MS = 60_000;
 /** A shape that is refused or not covered is analysed again after this long, and then ever more seldom. */
 const FIRST_RETRY_MS = 1000;
