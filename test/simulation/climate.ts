@@ -109,5 +109,6 @@ export const WEAK_SPOTS: Readonly<Record<Mutant, Climate>> = {
   "no-confirmation": ofListener(anywhere("slow channels to the workers", "slow binlog"), "workers"),
   "no-trust-limit": ofListener(anywhere("stall a worker's channel", "slow binlog"), "workers", { stormMs: 8000 }),
   "no-plain-relay": ofListener(anywhere("Redis fails over"), "processes"),
-  "no-wait-limit": ofListener(anywhere("slow Redis"), "processes"),
+  "no-wait-limit": ofListener(anywhere("slow binlog", "stall the binlog"), "processes"),
+  "no-redis-wait-limit": ofListener(anywhere("slow Redis"), "processes"),
 };

@@ -5,6 +5,7 @@ import { parseDuration } from "../../src/config/duration.ts";
 import { buildOf, MUTANTS, type Mutant } from "../support/mutants.ts";
 import { startRedis } from "../support/servers/redis.ts";
 import { USUAL_CLIMATE, WEAK_SPOTS } from "./climate.ts";
+import { type LevelCounts, noLevelCounts } from "./levels.ts";
 import { type Played, play } from "./play.ts";
 import { loadProduct, type Product } from "./product.ts";
 import type { SqlCounts } from "./sql-clients.ts";
@@ -90,6 +91,7 @@ async function simulate(): Promise<boolean> {
   const startedAt = performance.now();
   const total = { worlds: 0, virtualMs: 0, writes: 0, faults: 0, checked: 0, hits: 0, refused: 0 };
   const sql: SqlCounts = { writes: 0, reads: 0, hits: 0, bound: 0, boundHits: 0 };
+  const levels = noLevelCounts();
   const kinds = new Set<string>();
   const isDone = (): boolean => {
     if (options.world !== undefined) return total.worlds > 0;
@@ -121,6 +123,7 @@ async function simulate(): Promise<boolean> {
     total.hits += played.reads.hit;
     total.refused += played.reads.refused;
     for (const name of Object.keys(sql) as (keyof SqlCounts)[]) sql[name] += played.sql[name];
+    for (const name of Object.keys(levels) as (keyof LevelCounts)[]) levels[name] += played.levels[name];
     for (const [kind, times] of played.faults) {
       kinds.add(kind);
       total.faults += times;
@@ -135,11 +138,30 @@ ${number(total.checked)} reads checked, ${number((total.hits / total.checked) * 
   if (sql.reads === 0) return true;
   console.log(
     `Through the MySQL listener went ${number(sql.writes)} of the writes, and ${number(sql.reads)} more reads, ${number((sql.hits / sql.reads) * 100)}% of them hits.
-P7 asked more than P1 and P2 of ${number(sql.bound)} reads, ${number(sql.boundHits)} of them hits.`,
+P7 asked more than P1 and P2 of ${number(sql.bound)} reads, ${number(sql.boundHits)} of them hits.
+${number(levels.memoryFills)} of the listener's results were kept only in memory, and had ${number(levels.memoryHits)} hits.
+${number(levels.redisFills)} were read under a lease. Redis gave ${number(levels.slowShapeHits)} hits for slow shapes, and ${number(levels.noNearCacheHits)} to processes with no near cache.`,
   );
-  if (options.world !== undefined || sql.hits >= sql.reads * LEAST_SQL_HIT_SHARE) return true;
-  console.log(`Under ${LEAST_SQL_HIT_SHARE * 100}% of the listener's reads were hits, too few to mean anything.`);
-  return false;
+  const gaps = options.world === undefined ? gapsIn(sql, levels) : [];
+  for (const gap of gaps) console.log(gap);
+  return gaps.length === 0;
+}
+
+/** A sentence for each part of the MySQL listener that the run has used too little to say anything about. */
+function gapsIn(sql: SqlCounts, levels: LevelCounts): string[] {
+  const gaps: [applies: boolean, sentence: string][] = [
+    [
+      sql.hits < sql.reads * LEAST_SQL_HIT_SHARE,
+      `Under ${LEAST_SQL_HIT_SHARE * 100}% of the listener's reads were hits, too few to mean anything.`,
+    ],
+    [levels.memoryHits === 0, "No read through the listener hit a result that was only in memory."],
+    [levels.slowShapeHits === 0, "No read through the listener got a slow shape's result from Redis."],
+    [
+      levels.noNearCacheHits === 0,
+      "No read through the listener got a hit from Redis on a process with no near cache.",
+    ],
+  ];
+  return gaps.flatMap(([applies, sentence]) => (applies ? sentence : []));
 }
 
 const passed = await (options.selfTest ? selfTest() : simulate());

@@ -2,6 +2,7 @@ import type { Redis } from "ioredis";
 import type { Chance } from "./chance.ts";
 import type { Climate, Span, Trouble } from "./climate.ts";
 import { FAULTS, type FaultName, LONGEST_FAULT_MS, TABLE_FAULTS, type TableFaultName } from "./faults.ts";
+import type { LevelCounts } from "./levels.ts";
 import type { SimulatedProcess } from "./process.ts";
 import type { Product } from "./product.ts";
 import { checkedRead, type Outcome, type Read } from "./reads.ts";
@@ -22,8 +23,9 @@ export interface Played {
   readonly writes: number;
   readonly faults: ReadonlyMap<string, number>;
   readonly reads: Record<Outcome, number>;
-  /** All zero in a world without the MySQL listener. */
+  /** These two are all zero in a world without the MySQL listener. */
   readonly sql: SqlCounts;
+  readonly levels: LevelCounts;
 }
 
 /** Plays one world: a storm of reads, writes and faults, and then a calm in which every cache must hit again. */
@@ -125,6 +127,7 @@ export async function play(seed: string, climate: Climate, product: Product, rea
     faults,
     reads,
     sql: clients.counts,
+    levels: world.levels,
   };
 }
 

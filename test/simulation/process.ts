@@ -5,6 +5,8 @@ import type { Log } from "../../src/runtime/log.ts";
 import type { Candidate } from "../../src/wiring/candidate.ts";
 import type { Proxy } from "../../src/wiring/proxy.ts";
 import type { SqlCache } from "../../src/wiring/sql-cache.ts";
+import { HoldLimits } from "./hold-limits.ts";
+import { countLevels, type LevelCounts } from "./levels.ts";
 import { type MysqlRoute, SimulatedBinlogStream, SimulatedSession } from "./mysql-client.ts";
 import type { OwnWrites } from "./own-writes.ts";
 import { SimulatedRedisClient } from "./redis-client.ts";
@@ -21,6 +23,11 @@ export interface Family {
   readonly ownWrites: OwnWrites;
 }
 
+/** What all processes of a world share. */
+export interface Surroundings extends Omit<MysqlRoute, "actor"> {
+  readonly levels: LevelCounts;
+}
+
 /** One `cachetail run` or one worker, without its sockets, built by the product's own wiring on a simulated host. */
 export class SimulatedProcess implements Actor {
   readonly name: string;
@@ -29,12 +36,14 @@ export class SimulatedProcess implements Actor {
   /** Undefined while it starts. */
   running: { proxy: Proxy; candidate: Candidate; sql: SqlCache | undefined } | undefined;
   readonly ownWrites: OwnWrites;
+  readonly holdLimits: HoldLimits;
   readonly #supervisor: SimulatedSupervisor | undefined;
 
-  constructor(name: string, config: Config, redis: SimulatedRedis, shared: Omit<MysqlRoute, "actor">, family: Family) {
+  constructor(name: string, config: Config, redis: SimulatedRedis, shared: Surroundings, family: Family) {
     this.ownWrites = family.ownWrites;
     this.#supervisor = family.supervisor;
     this.name = name;
+    this.holdLimits = new HoldLimits(config.nearCacheBytes > 0);
     void this.#start(config, redis, { ...shared, actor: this });
   }
 
@@ -43,7 +52,7 @@ export class SimulatedProcess implements Actor {
     this.alive = false;
   }
 
-  async #start(config: Config, redis: SimulatedRedis, route: MysqlRoute): Promise<void> {
+  async #start(config: Config, redis: SimulatedRedis, route: MysqlRoute & Surroundings): Promise<void> {
     const { network, product } = route;
     const host = {
       clock: new VirtualClock(network.scheduler, this),
@@ -77,6 +86,7 @@ export class SimulatedProcess implements Actor {
     const shareMarks = this.#supervisor?.shareMarksOf(this, host.clock);
     const marking = product.buildMarking(config, host.clock, shareMarks);
     const sql = config.sql && product.buildSqlCache(context, config.sql, proxy, marking);
+    if (sql) countLevels(proxy, route.levels);
     candidate.start();
     this.running = { proxy, candidate, sql };
   }

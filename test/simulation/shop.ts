@@ -185,6 +185,8 @@ export const SELECTS: readonly Select[] = CACHES.filter(({ settings }) => !/^(ho
     }),
 );
 
+export const SELECT_BY_SQL = new Map(SELECTS.map((select) => [select.sql, select]));
+
 /** By this, half of the writes to a kind through the MySQL listener change a shop too. */
 export const TRIGGER = {
   name: "restock",

@@ -3,14 +3,12 @@ import { Capability, Com } from "../../src/listeners/mysql/protocol.ts";
 import type { MysqlServer } from "./mysql-server.ts";
 import type { Link } from "./network.ts";
 import type { SimulatedProcess } from "./process.ts";
-import { DATABASE } from "./shop.ts";
+import { type Cache, DATABASE, SELECT_BY_SQL } from "./shop.ts";
 import { type OnLogged, SqlThread } from "./sql-thread.ts";
 import type { World } from "./world.ts";
 
 /** How long a connection that was lost silently takes to be noticed. */
 const KEEP_ALIVE_MS = 3000;
-/** A SELECT may wait 100 ms for the cache. Then it must go to MySQL. */
-const LONGEST_HOLD_MS = 101;
 const LOGIN = {
   database: DATABASE,
   capabilities: Capability.protocol41,
@@ -21,6 +19,15 @@ const LOGIN = {
 export type Answered =
   | { readonly by: "cache"; readonly packets: Buffer }
   | { readonly by: "mysql"; readonly packets: Buffer | undefined; readonly failed: boolean };
+
+/** A statement that waits for its answer. */
+interface InHand {
+  readonly sql: string;
+  /** Undefined unless it is a SELECT. */
+  readonly shape: Cache | undefined;
+  hold: { readonly since: number; readonly limitMs: number };
+  answered?: Answered;
+}
 
 /**
  * One client of the MySQL listener. It takes the place of the relay and its two sockets, and the product's conversation
@@ -35,7 +42,7 @@ export class SqlConnection implements Channel {
   readonly #link: Link;
   readonly #thread: SqlThread;
   #conversation: Conversation | undefined;
-  #inHand: { readonly sql: string; heldSince: number; answered?: Answered } | undefined;
+  #inHand: InHand | undefined;
   #failExchange: (() => void) | undefined;
   #idleWork: Promise<unknown> | undefined;
   #isClosed = false;
@@ -68,7 +75,8 @@ export class SqlConnection implements Channel {
   /** Undefined if the connection to MySQL has ended. */
   async query(sql: string): Promise<Answered | undefined> {
     if (!this.isOpen) return undefined;
-    this.#inHand = { sql, heldSince: this.#world.scheduler.now };
+    const shape = SELECT_BY_SQL.get(sql)?.cache;
+    this.#inHand = { sql, shape, hold: this.#beginHold(shape) };
     let failure = "It got no reply.";
     try {
       await this.#conversation?.handle({ payload: Buffer.from(String.fromCharCode(Com.query) + sql), isWhole: true });
@@ -90,8 +98,10 @@ export class SqlConnection implements Channel {
   }
 
   async relay(options?: { readonly keepBytes?: number }): Promise<Reply> {
-    const inHand = this.#take();
+    const { scheduler } = this.#world;
+    const [inHand, sentAt] = [this.#take(), scheduler.now];
     const reply = await this.#exchange(inHand.sql);
+    if (inHand.shape) this.process.holdLimits.noteMysqlRead(inHand.shape, scheduler.now - sentAt);
     inHand.answered = { by: "mysql", ...reply };
     return options?.keepBytes ? reply : { ...reply, packets: undefined };
   }
@@ -106,7 +116,7 @@ export class SqlConnection implements Channel {
 
   async ask(payload: Buffer): Promise<Reply> {
     const reply = await this.#exchange(payload.toString("latin1", 1));
-    if (this.#inHand) this.#inHand.heldSince = this.#world.scheduler.now;
+    if (this.#inHand) this.#inHand.hold = this.#beginHold(this.#inHand.shape);
     return reply;
   }
 
@@ -114,12 +124,20 @@ export class SqlConnection implements Channel {
     if (!this.#inHand) this.#idleWork = work().catch(() => {});
   }
 
-  #take(): { readonly sql: string; answered?: Answered } {
+  #beginHold(shape: Cache | undefined): InHand["hold"] {
+    const limitMs = shape ? this.process.holdLimits.limitMs(shape) : Number.POSITIVE_INFINITY;
+    return { since: this.#world.scheduler.now, limitMs };
+  }
+
+  #take(): InHand {
     const inHand = this.#inHand;
     if (!inHand || inHand.answered) throw new Error("No command is waiting for an answer.");
-    const heldMs = this.#world.scheduler.now - Math.max(inHand.heldSince, this.process.pausedUntil);
-    if (inHand.sql.startsWith("SELECT") && heldMs > LONGEST_HOLD_MS)
-      this.#world.fail(`P7 violated: ${this.process.name} held up ${inHand.sql} for ${heldMs.toFixed(0)} ms.`);
+    const { since, limitMs } = inHand.hold;
+    const heldMs = this.#world.scheduler.now - Math.max(since, this.process.pausedUntil);
+    if (heldMs > limitMs) {
+      const times = `${heldMs.toFixed(0)} ms, past its limit of ${limitMs.toFixed(0)} ms`;
+      this.#world.fail(`P7's limit on waiting violated: ${this.process.name} held up ${inHand.sql} for ${times}.`);
+    }
     return inHand;
   }
 

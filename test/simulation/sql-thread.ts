@@ -2,12 +2,22 @@
 import type { Reply } from "../../src/listeners/mysql/conversation.ts";
 import { Status } from "../../src/listeners/mysql/protocol.ts";
 import type { MysqlServer } from "./mysql-server.ts";
-import { DATABASE, randomRows, SELECTS, type TableName, truncateShops, type Write } from "./shop.ts";
+import {
+  CACHES,
+  DATABASE,
+  randomRows,
+  SELECT_BY_SQL,
+  type Select,
+  type TableName,
+  truncateShops,
+  type Write,
+} from "./shop.ts";
 import { ERROR, ok, resultSet } from "./sql-packets.ts";
 import type { World } from "./world.ts";
 
 const LOCK_POLL_MS = 50;
-const SELECT_BY_SQL = new Map(SELECTS.map((select) => [select.sql, select]));
+/** At any time, one shape in three is slow enough for Redis. They take turns, so each moves between the two levels. */
+const SLOW = { oneIn: 3, turnMs: 2500, leastMs: 12, mostMs: 40 };
 
 /** A commit that is in the binlog, and may not be visible yet. */
 export type OnLogged = (step: number, tables: readonly TableName[]) => void;
@@ -40,7 +50,7 @@ export class SqlThread {
     if (server.locked && select?.tables.includes(server.locked)) {
       this.#world.scheduler.after(LOCK_POLL_MS, () => this.run(sql, reply));
     } else if (select) {
-      reply(resultSet(select.cache.columns, select.cache.select(server.visibleData, select.values), this.status));
+      this.#select(select, reply);
     } else if (sql.startsWith("SELECT CAST(")) {
       reply(this.#settings(sql));
     } else if (sql === "SHOW GRANTS") {
@@ -65,6 +75,15 @@ export class SqlThread {
     } else {
       throw new Error(`The model of MySQL does not know this statement of a client: ${sql}`);
     }
+  }
+
+  /** A slow SELECT gives the rows of the moment when it began. */
+  #select({ cache, values }: Select, reply: (reply: Reply) => void): void {
+    const { scheduler, chance } = this.#world;
+    const result = resultSet(cache.columns, cache.select(this.#server.visibleData, values), this.status);
+    const isSlow = (CACHES.indexOf(cache) + Math.floor(scheduler.now / SLOW.turnMs)) % SLOW.oneIn === 0;
+    if (isSlow) scheduler.after(chance.between(SLOW.leastMs, SLOW.mostMs), () => reply(result));
+    else reply(result);
   }
 
   #commitRows(named: readonly TableName[], reply: (reply: Reply) => void): void {

@@ -4,6 +4,7 @@ import { formatProblems } from "../../src/runtime/problem.ts";
 import { writeConfig } from "../support/cachetail.ts";
 import { Chance } from "./chance.ts";
 import type { Climate } from "./climate.ts";
+import { noLevelCounts } from "./levels.ts";
 import { MysqlServer } from "./mysql-server.ts";
 import { Network } from "./network.ts";
 import { OwnWrites } from "./own-writes.ts";
@@ -31,6 +32,7 @@ export class World {
   readonly maxStalenessMs: number;
   readonly buckets: number;
   readonly hasListener: boolean;
+  readonly levels = noLevelCounts();
   /** Undefined if no process is a worker. */
   readonly workers: Family | undefined;
   /** What went wrong first. It ends the run. */
@@ -71,13 +73,13 @@ export class World {
 
   /** The first process has no near cache, so that all its reads meet Redis. The last ones may be workers. */
   startProcess(place: number): void {
-    const { address, network, product } = this;
+    const { address, network, product, levels } = this;
     const config = place === 0 ? this.#configs.far : this.#configs.near;
     this.#started++;
     const alone = { supervisor: undefined, ownWrites: new OwnWrites() };
     const family = place >= this.#firstWorker && this.workers ? this.workers : alone;
-    const route = { address, network, product };
-    this.processes[place] = new SimulatedProcess(`p${this.#started}`, config, this.redis, route, family);
+    const shared = { address, network, product, levels };
+    this.processes[place] = new SimulatedProcess(`p${this.#started}`, config, this.redis, shared, family);
   }
 
   fail(why: string): void {
