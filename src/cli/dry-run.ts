@@ -83,7 +83,7 @@ class PrintingSink implements Sink {
     this.#changed = changed;
   }
 
-  async commit(batch: Batch, { covering, pending, checkpoint }: Progress): Promise<void> {
+  async commit(batch: Batch, { covering, postponers, checkpoint }: Progress): Promise<void> {
     // The first batch flushes everything for want of a checkpoint, which says nothing about the application.
     if (this.inherited.checkpoint) {
       const { flushes, keys } = recordOf(batch, Date.now());
@@ -91,7 +91,8 @@ class PrintingSink implements Sink {
         console.log(printable(invalidationLine(item)));
     }
     const covered = new Map(covering.plan.definitions.map((definition) => [definition.cache.name, definition]));
-    this.inherited = { checkpoint, covered, pending: new Set(pending.map(([cache]) => cache)) };
+    const pending = new Set(postponers.flatMap((postponer) => postponer.pending.map(([cache]) => cache)));
+    this.inherited = { checkpoint, covered, pending };
     for (const [definition, tuples] of batch.keys) if (isAppOwned(definition)) this.#note(definition, tuples.list());
   }
 

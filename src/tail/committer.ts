@@ -54,7 +54,7 @@ export class Committer implements Sink {
     return this.#position.count + 1;
   }
 
-  async commit(batch: Batch, { covering, pending, checkpoint, visible }: Progress): Promise<void> {
+  async commit(batch: Batch, { covering, postponers, checkpoint, visible }: Progress): Promise<void> {
     const { state, served, appOwned, queueSecondDelete, onCommitted, random } = this.#parts;
     const count = this.nextCount;
     const effects = batch.effects();
@@ -73,7 +73,9 @@ export class Committer implements Sink {
     }
     const appKeys = await appOwned.performOutsideScript(appWork, count);
 
-    const changes = this.#ledger.advance(covering, [...pending, ...appOwned.pending]);
+    // Only now is it known which of this batch's rebuilds are put off.
+    const pending = [...postponers, appOwned].flatMap((postponer) => postponer.pending);
+    const changes = this.#ledger.advance(covering, pending);
     this.#position = { ...this.#position, count };
     const to = formatPosition(this.#position);
     const fresh = random.token();

@@ -85,7 +85,7 @@ export class Run {
     throttle.pass(batch, sink.nextCount, lookups.pending, covering.plan);
     await sink.commit(batch, {
       covering,
-      pending: [lookups, throttle, schema].flatMap(({ pending }) => pending),
+      postponers: [lookups, throttle, schema],
       checkpoint: watch.stamp(checkpoint),
       visible: feed.visible,
     });

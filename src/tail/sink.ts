@@ -24,7 +24,8 @@ export interface Covering {
 /** How far a run has come with a batch. */
 export interface Progress {
   readonly covering: Covering;
-  readonly pending: Pending;
+  /** The commit records what each of these has put off. */
+  readonly postponers: readonly Postponer[];
   readonly checkpoint: Checkpoint;
   /** The GTIDs of all that is in this batch and the earlier ones, which the checkpoint may trail. */
   readonly visible: string | undefined;

@@ -137,7 +137,7 @@ async function watchServer({ planner, log }: TailerParts, session: Session, sink
     if (error instanceof HiddenWrites && stored) {
       const covering = { plan: new Plan([]), inDoubt: new Set<string>() };
       const checkpoint = { ...stored, gap: error.message };
-      await sink.commit(new Batch(), { covering, pending: [], checkpoint, visible: stored.gtids });
+      await sink.commit(new Batch(), { covering, postponers: [], checkpoint, visible: stored.gtids });
     }
     throw error;
   }
