@@ -76,7 +76,7 @@ export function statusOf(shared: SharedStatus, config: Config, own?: ProcessRepo
     lagMs: reports.length > 0 ? Math.max(...reports.map(({ lagMs }) => lagMs)) : null,
     checkpoint: checkpoint ? describePlace(checkpoint) : null,
     processes: reports.map(({ caches: _caches, hotKeys: _hotKeys, ...rest }) => rest),
-    traffic: sumTraffic(reports.flatMap(({ traffic }) => traffic ?? [])),
+    traffic: sumTraffic(reports.map(({ traffic }) => traffic)),
     caches: sumCaches(config, reports, lastFlushes),
     hotKeys: sumHotKeys(reports),
   };

@@ -5,7 +5,7 @@ import { inOneLine } from "../runtime/problem.ts";
 
 /** Why each broken cache does not fit the schema, by its name. */
 export function brokenCaches(reports: readonly ProcessReport[]): Map<string, string> {
-  return new Map(reports.flatMap(({ broken = [] }) => broken.map(({ cache, cause }) => [cache, cause])));
+  return new Map(reports.flatMap(({ broken }) => broken.map(({ cache, cause }) => [cache, cause])));
 }
 
 /** What is wrong with the processes as a whole. This can be told only from the reports of all. */
@@ -51,7 +51,7 @@ export function troublesOfEach(reports: readonly ProcessReport[]): string[] {
     ),
     ...[...broken].map(([cache, cause]) => `The cache ${cache} is broken. ${cause}`),
     ...reports
-      .flatMap(({ failingSweeps = [] }) => failingSweeps)
+      .flatMap(({ failingSweeps }) => failingSweeps)
       .map(
         ({ cache, cause }) =>
           `Keys of ${cache} may be stale, because its sweep fails and is being tried again: ${cause}`,

@@ -60,7 +60,7 @@ export interface CacheMapping {
 export interface CacheCounts extends ReadCounts {
   flushes: number;
   invalidated: number;
-  /** The values that were stored. The report of an earlier release lacks this and the next. */
+  /** The values that were stored. */
   fills: number;
   /** The fills after an invalidation that brought the same value. */
   unchangedRefills: number;
@@ -112,24 +112,24 @@ export interface ProcessReport {
   readonly leader: boolean;
   /** Whether it can prove `maxStaleness`, and so reads from the cache. */
   readonly ready: boolean;
-  /** Why not, with the fix. An earlier release does not report it. */
-  readonly obstacle?: Problem | null;
+  /** Why not, with the fix. */
+  readonly obstacle: Problem | null;
   /** Why it cannot ask MySQL. It stays ready for `maxStaleness` after that, but its misses already fail. */
-  readonly mysqlProblem?: Problem | null;
+  readonly mysqlProblem: Problem | null;
   /** For one of several workers: the process that started them, and how many there should be. */
   readonly supervisor?: { readonly name: string; readonly workers: number };
   /** In the last five minutes. */
-  readonly traffic?: Traffic;
+  readonly traffic: Traffic;
   readonly lagMs: number;
   /** The caches that the tailer defines otherwise, or not at all. */
   readonly uncovered: readonly string[];
-  /** The caches that do not fit the schema. An earlier release reports neither this nor the next three. */
-  readonly broken?: readonly CacheFault[];
+  /** The caches that do not fit the schema. */
+  readonly broken: readonly CacheFault[];
   /** The caches for which the tailer has put off a reading of the schema, a lookup or a rebuild. */
-  readonly pending?: readonly string[];
+  readonly pending: readonly string[];
   /** The app-owned caches whose last sweep failed. Only the tailer has any. */
-  readonly failingSweeps?: readonly CacheFault[];
-  readonly memory?: MemoryPressure | null;
+  readonly failingSweeps: readonly CacheFault[];
+  readonly memory: MemoryPressure | null;
   readonly config: ConfigState;
   readonly caches: Readonly<Record<string, CacheCounts>>;
   readonly hotKeys: readonly HotKeyReport[];
