@@ -62,7 +62,7 @@ export class Filler {
     const deadline = Math.min(read.deadline, clock.now() + waitMs);
     const pollMs = new Doubling(FIRST_POLL_MS, LAST_POLL_MS);
     do {
-      const found = await this.#readRedis(redis, key, view);
+      const found = await this.#readRedis(redis, key, view, deadline);
       switch (found.outcome) {
         case "hit":
           waste.noteHit(read, found.body, found.until);
@@ -89,16 +89,18 @@ export class Filler {
     return "unavailable";
   }
 
-  async #readRedis(redis: RedisUse, key: StampedKey, view: TailerView): Promise<Found> {
+  async #readRedis(redis: RedisUse, key: StampedKey, view: TailerView, deadline: number): Promise<Found> {
     const { entries, largeValues, clock } = this.#parts;
     const { waitMs } = redis;
     if (waitMs === undefined) return largeValues.read(key, view.position, redis);
     if (waitMs <= this.#slowRedis.waitMs && clock.now() < this.#slowRedis.restsUntil) return BEHIND;
 
     const reading = largeValues.read(key, view.position, redis).catch(() => BEHIND);
-    const found = await clock.until(clock.now() + waitMs, reading);
+    const allowedMs = Math.min(waitMs, deadline - clock.now());
+    const found = await clock.until(clock.now() + allowedMs, reading);
     if (found) return found;
-    this.#slowRedis = { waitMs, restsUntil: clock.now() + SLOW_REDIS_REST_MS };
+    // A wait that the read's deadline has cut to a moment says nothing about Redis.
+    if (allowedMs > waitMs / 2) this.#slowRedis = { waitMs, restsUntil: clock.now() + SLOW_REDIS_REST_MS };
     void reading.then((late) => late.outcome === "leased" && entries.release(late.lease));
     return BEHIND;
   }

@@ -38,7 +38,7 @@ export class Reader {
     if (!key) return "tailer-behind";
     const { bucket } = key;
     const mustWait = read.notBefore !== BOUNDED && this.#admit(read, bucket, clock.now()) === undefined;
-    const wanted = mustWait ? await this.#awaitTailer(read, bucket, startedAt) : read;
+    const wanted = mustWait ? await this.#awaitTailer(read, startedAt) : read;
 
     // From here to the flight there is no await, or a rollback's older checkpoint could arrive after the check.
     const now = clock.now();
@@ -86,14 +86,15 @@ export class Reader {
   }
 
   /** Waits until the tailer has passed a new probe. Gives what is still to be asked of the gate after that. */
-  async #awaitTailer(read: Read, bucket: number, startedAt: number): Promise<Wanted | undefined> {
+  async #awaitTailer(read: Read, startedAt: number): Promise<Wanted | undefined> {
     const { gate, clock } = this.#parts;
     const { id, dependencies, notBefore, deadline } = read;
     if (gate.lagMs >= deadline - startedAt) return undefined;
     if (notBefore !== WITH_COMMITS_UNDER_WAY) return (await clock.until(deadline, gate.passedHead())) && read;
     if (!(await clock.until(deadline, gate.passedCommitsUnderWay()))) return undefined;
     // The tailer may have passed one of those commits by putting its work off.
-    const isPending = dependencies.some(({ cache }) => gate.coverage(bucket).pending.has(cache.name));
-    return isPending ? undefined : { id, dependencies, notBefore: startedAt };
+    const isPendingIn = (bucket: number): boolean =>
+      dependencies.some(({ cache }) => gate.coverage(bucket).pending.has(cache.name));
+    return gate.views.some((_, bucket) => isPendingIn(bucket)) ? undefined : { id, dependencies, notBefore: startedAt };
   }
 }

@@ -162,3 +162,15 @@ test.for([...(isMysql8 ? ["mandatory_roles"] : []), "the grant tables"])(
     await eventually(() => expect(early.run(NAME_OF_1)).rejects.toThrow("denied"));
   },
 );
+
+// This comes last, since for a second after it no session can be cleared of suspicion.
+test("a temporary table stays with its session although somebody clears the counters that show it", async ({
+  stack,
+}) => {
+  const { client, connect } = await startBlog(stack);
+  await client.warm(NAME_OF_1);
+  await client.run("SELECT shadow()");
+  await stack.sql("FLUSH LOCAL STATUS");
+  expect(await rowsOf(client, NAME_OF_1)).toEqual([{ name: "Private" }]);
+  expect(await rowsOf(await connect(), NAME_OF_1)).toEqual(ANN);
+});

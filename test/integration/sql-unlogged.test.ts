@@ -3,8 +3,10 @@
 import { Redis } from "ioredis";
 import { expect, onTestFinished } from "vitest";
 import { eventually } from "../support/eventually.ts";
+import { flavorSpec } from "../support/servers/mysql-flavors.ts";
 import { BLOG, NAME_OF_1, startBlog } from "../support/sql-blog.ts";
 import { sqlClient } from "../support/sql-client.ts";
+import { createAccount } from "../support/sql-listener.ts";
 import { stackTest } from "../support/stack-test.ts";
 
 const test = stackTest({
@@ -39,6 +41,25 @@ test.for([
   await eventually(async () => expect(await redis.get("profile:1")).toBeNull());
   expect((await proxy.read("other", 1)).outcome === "hit").toBe(sparesOthers);
 });
+
+test.skipIf(flavorSpec().flavor === "5.7")(
+  "a write is seen if init_connect has turned the binlog off",
+  async ({ stack, mysql }) => {
+    const writer = await createAccount(stack, "writer");
+    await stack.sql(
+      `GRANT ${flavorSpec().flavor === "mariadb" ? "BINLOG ADMIN" : "SESSION_VARIABLES_ADMIN"} ON *.* TO ${writer.user}`,
+    );
+    const { proxy, client } = await startBlog(stack);
+    await client.warm(NAME_OF_1);
+    await mysql.sql("SET GLOBAL init_connect = 'SET sql_log_bin = 0'");
+    try {
+      await (await sqlClient(proxy, writer)).run(RENAME);
+    } finally {
+      await mysql.sql("SET GLOBAL init_connect = ''");
+    }
+    expect(await client.warm(NAME_OF_1)).toEqual(EVE);
+  },
+);
 
 test("DDL that is not logged has the caches of its table derived again", async ({ stack }) => {
   const { proxy, client } = await startBlog(stack);

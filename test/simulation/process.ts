@@ -43,7 +43,7 @@ export class SimulatedProcess implements Actor {
     this.ownWrites = family.ownWrites;
     this.#supervisor = family.supervisor;
     this.name = name;
-    this.holdLimits = new HoldLimits(config.nearCacheBytes > 0);
+    this.holdLimits = new HoldLimits();
     void this.#start(config, redis, { ...shared, actor: this });
   }
 

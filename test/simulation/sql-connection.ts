@@ -10,6 +10,7 @@ import type { World } from "./world.ts";
 /** How long a connection that was lost silently takes to be noticed. */
 const KEEP_ALIVE_MS = 3000;
 const LOGIN = {
+  user: "app",
   database: DATABASE,
   capabilities: Capability.protocol41,
   extendedCapabilities: 0,
@@ -120,8 +121,8 @@ export class SqlConnection implements Channel {
     return reply;
   }
 
-  ifIdle(work: () => Promise<unknown>): void {
-    if (!this.#inHand) this.#idleWork = work().catch(() => {});
+  ifIdle(work: () => void | Promise<unknown>): void {
+    if (!this.#inHand) this.#idleWork = work()?.catch(() => {});
   }
 
   #beginHold(shape: Cache | undefined): InHand["hold"] {

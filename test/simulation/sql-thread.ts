@@ -56,7 +56,10 @@ export class SqlThread {
     } else if (sql === "SHOW GRANTS") {
       reply(resultSet(["grants"], [["GRANT ALL"]], this.status));
     } else if (sql.startsWith("SHOW SESSION STATUS")) {
-      const counts = ["Com_create_table", "Com_set_option"].map((name) => [name, 0]);
+      const counts = ["Com_create_table", "Com_set_option", "Uptime", "Uptime_since_flush_status"].map((name) => [
+        name,
+        0,
+      ]);
       reply(resultSet(["name", "value"], counts, this.status));
     } else if (sql === "BEGIN") {
       this.#transaction = [];

@@ -49,7 +49,7 @@ export const MUTANTS = {
   "no-confirmation": [WORKER_MARKS, /await confirmed.promise;/, ""],
   "no-trust-limit": [WORKER_MARKS, /marks.trustUntil\(.*;/, ""],
   "no-wait-limit": ["dist/listeners/mysql/cache/select-reads.js", /(?<=deadline: now \+ )waitMs/, "60_000"],
-  "no-redis-wait-limit": ["dist/read/filler.js", /clock.until\(clock.now\(\) \+ waitMs, reading\)/, "reading"],
+  "no-redis-wait-limit": ["dist/read/filler.js", /clock.until\(clock.now\(\) \+ allowedMs, reading\)/, "reading"],
   "no-plain-relay": [
     "dist/listeners/mysql/session/cached-selects.js",
     /(?<=gate.isVerifiedAt\(now\)\)\s+)return "tailer-behind";/,

@@ -2,6 +2,8 @@
 
 /** What a client's login settled. A change of user settles it anew. */
 export interface Login {
+  /** With one character for each byte. */
+  readonly user: string;
   /** The default database, with one character for each byte. Undefined for none. */
   readonly database: string | undefined;
   /** The capabilities that both sides have, without those that concern only the login or the transport. */
@@ -65,7 +67,7 @@ export interface Channel {
   /** Sends a command of cachetail's own. The client sees nothing of it. `packets` has up to 1 MiB of the reply. */
   ask(payload: Buffer): Promise<Reply>;
   /** Runs `work`, which may `ask`, unless a command is in hand. The client's next command waits for it. */
-  ifIdle(work: () => Promise<unknown>): void;
+  ifIdle(work: () => Handled): void;
 }
 
 /** What a step that handles a command gives: a promise, unless the command has been answered already. */

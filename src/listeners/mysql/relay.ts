@@ -104,7 +104,7 @@ export class Relay implements Channel {
     });
   }
 
-  ifIdle(work: () => Promise<unknown>): void {
+  ifIdle(work: () => void | Promise<unknown>): void {
     if (this.#state !== "ended" && this.#isIdle) this.#work(work);
   }
 
@@ -165,7 +165,8 @@ export class Relay implements Channel {
       this.#close();
       return false;
     }
-    return this.#isIdle && this.#beginCommand();
+    // A conversation may use an idle moment while it is still being made.
+    return this.#isIdle && this.#conversation !== undefined && this.#beginCommand();
   }
 
   #advanceExchange(exchange: Exchange): boolean {

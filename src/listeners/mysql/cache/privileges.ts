@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { LRUCache } from "lru-cache";
 import { ACCOUNTS_CACHE, fixedDefinition } from "../../../plan/shapes/shared-rule.ts";
 import type { Gate } from "../../../read/gate.ts";
@@ -6,7 +6,12 @@ import type { Clock } from "../../../runtime/clock.ts";
 import type { Random } from "../../../runtime/random.ts";
 
 export const ACCOUNTS = fixedDefinition(ACCOUNTS_CACHE);
-const MAX_GRANTEES = 100_000;
+const MAX_REMEMBERED = 100_000;
+/** Drivers choose their database straight after the login. A later USE may find other grants than the login did. */
+const LOGIN_LASTS_MS = 1000;
+/** An account with one of the first may turn `sql_log_bin` off. `init_connect` is not run for one with the second. */
+const MAY_SKIP_BINLOG = /(SESSION|SYSTEM)_VARIABLES_ADMIN|BINLOG ADMIN/;
+const SKIPS_INIT = /\bSUPER\b|CONNECTION.ADMIN|ALL PRIVILEGES ON \*\.\*/;
 
 /** The time between two logged statements about accounts. */
 interface Era {
@@ -15,44 +20,49 @@ interface Era {
   lastedUntil: number;
 }
 
-/** What SHOW GRANTS last gave for one account with one set of roles. */
+/** What one SHOW GRANTS gave. */
 interface Grants {
   readonly hash: string;
+  readonly initMaySkipBinlog: boolean;
   readonly askedAt: number;
   readonly era: Era | undefined;
-  /** When they were last found changed, although the binlog had no statement about accounts. */
-  readonly changedUnloggedAt: number;
 }
+
+/** Runs SHOW GRANTS on the session's connection, and gives its lines. */
+export type AskGrants = () => Promise<string[]>;
 
 /** One session's privileges, as far as they decide with whom it may share entries. */
 export interface Privileges {
-  /** Call this when MySQL has read the account's privileges for the session: at its login, a USE, or a SET ROLE. */
-  noteRead(): void;
-  /** Set if the tailer could not vouch for the login's era. The session must then call `noteGrantsAtLogin` at once. */
-  readonly needsGrantsAtLogin: boolean;
-  noteGrantsAtLogin(lines: string[]): void;
+  /** Call this as soon as the login has succeeded. If it gives a promise, the client's first command must wait for that. */
+  noteLogin(user: string, ask: AskGrants): Promise<void> | undefined;
+  /** Whether `init_connect` could have turned the session's `sql_log_bin` off. It is known after `noteLogin`. */
+  readonly initMaySkipBinlog: () => boolean;
+  /** Call this when MySQL has read the account's privileges for the session again. */
+  noteRead(statement: "use" | "set-role"): void;
   /** Whether the session must run SHOW GRANTS before it uses the cache. `grantee` names its account and roles. */
   grantsAreDue(grantee: string, now: number): boolean;
-  /** `ask` runs SHOW GRANTS on the session's connection, and gives its lines. */
-  checkGrants(grantee: string, ask: () => Promise<string[]>): Promise<void>;
+  checkGrants(grantee: string, ask: AskGrants): Promise<void>;
   /** The same for sessions of one account only if they certainly have the same privileges. */
   name(grantee: string): string;
 }
 
 /**
- * A session keeps its global and database privileges after a REVOKE. So only sessions that got theirs in the same era
- * share entries. A session that logs in while the era is not known joins the next known one, if its account then has
- * the grants that it had at the login. Any other session whose era is not certain has entries of its own.
+ * Decides which sessions of one account share entries. A session keeps its global and database privileges after a
+ * REVOKE, so it shares only while two things hold:
  *
- * Privileges also change with nothing in the binlog: through `mandatory_roles`, or when edited grant tables are loaded.
- * So one session of each account asks for its grants once in every `maxStaleness`, and they go into the entries' names.
+ * - It got its privileges in the same era as the others. One that logs in while no era is known joins the next.
+ * - SHOW GRANTS gives what it gave at the session's login. That covers changes with nothing in the binlog, as through
+ *   `mandatory_roles`, or when edited grant tables are loaded.
+ *
+ * Any other session has entries of its own. One answer of SHOW GRANTS serves all sessions for `maxStaleness`.
  */
 export class Eras {
   readonly #gate: Gate;
   readonly #maxStalenessMs: number;
   readonly #clock: Clock;
   readonly #random: Random;
-  readonly #grants = new LRUCache<string, Grants>({ maxSize: MAX_GRANTEES, sizeCalculation: () => 1 });
+  readonly #atLogin = remembered();
+  readonly #ofGrantee = remembered();
   #last: Era | undefined;
 
   constructor(gate: Gate, maxStalenessMs: number, clock: Clock, random: Random) {
@@ -64,49 +74,63 @@ export class Eras {
 
   /** Call this before the login is passed on. */
   beginLogin(): Privileges {
-    const isVouchedFor = this.#gate.verified;
+    const loginAt = this.#clock.now();
     let era = this.#current();
-    let since = this.#clock.now();
+    let joinsNextEra = era === undefined || !this.#gate.verified;
     let readAt = Number.POSITIVE_INFINITY;
-    /** The hash of its grants at its login, until that has decided whether it joins an era. */
-    let atLogin: string | undefined;
+    /** After a SET ROLE, the next answer takes the place of the login's. */
+    let atLogin: Grants | "next" | undefined;
     let own: string | undefined;
-    const isEraCertain = (): boolean => era !== undefined && (era === this.#current() || era.lastedUntil > readAt);
     return {
-      needsGrantsAtLogin: !isVouchedFor || era === undefined,
-      noteGrantsAtLogin: (lines) => {
-        atLogin = lines.length > 0 ? hashOf(lines) : undefined;
+      noteLogin: (user, ask) => {
+        readAt = this.#clock.now();
+        atLogin = this.#atLogin.get(user);
+        if (!joinsNextEra && this.#isFresh(atLogin, loginAt)) return undefined;
+        return this.#ask(this.#atLogin, user, ask).then((grants) => {
+          atLogin = grants;
+        });
       },
-      noteRead: () => {
+      initMaySkipBinlog: () => typeof atLogin === "object" && atLogin.initMaySkipBinlog,
+      noteRead: (statement) => {
         readAt = this.#clock.now();
         own = undefined;
+        joinsNextEra &&= readAt - loginAt < LOGIN_LASTS_MS;
+        if (statement === "set-role") atLogin = "next";
       },
-      grantsAreDue: (grantee, now) => {
-        const grants = this.#grants.get(grantee);
-        return !grants || grants.era !== this.#current() || now - grants.askedAt > this.#maxStalenessMs;
+      grantsAreDue: (grantee, now) => atLogin === "next" || !this.#isFresh(this.#ofGrantee.get(grantee), now, atLogin),
+      checkGrants: async (grantee, ask) => {
+        const grants = await this.#ask(this.#ofGrantee, grantee, ask);
+        if (atLogin === "next") atLogin = grants;
       },
-      checkGrants: (grantee, ask) => this.#checkGrants(grantee, ask),
       name: (grantee) => {
-        const grants = this.#grants.get(grantee);
-        if (atLogin !== undefined && grants?.era) {
-          if (atLogin === grants.hash) [era, since] = [grants.era, this.#clock.now()];
-          atLogin = undefined;
-        }
-        if (era && isEraCertain() && grants && grants.changedUnloggedAt < since) return era.generation + grants.hash;
+        const grants = this.#ofGrantee.get(grantee);
+        if (joinsNextEra && grants?.era) [era, joinsNextEra] = [grants.era, false];
+        const isEraCertain = era && (era === this.#current() || era.lastedUntil > readAt);
+        if (era && isEraCertain && typeof atLogin === "object" && atLogin.hash === grants?.hash)
+          return era.generation + atLogin.hash;
         own ??= this.#random.token();
         return own + grants?.hash;
       },
     };
   }
 
-  async #checkGrants(grantee: string, ask: () => Promise<string[]>): Promise<void> {
+  /** Grants that differ from those of a later login are out of date, however young they are. */
+  #isFresh(grants: Grants | undefined, now: number, atLogin?: Grants): boolean {
+    if (!grants || grants.era !== this.#current() || now - grants.askedAt > this.#maxStalenessMs) return false;
+    return !atLogin || atLogin.hash === grants.hash || atLogin.askedAt <= grants.askedAt;
+  }
+
+  async #ask(known: LRUCache<string, Grants>, key: string, ask: AskGrants): Promise<Grants> {
     const [askedAt, era] = [this.#clock.now(), this.#current()];
-    const hash = hashOf(await ask());
-    const before = this.#grants.get(grantee);
-    if (before && before.askedAt > askedAt) return;
-    const isUnlogged = before && before.hash !== hash && before.era === era;
-    const changedUnloggedAt = isUnlogged ? this.#clock.now() : (before?.changedUnloggedAt ?? Number.NEGATIVE_INFINITY);
-    this.#grants.set(grantee, { hash, askedAt, era, changedUnloggedAt });
+    // How other letters than ASCII come depends on the session's character set, which it may change after its login.
+    const text = (await ask())
+      .map((line) => line.replace(/[^ -~]|\?/g, ""))
+      .sort()
+      .join("\n");
+    const initMaySkipBinlog = MAY_SKIP_BINLOG.test(text) && !SKIPS_INIT.test(text);
+    const grants = { hash: hash("sha256", text, "base64url").slice(0, 16), initMaySkipBinlog, askedAt, era };
+    if (askedAt >= (known.get(key)?.askedAt ?? askedAt)) known.set(key, grants);
+    return grants;
   }
 
   #current(): Era | undefined {
@@ -118,6 +142,6 @@ export class Eras {
   }
 }
 
-function hashOf(lines: readonly string[]): string {
-  return createHash("sha256").update(JSON.stringify(lines.toSorted())).digest("base64url").slice(0, 16);
+function remembered(): LRUCache<string, Grants> {
+  return new LRUCache({ maxSize: MAX_REMEMBERED, sizeCalculation: () => 1 });
 }

@@ -20,6 +20,8 @@ import type { ShapeCost } from "./shape-cost.ts";
 const LEAST_WAIT_MS = 100;
 /** A slow shape may wait this many times as long as its slowest recent read took. */
 const WAIT_PER_SLOWEST = 2;
+/** It waits no more than this many times its usual time, or one read that met a lock would make all others patient. */
+const WAIT_PER_USUAL = 10;
 /** Redis may take this share of the time that MySQL would, up to a limit. */
 const REDIS_SHARE = 1 / 2;
 const MOST_REDIS_WAIT_MS = 1000;
@@ -68,7 +70,7 @@ export class SelectReads {
   readOf(miss: Miss, now: number): Read {
     const { wanted, cost } = miss;
     const redis = this.#redisUseOf(cost);
-    const waitMs = Math.max(LEAST_WAIT_MS, WAIT_PER_SLOWEST * cost.slowestMs);
+    const waitMs = Math.max(LEAST_WAIT_MS, Math.min(WAIT_PER_SLOWEST * cost.slowestMs, WAIT_PER_USUAL * cost.usualMs));
     return {
       id: wanted.id,
       dependencies: wanted.dependencies,

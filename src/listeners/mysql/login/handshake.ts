@@ -163,7 +163,7 @@ export class Handshake {
     return this.#mysql.leg.isSecure && !this.#client.leg.isSecure && !this.#parts.isLocal(this.#clientAddress);
   }
 
-  async #authenticate(request: Buffer, { method, database }: Credentials): Promise<LoginOutcome> {
+  async #authenticate(request: Buffer, { user, method, database }: Credentials): Promise<LoginOutcome> {
     if (!this.#settled) throw new Error("A change of user came before the login.");
     const authentication = new Authentication(this.#client, this.#mysql, this.#nonce, this.#parts.key);
     const begin = this.#parts.beginLogin();
@@ -177,7 +177,7 @@ export class Handshake {
       await checkTlsNotRequired(this.#mysql, this.#settled.capabilities);
       this.#abandon = undefined;
     }
-    const login = { ...this.#settled, database, status: readOk(verdict).status };
+    const login = { ...this.#settled, user: user.toString("latin1"), database, status: readOk(verdict).status };
     this.#client.write(verdict);
     return { kind: "accepted", login, begin };
   }

@@ -88,10 +88,12 @@ export class CachedSelects {
     const { session, select, shape, settings, dependencies, mayFill } = read;
     /** Set once this client's connection runs the statement. The client then gets MySQL's reply as it comes. */
     let passing: Promise<Reply> | undefined;
-    const run = ({ view, lease }: Filling): Promise<Body | undefined> =>
+    // During a wait, MySQL may fail over, and the session may turn out to have other privileges than its id says.
+    const isUnchanged = (): boolean => !this.#obstacleOfServer(settings, clock.now()) && this.#idOf(read) === wanted.id;
+    const run = ({ lease }: Filling): Promise<Body | undefined> =>
       new Promise((resolve) => {
         const giveUp = (): void => resolve(undefined);
-        if (!mayFill || !reaches(settings, view.checkpoint.server)) return giveUp();
+        if (!mayFill || !isUnchanged()) return giveUp();
         lease?.keepAlive();
         passing = runs.pass(read, { readsTable: true, keepBytes: MAX_STORED_BYTES, onUnkept: giveUp });
         passing.then((reply) => this.#bodyOf(read, reply)).then(resolve, giveUp);
@@ -116,9 +118,7 @@ export class CachedSelects {
     }
     if (typeof answer !== "object")
       return runs.bypass(read, answer === "busy" && !mayFill ? "transaction" : answer, true);
-    // MySQL may have failed over during the wait.
-    const obstacle = this.#obstacleOfServer(settings, clock.now());
-    return obstacle ? runs.bypass(read, obstacle, true) : this.#hit(read, answer.body);
+    return isUnchanged() ? this.#hit(read, answer.body) : runs.bypass(read, "tailer-behind", true);
   }
 
   #bodyOf({ select }: Cacheable, reply: Reply): Body | undefined {

@@ -46,9 +46,7 @@ export class CachingConversation implements Conversation {
     this.#parts = parts;
     this.#hasAttributes = (login.capabilities & Capability.queryAttributes) !== 0;
     this.#session = new ClientSession(login, channel, privileges, parts);
-    privileges.noteRead();
-    if (privileges.needsGrantsAtLogin)
-      channel.ifIdle(async () => privileges.noteGrantsAtLogin(await this.#session.askGrants()));
+    channel.ifIdle(() => this.#session.noteLogin());
   }
 
   handle(command: Command): Handled {

@@ -4,7 +4,7 @@ import type { Body } from "../../../store/body.ts";
 import type { Privileges } from "../cache/privileges.ts";
 import { ONLY_ACCOUNTS, type UnloggedWrites } from "../cache/unlogged-writes.ts";
 import { NOTHING, type WriteReach } from "../cache/write-reach.ts";
-import type { Channel, Login, RelayOptions, Reply } from "../conversation.ts";
+import type { Channel, Handled, Login, RelayOptions, Reply } from "../conversation.ts";
 import type { ClientStatement } from "../statements/kinds.ts";
 import { KeepAlive } from "./keep-alive.ts";
 import { LookBack } from "./look-back.ts";
@@ -37,7 +37,7 @@ export class ClientSession {
   readonly #parts: SessionParts;
   readonly #lookBack = new LookBack();
   readonly #writes = new OwnWrites();
-  readonly #storedCode = new StoredCodeWatch();
+  readonly #storedCode: StoredCodeWatch;
   readonly #keepAlive: KeepAlive;
   #hasAskedSettings = false;
 
@@ -47,7 +47,16 @@ export class ClientSession {
     this.#login = login;
     this.#channel = channel;
     this.#parts = parts;
+    this.#storedCode = new StoredCodeWatch(parts.clock);
     this.#keepAlive = new KeepAlive(channel, parts.clock);
+  }
+
+  /** Learns what only the moment of the login can tell. Most logins need no statement for that. */
+  noteLogin(): Handled {
+    const { privileges } = this;
+    const askIfLogged = (): Handled => (privileges.initMaySkipBinlog() ? this.askSettings() : undefined);
+    const asking = privileges.noteLogin(this.#login.user, () => this.#askGrants());
+    return asking ? asking.then(askIfLogged) : askIfLogged();
   }
 
   /** Passes the command in hand on to MySQL. */
@@ -59,6 +68,7 @@ export class ClientSession {
     const reach = readsTable ? NOTHING : this.#parts.reach.of(statement, this.state.database);
     const tables = this.#writes.before(statement, reach.tables, this.state);
     const endMark = tables && (await this.#mark(statement, tables));
+    const sentAt = clock.now();
     let reply: Reply;
     try {
       reply = await this.#channel.relay({ ...options, canAbandon: !tables });
@@ -67,9 +77,10 @@ export class ClientSession {
     }
     this.#keepAlive.noteSent(clock.now());
     this.#lookBack.noteReply(reply, readsTable);
-    this.#storedCode.note(statement, reply, reach.runsStoredCode);
+    this.#storedCode.note(statement, reply, reach.runsStoredCode, sentAt);
     this.state.note(statement, reply, reach.tables.length > 0);
-    if (statement.kind === "use" || (statement.kind === "set" && statement.changesRole)) this.privileges.noteRead();
+    if (statement.kind === "use") this.privileges.noteRead("use");
+    if (statement.kind === "set" && statement.changesRole) this.privileges.noteRead("set-role");
     if (reply.results > 1 && statement.kind !== "opaque") await this.#noteMisreading();
     return reply;
   }
@@ -102,7 +113,7 @@ export class ClientSession {
     if (reply.failed || !reply.packets || reply.rows !== 1 || reply.status === undefined) return state.loseTrack();
     const settings = query.read(reply);
     state.noteSettings(settings, reply.status);
-    this.#storedCode.mayHaveRun ||= settings.initRunsCode && !this.#hasAskedSettings;
+    if (settings.initRunsCode && !this.#hasAskedSettings) this.#storedCode.noteInit();
     this.#hasAskedSettings = true;
   }
 
@@ -119,10 +130,10 @@ export class ClientSession {
     if (traces === "variables") await this.askSettings();
     const grantee = state.period.settings?.grantee;
     if (grantee === undefined || !privileges.grantsAreDue(grantee, this.#parts.clock.now())) return;
-    await privileges.checkGrants(grantee, () => this.askGrants());
+    await privileges.checkGrants(grantee, () => this.#askGrants());
   }
 
-  async askGrants(): Promise<string[]> {
+  async #askGrants(): Promise<string[]> {
     return rowsOf(await this.ask("SHOW GRANTS")).flat();
   }
 

@@ -103,7 +103,7 @@ export function settingsQuery(login: Login, alsoSet: Iterable<string>): Settings
         utf8Bytes: utf8BytesOf([row.clientCharset, row.connectionCharset]),
         server: { id: row.serverId, boot: Number(row.boot) },
         idleTimeoutMs: Number(row.idleSeconds) * 1000,
-        grantee: JSON.stringify([row.serverId, row.boot, row.account, row.roles, row.resultsCharset]),
+        grantee: JSON.stringify([row.serverId, row.boot, row.account, row.roles]),
         autocommit: row.autocommit === "1",
         logsWrites: row.logsWrites === "1",
         isolation: row.isolation,

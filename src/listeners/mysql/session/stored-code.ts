@@ -1,10 +1,11 @@
+import type { Clock } from "../../../runtime/clock.ts";
 import type { Reply } from "../conversation.ts";
 import type { ClientStatement } from "../statements/kinds.ts";
 import { rowsOf } from "./own-commands.ts";
 
 /** MariaDB counts temporary tables apart. MySQL counts them with all others. */
-export const COUNTERS_SQL =
-  "SHOW SESSION STATUS WHERE Variable_name IN ('Com_set_option', 'Com_create_table', 'Com_create_temporary_table')";
+export const COUNTERS_SQL = `SHOW SESSION STATUS WHERE Variable_name IN
+  ('Com_set_option', 'Com_create_table', 'Com_create_temporary_table', 'Uptime', 'Uptime_since_flush_status')`;
 
 /** What stored code may have done to a session. */
 export type Traces = "none" | "variables" | "temporary-table";
@@ -14,29 +15,50 @@ export type Traces = "none" | "variables" | "temporary-table";
  * But MySQL counts each session's statements by kind, and those inside stored code count too.
  */
 export class StoredCodeWatch {
-  /** Whether stored code may have run since the counters were last read. */
-  mayHaveRun = false;
+  readonly #clock: Clock;
+  /** Since when stored code may have run, if it may have since the counters were last read. */
+  #doubtedSince: number | undefined;
+  /** When the counters were last read. They start at 0 with the session. */
+  #readAt: number;
   #sets: number | undefined;
-  /** The tables that the client itself has created, none of them temporary. */
-  #ownTables = 0;
+  /** The tables that the client itself has created, none of them temporary, and when it first did. */
+  #own = { tables: 0, since: Number.POSITIVE_INFINITY };
 
-  note(statement: ClientStatement, reply: Reply, ranStoredCode: boolean): void {
-    this.mayHaveRun ||= ranStoredCode;
-    if (statement.kind === "define" && statement.createsTable && !reply.failed) this.#ownTables++;
+  constructor(clock: Clock) {
+    this.#clock = clock;
+    this.#readAt = clock.now();
+  }
+
+  get mayHaveRun(): boolean {
+    return this.#doubtedSince !== undefined;
+  }
+
+  /** Call this if `init_connect` may have run stored code. */
+  noteInit(): void {
+    this.#doubtedSince = this.#readAt;
+  }
+
+  /** `sentAt` is when the statement was passed on. */
+  note(statement: ClientStatement, reply: Reply, ranStoredCode: boolean, sentAt: number): void {
+    if (ranStoredCode) this.#doubtedSince ??= sentAt;
+    if (statement.kind === "define" && statement.createsTable && !reply.failed)
+      this.#own = { tables: this.#own.tables + 1, since: Math.min(this.#own.since, sentAt) };
   }
 
   /** Takes the reply to `COUNTERS_SQL`. One that cannot be read counts as the worst. */
   read(reply: Reply): Traces {
-    this.mayHaveRun = false;
-    const counts = new Map(
-      rowsOf(reply).map(([name = "", value = ""]) => [digitsAndWords(name), digitsAndWords(value)]),
-    );
-    const created = Number(counts.get("Com_create_table"));
-    const temporary = Number(counts.get("Com_create_temporary_table") ?? created - this.#ownTables);
-    if (temporary !== 0) return "temporary-table";
-    const before = this.#sets;
-    this.#sets = Number(counts.get("Com_set_option"));
-    return this.#sets === before ? "none" : "variables";
+    const counts = new Map(rowsOf(reply).map((row) => row.map(digitsAndWords) as [string, string]));
+    const count = (name: string): number => Number(counts.get(name));
+    const now = this.#clock.now();
+    // Anybody's FLUSH STATUS clears the counters of all sessions. Its time is known only to the second.
+    const sinceFlush = count("Uptime_since_flush_status");
+    const flushedBy = sinceFlush >= count("Uptime") ? Number.NEGATIVE_INFINITY : now - (sinceFlush - 1) * 1000;
+    const isWhole = flushedBy < Math.min(this.#doubtedSince ?? now, this.#own.since);
+    const temporary = Number(counts.get("Com_create_temporary_table") ?? count("Com_create_table") - this.#own.tables);
+    const isUnchanged = count("Com_set_option") === this.#sets && flushedBy < this.#readAt;
+    [this.#doubtedSince, this.#readAt, this.#sets] = [undefined, now, count("Com_set_option")];
+    if (!isWhole || temporary !== 0) return "temporary-table";
+    return isUnchanged ? "none" : "variables";
   }
 }
 

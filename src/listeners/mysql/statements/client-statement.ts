@@ -172,8 +172,6 @@ function subquerySources(tokens: readonly Token[], words: readonly string[]): So
 
 function readFlush(words: readonly string[]): ClientStatement {
   if (words.includes("LOCK") || words.includes("EXPORT")) return { kind: "lock" };
-  // This clears the counters that would show a temporary table.
-  if (words.includes("STATUS")) return OPAQUE;
   const reloadsGrantsUnseen = /^(LOCAL|NO_WRITE_TO_BINLOG)$/.test(words[1] ?? "") && words.includes("PRIVILEGES");
   return { ...ABOUT_ACCOUNTS, isUnlogged: reloadsGrantsUnseen || undefined };
 }

@@ -23,8 +23,7 @@ function setUp(generation: string | undefined) {
   const logIn = async () => {
     await clock.advance(1);
     const session = eras.beginLogin();
-    session.noteRead();
-    if (session.needsGrantsAtLogin) session.noteGrantsAtLogin(server.grants);
+    await session.noteLogin("app", async () => server.grants);
     await clock.advance(1);
     return session;
   };
@@ -55,7 +54,7 @@ test("a statement about accounts parts the earlier sessions from the later ones"
   server.generation = "second";
   expect([await share(one, other), await share(one, await logIn())]).toEqual([true, false]);
   // MySQL reads the privileges on a database again at each USE.
-  one.noteRead();
+  one.noteRead("use");
   expect(await share(one, other)).toBe(false);
 });
 
@@ -85,4 +84,26 @@ test.for([
   const early = await logIn();
   Object.assign(server, { generation: "first", grants });
   expect(await share(early, await logIn())).toBe(joins);
+});
+
+test("a change before any session has read parts them too, even if a logged statement follows", async () => {
+  for (const generation of ["first", "second"]) {
+    const { clock, server, logIn, share } = setUp("first");
+    const early = await logIn();
+    server.grants = ["GRANT USAGE"];
+    const [soonAfter] = [await logIn(), await clock.advance(BOUND_MS)];
+    const late = await logIn();
+    server.verifiedAt = clock.now();
+    await share(late, late);
+    server.generation = generation;
+    expect([await share(early, soonAfter), await share(early, late)]).toEqual([false, false]);
+  }
+});
+
+test("sessions share again after a SET ROLE", async () => {
+  const { server, logIn, share } = setUp("first");
+  const [one, other] = [await logIn(), await logIn()];
+  server.grants = ["GRANT SELECT", "GRANT INSERT"];
+  for (const session of [one, other]) session.noteRead("set-role");
+  expect(await share(one, other)).toBe(true);
 });

@@ -117,14 +117,11 @@ test("the database follows a USE that succeeds, and is unknown after a statement
 });
 
 describe("a session stays away from the cache", () => {
-  test.for(["CREATE TEMPORARY TABLE t (a INT)", "CALL p()", "EXECUTE s", "FLUSH STATUS"])(
-    "for good after %s",
-    (sql) => {
-      const state = run(run(session(), sql), "ROLLBACK");
-      state.noteSettings(settingsWith(), IDLE);
-      expect(state.obstacle).toBe("session");
-    },
-  );
+  test.for(["CREATE TEMPORARY TABLE t (a INT)", "CALL p()", "EXECUTE s"])("for good after %s", (sql) => {
+    const state = run(run(session(), sql), "ROLLBACK");
+    state.noteSettings(settingsWith(), IDLE);
+    expect(state.obstacle).toBe("session");
+  });
 
   test("once it has set more than 100 different variables", () => {
     const state = session();
