@@ -11,7 +11,7 @@ import { Scene } from "./scene.ts";
 import { TROUBLED, troubledTable } from "./tables.ts";
 import { LIGHT_LOAD, type WitnessLoad } from "./witness.ts";
 
-const MAX_MEGABYTES = 500;
+export const MAX_MEGABYTES = 500;
 const SET_UP_MS = 30_000;
 /** A shorter event is followed by quiet reading, since a tailer that hangs shows only once `maxStaleness` has passed. */
 const LEAST_READING_MS = 10_000;

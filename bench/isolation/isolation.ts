@@ -1,6 +1,7 @@
 import { messageOf } from "../../src/runtime/problem.ts";
 import { holds, printClaims } from "../claim.ts";
 import { startBenchMysql } from "../rig.ts";
+import { LISTENER_ROWS } from "./listener/rows.ts";
 import { allClaims, missedClaims, printSummary } from "./report.ts";
 import type { Outcome, Row } from "./row.ts";
 import { alterWaits, alterWaitsDdl, alterWaitsLeader } from "./rows/alter-waits.ts";
@@ -33,14 +34,18 @@ const ROWS: readonly Row[] = [
   harmlessDdl,
   changedDefinition,
   manyCaches,
+  ...LISTENER_ROWS,
 ];
 
 function chooseRows(list: string | undefined): readonly Row[] {
   if (!list) return ROWS;
-  return list.split(",").map((wanted) => {
-    const row = ROWS.find(({ name }) => name === wanted.trim());
+  return list.split(",").flatMap((item) => {
+    const wanted = item.trim();
+    if (wanted === "listener") return LISTENER_ROWS;
+    const row = ROWS.find(({ name }) => name === wanted);
     if (row) return row;
-    throw new Error(`ISOLATION_ROWS names "${wanted}". The rows are ${ROWS.map(({ name }) => name).join(", ")}.`);
+    const names = ROWS.map(({ name }) => name).join(", ");
+    throw new Error(`ISOLATION_ROWS names "${wanted}". The rows are ${names}. "listener" picks all of the listener's.`);
   });
 }
 

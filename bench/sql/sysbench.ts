@@ -37,6 +37,11 @@ export function builtIn(name: string): string[] {
   return [name, `--table-size=${ROWS}`, "--skip-trx=on"];
 }
 
+/** The options of a workload that reads each of `count` rows of `item` once, and then ends. */
+export function newIds(firstId: number, count: number): string[] {
+  return [script("new-ids"), `--first-id=${firstId}`, `--reads=${count}`];
+}
+
 export async function queriesPerSecond(target: Target, workload: readonly string[]): Promise<number> {
   const load = [`--threads=${THREADS}`, `--time=${SECONDS}`, "--rand-type=special", "--mysql-ignore-errors=0"];
   const report = await sysbench(target, [...workload, ...load, "run"]);
