@@ -7,7 +7,7 @@ import { startDaemon } from "../wiring/daemon.ts";
 import { CommandError, Exit } from "./exit.ts";
 import { limitHeapGrowth } from "./heap.ts";
 import { superviseWorkers } from "./supervisor.ts";
-import { answerScrapes, shareMarks, shareMetrics } from "./worker-side.ts";
+import { answerScrapes, shareMetrics } from "./worker-side.ts";
 
 export async function runCommand(options: { config: string; dryRun?: boolean }): Promise<Exit> {
   const signalled = new Promise<string>((resolve) => process.on("SIGTERM", resolve).on("SIGINT", resolve));
@@ -43,7 +43,6 @@ export async function runCommand(options: { config: string; dryRun?: boolean }):
     plan,
     log,
     share: cluster.isWorker ? shareMetrics : undefined,
-    shareMarks: cluster.isWorker ? shareMarks : undefined,
   }).catch((error: unknown) => {
     if ((error as NodeJS.ErrnoException).syscall === undefined) throw error;
     const fix = "Stop what uses the address, or give this process another.";

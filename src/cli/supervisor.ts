@@ -1,8 +1,6 @@
 import cluster, { type Worker } from "node:cluster";
 import { AggregatorRegistry } from "prom-client";
-import { MarkHub, type MarkMessage } from "../read/marks/worker-marks.ts";
 import { deferred } from "../runtime/async.ts";
-import { systemClock } from "../runtime/clock.ts";
 import type { Log } from "../runtime/log.ts";
 import { messageOf } from "../runtime/problem.ts";
 import { Exit } from "./exit.ts";
@@ -20,7 +18,6 @@ export interface Scraped {
  */
 export async function superviseWorkers(count: number, signalled: Promise<string>, log: Log): Promise<Exit> {
   const registry = new AggregatorRegistry();
-  const hub = new MarkHub(systemClock);
   const workers = new Set<Worker>();
   const failed = deferred<undefined>();
   let phase: "starting" | "running" | "stopping" = "starting";
@@ -46,10 +43,8 @@ export async function superviseWorkers(count: number, signalled: Promise<string>
   const supervise = (worker: Worker): void => {
     worker.on("error", (error) => log.warn("a worker cannot be reached", { error: messageOf(error) }));
     workers.add(worker);
-    const marks = hub.add((message) => worker.isConnected() && worker.send(message));
     worker.on("message", (message) => {
-      if (isMarkMessage(message)) marks.receive(message);
-      else if (message === "listening" && phase === "starting") {
+      if (message === "listening" && phase === "starting") {
         phase = "running";
         for (let more = 1; more < count; more++) fork();
       } else if (message === "scrape") {
@@ -62,7 +57,6 @@ export async function superviseWorkers(count: number, signalled: Promise<string>
     });
     worker.on("exit", (code, signal) => {
       workers.delete(worker);
-      marks.leave();
       if (phase === "stopping") return;
       if (phase === "running") log.error("a worker ended, and will be replaced", { code, signal });
       replaceWorker();
@@ -82,8 +76,4 @@ function stopWorker(worker: Worker): Promise<void> {
     worker.once("exit", () => resolve());
     worker.process.kill("SIGTERM");
   });
-}
-
-export function isMarkMessage(message: unknown): message is MarkMessage {
-  return typeof message === "object" && message !== null && "mark" in message;
 }

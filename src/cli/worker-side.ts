@@ -1,12 +1,10 @@
 // What a worker shares with its supervisor, and through it with the other workers.
 
 import { AggregatorRegistry } from "prom-client";
-import type { Marks, OpenMark } from "../read/marks/marks.ts";
-import { joinMarks } from "../read/marks/worker-marks.ts";
 import { type Deferred, deferred } from "../runtime/async.ts";
 import { systemClock } from "../runtime/clock.ts";
 import type { Metrics } from "../runtime/metrics.ts";
-import { isMarkMessage, type Scraped } from "./supervisor.ts";
+import type { Scraped } from "./supervisor.ts";
 
 const SCRAPE_TIMEOUT_MS = 10_000;
 
@@ -33,15 +31,4 @@ export function shareMetrics(metrics: Metrics): () => Promise<string> {
     process.send?.("scrape");
     return systemClock.within(SCRAPE_TIMEOUT_MS, "Collecting the workers' metrics", answer.promise);
   };
-}
-
-/** Joins this worker's marks with those of the others. */
-export function shareMarks(marks: Marks): OpenMark {
-  const { openMark, receive } = joinMarks(
-    marks,
-    (message) => process.connected && process.send?.(message),
-    systemClock,
-  );
-  process.on("message", (message) => isMarkMessage(message) && receive(message));
-  return openMark;
 }

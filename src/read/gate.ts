@@ -7,9 +7,14 @@ import type { Broadcast } from "../store/broadcasts.ts";
 import { containsPosition, type Position, parsePosition } from "../store/position.ts";
 import { BucketCoverage, type Covered } from "./coverage.ts";
 import { Verifications } from "./verifications.ts";
+import { WaitTimes } from "./wait-times.ts";
 
 const STRONG_WAIT_MS = 1000;
 const MAX_UNANSWERED = 1024;
+const READS_PER_EARLY_PROBE = 32;
+
+/** A head has every acknowledged commit. With `commits-under-way`, it also has those that are visible but not acknowledged. */
+export type ProbeKind = "head" | "commits-under-way";
 
 /** What a proxy knows of the tailer's work on one bucket, from the last broadcast. */
 export interface TailerView {
@@ -66,9 +71,14 @@ export class Gate {
   /** Oldest first. */
   #unanswered: UnansweredProbe[] = [];
   /** The reads that wait for the next probe to be sent, by what they wait for after that. */
-  readonly #awaitingProbe = new Map<"head" | "commits-under-way", StrongReads>();
+  readonly #awaitingProbe = new Map<ProbeKind, StrongReads>();
   /** The reads that wait for commits which were under way. They stand apart, so that a stuck commit holds up no others. */
   readonly #awaitingCommits = new Map<StrongReads, Head>();
+  readonly #waits: Readonly<Record<ProbeKind, WaitTimes>> = {
+    head: new WaitTimes(),
+    "commits-under-way": new WaitTimes(),
+  };
+  #impatientReads = 0;
 
   constructor(maxStalenessMs: number, buckets: number, clock: Clock) {
     this.probeWanted = new Signal(clock);
@@ -121,6 +131,11 @@ export class Gate {
     return this.verified ? 0 : this.stalenessBoundMs;
   }
 
+  /** The last time as of which all changes are known to be handled, apart from those of pending caches. */
+  get verifiedAt(): number {
+    return this.#verifiedAt;
+  }
+
   get verified(): boolean {
     return this.isVerifiedAt(this.#clock.now());
   }
@@ -144,13 +159,32 @@ export class Gate {
   }
 
   /** For a strong read: a head taken after this call, once the tailer has passed it. Undefined if that takes too long. */
-  passedHead(): Promise<Head | undefined> {
-    return this.#awaitProbe("head");
+  passedHead(kind: ProbeKind = "head"): Promise<Head | undefined> {
+    const waiting = this.#awaitingProbe.get(kind);
+    if (waiting) return waiting.promise;
+    const reads: StrongReads = deferred();
+    const askedAt = this.#clock.now();
+    const timer = this.#clock.after(STRONG_WAIT_MS, () => {
+      reads.resolve(undefined);
+      if (this.#awaitingProbe.get(kind) === reads) this.#awaitingProbe.delete(kind);
+    });
+    void reads.promise.then(() => {
+      timer.cancel();
+      this.#waits[kind].note(askedAt, this.#clock.now());
+    });
+    this.#awaitingProbe.set(kind, reads);
+    this.probeWanted.notify();
+    return reads.promise;
   }
 
-  /** The same for a head that also has the commits which are visible, but not yet acknowledged. */
-  passedCommitsUnderWay(): Promise<Head | undefined> {
-    return this.#awaitProbe("commits-under-way");
+  /** About how long `passedHead` would take. */
+  expectedWaitMs(kind: ProbeKind): number {
+    return Math.max(this.lagMs, this.#waits[kind].expectedMs(this.#clock.now()));
+  }
+
+  /** Counts a read that went to MySQL rather than wait for a probe. After many of them, a probe is the cheaper way. */
+  noteImpatientRead(): void {
+    if (++this.#impatientReads === READS_PER_EARLY_PROBE) this.probeWanted.notify();
   }
 
   /** Takes in a broadcast. After a `break`, earlier broadcasts may have been missed. */
@@ -189,6 +223,7 @@ export class Gate {
     const waiters = [...this.#awaitingProbe.values()];
     const ofCommits = this.#awaitingProbe.get("commits-under-way");
     this.#awaitingProbe.clear();
+    this.#impatientReads = 0;
     const checkpoints = this.#views.map((view) => view?.checkpoint);
     const breaks = this.#breaks;
     const sentAt = this.#clock.now();
@@ -210,20 +245,6 @@ export class Gate {
       },
       fail: () => turnAway(waiters),
     };
-  }
-
-  #awaitProbe(kind: "head" | "commits-under-way"): Promise<Head | undefined> {
-    const waiting = this.#awaitingProbe.get(kind);
-    if (waiting) return waiting.promise;
-    const reads: StrongReads = deferred();
-    const timer = this.#clock.after(STRONG_WAIT_MS, () => {
-      reads.resolve(undefined);
-      if (this.#awaitingProbe.get(kind) === reads) this.#awaitingProbe.delete(kind);
-    });
-    void reads.promise.then(() => timer.cancel());
-    this.#awaitingProbe.set(kind, reads);
-    this.probeWanted.notify();
-    return reads.promise;
   }
 
   #hasPassedEverywhere(head: Head): boolean {

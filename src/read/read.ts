@@ -23,7 +23,9 @@ export interface Wanted {
 }
 
 export interface Read extends Wanted {
-  /** When the read stops waiting for a probe, or for the fill of another read. A query that it has begun goes on. */
+  /** The longest that it is worth waiting for the tailer to reach `notBefore`. */
+  readonly patienceMs: number;
+  /** When the read stops waiting for anything. A query that it has begun goes on. */
   readonly deadline: number;
   /** False if it must not wait for another read's fill at all, since that fill could be waiting for this reader's lock. */
   readonly mayJoin: boolean;
@@ -88,4 +90,4 @@ export interface Answer {
 }
 
 /** Why the cache has no answer, so that the read must go to MySQL by itself. */
-export type Unanswered = "tailer-behind" | "busy";
+export type Unanswered = "tailer-behind" | "written" | "busy";

@@ -1,7 +1,7 @@
 import type { Clock } from "../runtime/clock.ts";
 import type { Filler } from "./filler.ts";
 import type { Flights } from "./flights.ts";
-import type { Gate } from "./gate.ts";
+import type { Gate, ProbeKind } from "./gate.ts";
 import type { NearCache } from "./near-cache.ts";
 import { type Answer, BOUNDED, type Read, type Unanswered, type Wanted, WITH_COMMITS_UNDER_WAY } from "./read.ts";
 
@@ -33,20 +33,25 @@ export class Reader {
     const { gate, near, flights, filler, clock } = this.#parts;
     const startedAt = clock.now();
     if (!gate.isVerifiedAt(startedAt)) return "tailer-behind";
+    if (read.notBefore > gate.verifiedAt && gate.expectedWaitMs(probeFor(read)) >= read.patienceMs) {
+      if (read.notBefore !== WITH_COMMITS_UNDER_WAY) gate.noteImpatientRead();
+      return "written";
+    }
     const locating = read.locate();
     const key = locating instanceof Promise ? await clock.until(read.deadline, locating) : locating;
     if (!key) return "tailer-behind";
-    const { bucket } = key;
+    const { definition, space, bucket, entry, variant, guards } = key;
     const mustWait = read.notBefore !== BOUNDED && this.#admit(read, bucket, clock.now()) === undefined;
     const wanted = mustWait ? await this.#awaitTailer(read, startedAt) : read;
+    if (!wanted) return "written";
 
     // From here to the flight there is no await, or a rollback's older checkpoint could arrive after the check.
     const now = clock.now();
     const view = gate.views[bucket];
-    const stamp = wanted && this.#admit(wanted, bucket, now);
-    if (!wanted || !view || stamp === undefined) return "tailer-behind";
-    const coverage = gate.coverage(bucket).of(key.definition);
-    if (coverage?.space !== key.space) return "tailer-behind";
+    const stamp = this.#admit(wanted, bucket, now);
+    if (!view || stamp === undefined) return "tailer-behind";
+    const coverage = gate.coverage(bucket).of(definition);
+    if (coverage?.space !== space) return "tailer-behind";
     const hit = this.fromMemory(wanted, now);
     if (hit) return hit;
 
@@ -62,7 +67,7 @@ export class Reader {
       : await flights.start(
           key,
           stamp,
-          () => filler.fly(read, { ...key, others }, view),
+          () => filler.fly(read, { definition, space, bucket, entry, variant, guards, others }, view),
           (result) => result && near?.set(read.id, key, stamp, result),
         );
     // A value that lives only briefly may have come from a flight that began too long before this read.
@@ -88,13 +93,17 @@ export class Reader {
   /** Waits until the tailer has passed a new probe. Gives what is still to be asked of the gate after that. */
   async #awaitTailer(read: Read, startedAt: number): Promise<Wanted | undefined> {
     const { gate, clock } = this.#parts;
-    const { id, dependencies, notBefore, deadline } = read;
-    if (gate.lagMs >= deadline - startedAt) return undefined;
-    if (notBefore !== WITH_COMMITS_UNDER_WAY) return (await clock.until(deadline, gate.passedHead())) && read;
-    if (!(await clock.until(deadline, gate.passedCommitsUnderWay()))) return undefined;
+    const { id, dependencies, notBefore } = read;
+    const deadline = Math.min(read.deadline, startedAt + read.patienceMs);
+    if (!(await clock.until(deadline, gate.passedHead(probeFor(read))))) return undefined;
+    if (notBefore !== WITH_COMMITS_UNDER_WAY) return read;
     // The tailer may have passed one of those commits by putting its work off.
     const isPendingIn = (bucket: number): boolean =>
       dependencies.some(({ cache }) => gate.coverage(bucket).pending.has(cache.name));
     return gate.views.some((_, bucket) => isPendingIn(bucket)) ? undefined : { id, dependencies, notBefore: startedAt };
   }
+}
+
+function probeFor({ notBefore }: Wanted): ProbeKind {
+  return notBefore === WITH_COMMITS_UNDER_WAY ? "commits-under-way" : "head";
 }

@@ -32,6 +32,11 @@ export class Metrics {
     "Fills after an invalidation that brought the same value.",
     ["cache"],
   );
+  readonly unsharedWrites = this.#counter(
+    "unshared_writes",
+    "Writes that went ahead before the other processes knew.",
+    [],
+  );
   readonly refreshes = this.#counter("refreshes", "Fills begun behind a logically expired answer.", ["cache"]);
   readonly bloomRejections = this.#counter("bloom_rejections", "Reads of absent keys that a Bloom filter answered.", [
     "cache",

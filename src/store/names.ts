@@ -25,6 +25,9 @@ export class Names {
   readonly sharedRules: string;
   readonly sharedRulesVersion: string;
   readonly unloggedWrites: string;
+  /** The processes that share marks, and their channel. Each name has the version of its format. */
+  readonly members: string;
+  readonly marks: string;
   /** Channels are shared by all databases of a server, so this one carries the database's number. */
   readonly broadcasts: string;
 
@@ -40,6 +43,8 @@ export class Names {
     this.sharedRules = `${prefix}:{sql}:rules`;
     this.sharedRulesVersion = `${prefix}:{sql}:version`;
     this.unloggedWrites = `${prefix}:{sql}:unlogged`;
+    this.members = `${prefix}:members:v1`;
+    this.marks = `${prefix}:marks:v1:${redis.db}`;
     this.queue = `${prefix}:{queue}`;
     this.broadcasts = `${prefix}:broadcasts:${redis.db}`;
   }

@@ -18,7 +18,7 @@ import { Metrics } from "../runtime/metrics.ts";
 import { Setbacks } from "../runtime/setbacks.ts";
 import { buildCandidate } from "./candidate.ts";
 import { startListeners } from "./listeners.ts";
-import { buildMarking, type ShareMarks } from "./marking.ts";
+import { startMarking } from "./marking.ts";
 import { startProxy } from "./proxy.ts";
 import { buildSqlCache } from "./sql-cache.ts";
 
@@ -34,20 +34,10 @@ export interface DaemonParts extends Snapshot, Pick<ReloadParts, "file" | "files
   readonly log: Log;
   /** Joins this process's metrics with those of the other workers, and gives what scrapes them all. */
   readonly share?: (metrics: Metrics) => () => Promise<string>;
-  readonly shareMarks?: ShareMarks;
 }
 
 /** Builds and starts all that `cachetail run` is: a proxy, a candidate for tailer, and the listeners. */
-export async function startDaemon({
-  file,
-  files,
-  readAt,
-  config,
-  plan,
-  log,
-  share,
-  shareMarks,
-}: DaemonParts): Promise<Daemon> {
+export async function startDaemon({ file, files, readAt, config, plan, log, share }: DaemonParts): Promise<Daemon> {
   const host = systemHost;
   const { clock } = host;
   const metrics = new Metrics();
@@ -56,7 +46,7 @@ export async function startDaemon({
   const context = { host, planner, log, metrics, setbacks };
   const proxy = await startProxy(context);
   const candidate = await buildCandidate(context);
-  const marking = buildMarking(config, clock, shareMarks);
+  const marking = startMarking(context);
   const sql = config.sql && buildSqlCache(context, config.sql, proxy, marking);
   const { reads, gate, near, hotKeys, pool, caches } = proxy;
   const { redis, state, reports, queries, journal, wrongTypes } = proxy.stores;
@@ -106,7 +96,7 @@ export async function startDaemon({
     purge: (request) => purger.purge(request).catch(withCause),
   };
 
-  const listeners = await startListeners(context, reads, operator, marking, sql?.beginLogin);
+  const listeners = await startListeners(context, reads, operator, { ...marking, gate }, sql?.beginLogin);
   reloader.start((renewed) => listeners.renew(renewed));
 
   const auditor = new Auditor(gate, config, clock);
@@ -121,7 +111,7 @@ export async function startDaemon({
       reloader.close();
       await Promise.all([listeners.close(), monitor.stop(), reporter?.stop()]);
       await sql?.stop();
-      await Promise.all([proxy.stop(), candidate.stop()]);
+      await Promise.all([marking.stop(), proxy.stop(), candidate.stop()]);
     },
   };
 }

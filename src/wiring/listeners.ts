@@ -10,8 +10,7 @@ import type { LoadLimits, ReadService } from "../listeners/read-service.ts";
 import { ReplyBudget } from "../listeners/reply-budget.ts";
 import type { KeyService } from "../listeners/resp/keys.ts";
 import { RespServer } from "../listeners/resp/server.ts";
-import type { Marking } from "../read/marks/marks.ts";
-import { WrittenKeys } from "../read/marks/written-keys.ts";
+import { WrittenKeys, type WrittenKeysParts } from "../read/marks/written-keys.ts";
 import type { Context } from "./context.ts";
 
 export interface Listeners {
@@ -25,7 +24,7 @@ export async function startListeners(
   context: Context,
   reads: ReadService,
   operator: OperatorService,
-  marking: Marking,
+  marking: Pick<WrittenKeysParts, "marks" | "openMark" | "gate">,
   beginLogin: BeginLogin | undefined,
 ): Promise<Listeners> {
   const { host, planner, log, metrics } = context;

@@ -1,12 +1,36 @@
-import type { Config } from "../config/config.ts";
-import { type Marking, Marks, type OpenMark } from "../read/marks/marks.ts";
-import type { Clock } from "../runtime/clock.ts";
+import { keepConnected } from "../drivers/redis/client.ts";
+import { type Marking, Marks } from "../read/marks/marks.ts";
+import { SharedMarks } from "../read/marks/shared-marks.ts";
+import { MemberStore } from "../store/members.ts";
+import { Names } from "../store/names.ts";
+import type { Context } from "./context.ts";
 
-/** Joins this process's marks with those of the other workers, and gives what sets a mark on them all. */
-export type ShareMarks = (marks: Marks) => OpenMark;
+export interface RunningMarking extends Marking {
+  /** Call this after the listeners have closed. */
+  stop(): Promise<void>;
+}
 
-export function buildMarking({ resp, sql }: Config, clock: Clock, shareMarks: ShareMarks | undefined): Marking {
+/** A process shares marks only if it has a listener that takes writes and promises to show them. */
+export function startMarking({ host, planner, log, metrics, setbacks }: Context): RunningMarking {
+  const { clock, random } = host;
+  const { config } = planner.current;
   const marks = new Marks(clock);
-  const isUsed = resp !== undefined || (sql !== undefined && sql.consistency !== "bounded");
-  return { marks, openMark: isUsed && shareMarks ? shareMarks(marks) : (tables) => marks.open(tables) };
+  if (!config.resp && (!config.sql || config.sql.consistency === "bounded")) {
+    const openMark: Marking["openMark"] = (names) => ({ whenShared: () => undefined, end: marks.open(names) });
+    return { marks, openMark, stop: async () => {} };
+  }
+
+  // It has connections of its own, so that neither large values nor large broadcasts hold up a write.
+  const [redis, subscriber] = [host.redis(config.redis), host.redis(config.redis)];
+  const store = new MemberStore(redis, new Names(config));
+  const shared = new SharedMarks({ marks, store, subscriber, process: random.token(), metrics, clock, log });
+  const disconnects = [redis, subscriber].map((client) => keepConnected(client, clock, log, setbacks));
+  return {
+    marks,
+    openMark: (names) => shared.open(names),
+    async stop() {
+      await shared.stop();
+      for (const disconnect of disconnects) disconnect();
+    },
+  };
 }

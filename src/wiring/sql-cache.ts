@@ -50,7 +50,7 @@ export function buildSqlCache(
   const schemaVersion = (): string | undefined => schemaVersionIn(gate);
   const analyst = new Analyst({ config, useSession, schemaVersion, store: sharedRules, clock, log });
   const shapes = new Shapes({ gate, analyst }, clock);
-  const reads = new SelectReads({ config, near, names, weights, marks });
+  const reads = new SelectReads({ config, near, names, weights, gate, marks });
   const runs = new SelectRuns(clock, metrics);
   const cached = new CachedSelects({ config, gate, reads, reader, runs, clock, metrics, log });
   const eras = new Eras(gate, planner.current.config.maxStalenessMs, clock, random);

@@ -65,15 +65,53 @@ test("a write is seen from when it is passed on, and not only from its OK", asyn
   await inserting;
 });
 
-test("a read of a table that is being written still hits while the tailer keeps up", async ({ stack }) => {
-  const { client, connect } = await startBlog(stack);
-  await client.warm(NAME_OF_1);
-  const ok = stack.relay.holdReply(/INSERT INTO author/);
-  const inserting = (await connect()).run("INSERT INTO author VALUES (7, 'Eve')");
-  await ok.reached;
-  await client.warm(NAME_OF_1);
-  ok.release();
-  await inserting;
+const NAME_OF_2 = "SELECT name FROM author WHERE id = 2";
+
+test.for([
+  ["an UPDATE by key", RENAME, undefined, true],
+  ["a prepared UPDATE", "UPDATE author SET name = ? WHERE author.id IN (?, 9) AND name <> ''", ["Eve", 1], true],
+  ["an INSERT of stated keys", "INSERT INTO author VALUES (7, 'Eve'), (8, 'Eve')", undefined, true],
+  ["an UPDATE that assigns the key", "UPDATE author SET id = 7 WHERE id = 9", undefined, false],
+  ["an UPDATE by another column", "UPDATE author SET name = 'Eve' WHERE name = 'Ann'", undefined, false],
+  ["an UPDATE with an OR", `${RENAME} OR name = 'Ann'`, undefined, false],
+  ["a REPLACE", "REPLACE INTO author VALUES (7, 'Eve')", undefined, false],
+  ["an INSERT of a key that does not fit", "INSERT IGNORE INTO author VALUES (9999999999, 'Eve')", undefined, false],
+] as const)(
+  "while %s waits for its OK, only the reads that it can change go to MySQL",
+  async ([, sql, values, hits], { stack }) => {
+    const { proxy, client, connect } = await startBlog(stack);
+    const writer = await connect();
+    await writer.run("DELETE FROM quick");
+    await proxy.caughtUp();
+    const reads = [
+      NAME_OF_1,
+      "SELECT name FROM author WHERE id IN ('007', 2)",
+      "SELECT COUNT(*), MAX(name) FROM author",
+    ];
+    for (const read of [...reads, NAME_OF_2]) await client.warm(read);
+
+    stack.relay.freezeBinlog();
+    await stack.sql("INSERT INTO other VALUES (2)");
+    const ok = stack.relay.holdReply(/author (SET|VALUES)/);
+    const writing = values ? writer.connection.execute(sql, [...values]) : writer.run(sql);
+    await ok.reached;
+    expect((await client.select(NAME_OF_2)).hit).toBe(hits);
+    for (const read of reads) expect(await client.run(read), read).toEqual(await stack.sql(read));
+    ok.release();
+    await writing;
+  },
+);
+
+test("a write by key also reaches the rows that it cascades to in its own table", async ({ stack }) => {
+  await stack.sql(`CREATE TABLE node (id INT PRIMARY KEY, parent INT, FOREIGN KEY (parent) REFERENCES node (id) ON DELETE CASCADE);
+    INSERT INTO node VALUES (1, NULL), (2, 1)`);
+  const { proxy, client } = await startBlog(stack);
+  await client.run("DELETE FROM quick");
+  await proxy.caughtUp();
+  await client.warm("SELECT parent FROM node WHERE id = 2");
+  stack.relay.freezeBinlog();
+  await client.run("DELETE FROM node WHERE id = 1");
+  expect(await client.run("SELECT parent FROM node WHERE id = 2")).toEqual([]);
 });
 
 test("every worker sees a write that came through any of them", async ({ stack }) => {

@@ -48,6 +48,8 @@ export interface RelayOptions {
   readonly keepBytes?: number;
   /** Called as soon as the reply turns out too large to be kept, or there is no room for it. */
   readonly onUnkept?: () => void;
+  /** Called just before each piece of the reply is passed on. If it gives a promise, the reply waits, and it is asked again. */
+  readonly beforeReply?: () => Promise<void> | undefined;
   /** Set if nobody needs to know when MySQL ends the command. The connection to MySQL then closes with the client's. */
   readonly canAbandon?: boolean;
 }

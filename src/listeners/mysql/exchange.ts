@@ -17,6 +17,8 @@ export interface Request {
   /** The longest reply whose packets are kept. */
   readonly keepBytes: number;
   readonly onUnkept: (() => void) | undefined;
+  /** Says whether the reply may be passed on now. If not, the exchange is advanced again when it may. */
+  readonly mayReply: (() => boolean) | undefined;
   /** Whether the command may be left to run unwatched, once its client has gone. */
   readonly canAbandon: boolean;
 }
@@ -75,6 +77,7 @@ export class Exchange {
       if (client.isCongested && !this.#kept) return;
       if (!this.#allowance.mayMove(this.#mysql.bytes.length)) return;
     }
+    if (this.#request.mayReply?.() === false) return;
     const count = scanner.scan(this.#mysql.bytes);
     if (count === 0) return;
     const bytes = this.#mysql.take(count);

@@ -36,6 +36,8 @@ export class Relay implements Channel {
   #status: number;
   /** The size of the last answer from the cache, until the connection has paid for it by waiting its turn. */
   #answeredBytes = 0;
+  /** Set while a reply has arrived, but may not be passed on yet. */
+  #heldReply: Promise<void> | undefined;
 
   constructor(client: Leg, mysql: Leg, login: Login, parts: AllowanceParts & { readonly log: Log }) {
     this.#client = client;
@@ -65,6 +67,7 @@ export class Relay implements Channel {
     if (this.#state === "ended") return Promise.reject(endedError());
     const packet = this.#takeUnanswered();
     const isWhole = packet.length < HEADER_BYTES + FULL_PAYLOAD_BYTES;
+    const beforeReply = options?.beforeReply;
     const replacement = isWhole ? options?.payload : undefined;
     // A replacement may take more packets than the client sent, and MySQL numbers its reply on from the last of them.
     const shift = replacement ? 1 - packetCount(replacement) : 0;
@@ -75,6 +78,7 @@ export class Relay implements Channel {
       client: this.#client,
       keepBytes: options?.keepBytes ?? 0,
       onUnkept: options?.onUnkept,
+      mayReply: beforeReply && (() => this.#mayReply(beforeReply)),
       canAbandon: options?.canAbandon ?? false,
     });
   }
@@ -100,6 +104,7 @@ export class Relay implements Channel {
       client: undefined,
       keepBytes: MAX_ASKED_REPLY_BYTES,
       onUnkept: undefined,
+      mayReply: undefined,
       canAbandon: false,
     });
   }
@@ -117,6 +122,14 @@ export class Relay implements Channel {
     if (!packet) throw new Error("No command is waiting for an answer.");
     this.#unanswered = undefined;
     return packet;
+  }
+
+  #mayReply(beforeReply: () => Promise<void> | undefined): boolean {
+    this.#heldReply ??= beforeReply()?.then(() => {
+      this.#heldReply = undefined;
+      this.#advance();
+    });
+    return this.#heldReply === undefined;
   }
 
   #send(request: Request): Promise<Reply> {
@@ -172,6 +185,7 @@ export class Relay implements Channel {
   #advanceExchange(exchange: Exchange): boolean {
     const reply = exchange.advance();
     if (!reply) {
+      if (this.#heldReply) return false;
       if (!this.#mysql.hasEnded) {
         if (this.#client.hasEnded) this.#passOnClientsEnd(exchange);
         return false;

@@ -92,6 +92,7 @@ export class CacheReader {
         dependencies: [request.definition],
         notBefore: strong ? clock.now() : BOUNDED,
         // Each wait has a limit of its own, and a bypass would only add to the load on MySQL.
+        patienceMs: Number.POSITIVE_INFINITY,
         deadline: Number.POSITIVE_INFINITY,
         mayJoin: true,
         locate: () => this.keyOf(request),

@@ -3,17 +3,19 @@ import type { Clock } from "../../runtime/clock.ts";
 import type { CacheReader } from "../configured/cache-reader.ts";
 import type { Caller } from "../configured/caller.ts";
 import type { ReadRequest } from "../configured/request.ts";
+import type { Gate } from "../gate.ts";
 import type { Answer } from "../read.ts";
-import { MAX_MARKS, type Marking } from "./marks.ts";
+import { ALL_KEYS, MAX_MARKS, type Marking, UNDER_WAY } from "./marks.ts";
 
 export interface WrittenKeysParts extends Marking {
   readonly reader: Pick<CacheReader, "read">;
+  readonly gate: Gate;
   readonly maxStalenessMs: number;
   readonly clock: Clock;
 }
 
 /**
- * Makes the next read of a key strong, on every worker, once a client has said that it wrote the key's row. That may be
+ * Makes the next read of a key strong, on every process, once a client has said that it wrote the key's row. That may be
  * before its commit, so the mark waits for a read, and not for the tailer.
  */
 export class WrittenKeys {
@@ -26,15 +28,20 @@ export class WrittenKeys {
   }
 
   async noteWritten(requests: readonly ReadRequest[]): Promise<void> {
-    const endMark = await this.#parts.openMark(requests.map(({ id }) => id));
-    endMark();
+    const write = await this.#parts.openMark(requests.map(({ id }) => id));
+    await write.whenShared();
+    write.end();
   }
 
   read(request: ReadRequest, strong: boolean, caller?: Caller): Answer | Promise<Answer> {
-    const { marks, reader } = this.#parts;
-    const writtenAt = marks.markedUntil(request.id);
+    const { marks, gate, reader, clock } = this.#parts;
+    const now = clock.now();
+    const writtenAt = marks.markedUntil(request.id, now);
     const isOwed = writtenAt > Number.NEGATIVE_INFINITY && writtenAt >= (this.#readAt.get(request.id) ?? writtenAt);
-    return isOwed ? this.#readStrongly(request, writtenAt, caller) : reader.read(request, strong, caller);
+    if (isOwed && writtenAt !== UNDER_WAY) return this.#readStrongly(request, writtenAt, caller);
+    // A process that has just joined may have missed marks. Without a verification, the read bypasses anyway.
+    const mayBeMarked = isOwed || marks.markedUntil(ALL_KEYS, now) > gate.verifiedAt;
+    return reader.read(request, strong || (mayBeMarked && gate.isVerifiedAt(now)), caller);
   }
 
   async #readStrongly(request: ReadRequest, writtenAt: number, caller: Caller | undefined): Promise<Answer> {

@@ -160,7 +160,7 @@ test("a strong read gives up after a second, on a failed probe, and on a lost su
 
 test("a commit that is stuck holds up only the reads that wait for the commits under way", async () => {
   const { gate, commit } = setUp();
-  const [strong, ofCommits] = [gate.passedHead(), gate.passedCommitsUnderWay()];
+  const [strong, ofCommits] = [gate.passedHead(), gate.passedHead("commits-under-way")];
   gate.sendProbe().arrive(head(10), `${UUID}:11`);
   expect([await strong, gate.verified, gate.lagMs]).toEqual([head(10), true, 0]);
   expect(await Promise.race([ofCommits, Promise.resolve("waiting")])).toBe("waiting");

@@ -34,6 +34,7 @@ function setUp() {
       dependencies: [SHOP],
       notBefore: BOUNDED,
       deadline: clock.now() + 1000,
+      patienceMs: 1000,
       mayJoin: true,
       locate: () => ({
         definition: SHOP,
@@ -111,5 +112,5 @@ test("a read that must see a later time than the gate has verified is not answer
   await clock.advance(1);
   const strong = read({ notBefore: clock.now() });
   await clock.advance(1000);
-  expect(await strong).toBe("tailer-behind");
+  expect(await strong).toBe("written");
 });

@@ -30,10 +30,11 @@ export const largeResults = listenerRow({
 
     const crowd: Crowd = { target, clients: CLIENTS, rowsEach: ROWS_EACH };
     let served = 0;
-    await scene.stack.sql(`SET @former = @@max_connections; SET GLOBAL max_connections = ${CLIENTS + 100}`);
+    // The limit stays raised, since MySQL is still closing these connections when the next row begins.
+    await scene.stack.sql(`SET GLOBAL max_connections = ${CLIENTS + 500}`);
     const { sent, timesMs } = await readSteadily(pool, itemReads(HOT_ROWS), SMALL_READS_PER_SECOND, async () => {
       served = Number(await runChild(process.execPath, ["--import", "tsx", CROWD_MAIN, JSON.stringify(crowd)]));
-    }).finally(() => scene.stack.sql("SET GLOBAL max_connections = @former"));
+    });
 
     return [
       atMost("peak memory", peakMegabytes(cachetail.pid), MAX_MEGABYTES, " MB"),

@@ -5,6 +5,7 @@ import { fixedDefinition, type SharedRule } from "../../../plan/shapes/shared-ru
 import type { Covered } from "../../../read/coverage.ts";
 import type { Marked } from "../../../read/marks/marks.ts";
 import { tableId } from "../../../schema/table.ts";
+import { type Pins, pinsOf } from "./pins.ts";
 import { ACCOUNTS } from "./privileges.ts";
 
 /** The cache that owns all of the listener's entries. An operator's purge flushes it. */
@@ -20,6 +21,7 @@ export interface Dependencies {
   readonly signature: string;
   /** The tables that a write can reach it through: its own, and the parents of those that cascade. */
   readonly tables: Marked;
+  readonly pins: ReadonlyMap<string, Pins>;
   readonly usesTimeColumn: boolean;
 }
 
@@ -35,6 +37,7 @@ export function dependenciesOf(uses: readonly RuleUse[], rules: readonly SharedR
     definitions: [ENTRIES, ACCOUNTS, ...definitions],
     signature,
     tables: [...tables],
+    pins: pinsOf(uses),
     usesTimeColumn,
   };
 }

@@ -4,7 +4,8 @@ import type { SqlConfig } from "../../../config/config.ts";
 import { SQL_CACHE } from "../../../config/sql.ts";
 import type { Weights } from "../../../database/weights.ts";
 import { type Arguments, guardsOfUse } from "../../../plan/shapes/shape-guards.ts";
-import type { Marks } from "../../../read/marks/marks.ts";
+import type { Gate } from "../../../read/gate.ts";
+import { type Marks, UNDER_WAY, type ValuesOf } from "../../../read/marks/marks.ts";
 import type { NearCache } from "../../../read/near-cache.ts";
 import { BOUNDED, type Filling, type Read, type RedisUse, type Wanted } from "../../../read/read.ts";
 import type { Tenant } from "../../../runtime/semaphore.ts";
@@ -14,6 +15,7 @@ import { guardNames } from "../../../store/guard-names.ts";
 import type { Names } from "../../../store/names.ts";
 import { MAX_STORED_BYTES } from "../session/stored-reply.ts";
 import { type Dependencies, ENTRIES } from "./dependencies.ts";
+import { pinnedValues } from "./pins.ts";
 import type { ShapeCost } from "./shape-cost.ts";
 
 /** The least that a read may wait for a probe, or for another client's fill. Then it asks MySQL. */
@@ -32,6 +34,7 @@ export interface SelectReadsParts {
   readonly near: NearCache | undefined;
   readonly names: Names;
   readonly weights: Weights;
+  readonly gate: Gate;
   readonly marks: Marks;
 }
 
@@ -60,10 +63,11 @@ export class SelectReads {
   }
 
   /** Undefined while a write that skipped the binlog keeps the read away from the cache. */
-  notBefore({ tables }: Dependencies, now: number): number | undefined {
-    const { config, marks } = this.#parts;
-    const writtenUntil = marks.writtenUntil(tables);
-    if (writtenUntil === Number.POSITIVE_INFINITY && marks.hasUnlogged(tables)) return undefined;
+  notBefore({ tables, pins }: Dependencies, params: () => Arguments["params"], now: number): number | undefined {
+    const { config, gate, marks } = this.#parts;
+    const valuesOf: ValuesOf = (table, column) => pinnedValues(pins.get(table), column, params);
+    const writtenUntil = marks.writtenUntil(tables, valuesOf, gate.verifiedAt, now);
+    if (writtenUntil === UNDER_WAY && marks.hasUnlogged(tables)) return undefined;
     return Math.max(writtenUntil, config.consistency === "strong" ? now : BOUNDED);
   }
 
@@ -75,6 +79,8 @@ export class SelectReads {
       id: wanted.id,
       dependencies: wanted.dependencies,
       notBefore: wanted.notBefore,
+      // Under `strong` every read waits, and that is what the operator has asked for.
+      patienceMs: this.#parts.config.consistency === "strong" ? waitMs : cost.meanMs,
       deadline: now + waitMs,
       mayJoin: miss.mayJoin,
       locate: () => this.#locate(miss, redis !== undefined),

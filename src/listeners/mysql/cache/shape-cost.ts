@@ -5,6 +5,9 @@ const SLOW_MS_PER_BYTE = 100 / (1 << 20);
 const SAMPLES = 3;
 /** With each sample, the slowest time is remembered a little less. */
 const SLOWEST_FADES_TO = 0.9;
+/** Each read counts for this much of the mean, and as no more than this many times the mean. */
+const MEAN_WEIGHT = 1 / 8;
+const MOST_GROWTH = 4;
 
 /** How many results a shape may keep before any of them is read again. Each hit earns one more. */
 const MOST_CREDIT = 64;
@@ -15,6 +18,8 @@ const BYTES_PER_CREDIT = 16 << 10;
 export class ShapeCost {
   /** The longest of its recent reads. */
   slowestMs = 0;
+  /** The mean of its recent reads, with all their waits in MySQL. */
+  meanMs = 0;
   /** The times of its last reads that did not overlap. Reads that run side by side are all slow for the same reason. */
   #samplesMs: number[] = [];
   #sampledUntil = Number.NEGATIVE_INFINITY;
@@ -37,6 +42,8 @@ export class ShapeCost {
   noteMysqlRead(startedAt: number, endedAt: number, bytes: number): void {
     const ms = endedAt - startedAt;
     this.slowestMs = Math.max(ms, this.slowestMs * SLOWEST_FADES_TO);
+    this.meanMs =
+      this.meanMs === 0 ? ms : this.meanMs + (Math.min(ms, this.meanMs * MOST_GROWTH) - this.meanMs) * MEAN_WEIGHT;
     this.#bytes = bytes;
     if (startedAt < this.#sampledUntil) return;
     this.#sampledUntil = endedAt;

@@ -1,5 +1,5 @@
 import type { Gate } from "../../../read/gate.ts";
-import { type EndMark, EVERYTHING, type Marked, unloggedMark } from "../../../read/marks/marks.ts";
+import { definitionMark, type EndMark, EVERYTHING, type Marked, unloggedMark } from "../../../read/marks/marks.ts";
 import { type Deferred, deferred } from "../../../runtime/async.ts";
 import type { Clock } from "../../../runtime/clock.ts";
 import type { Log } from "../../../runtime/log.ts";
@@ -119,7 +119,7 @@ export class UnloggedWrites {
 function tablesOf(marked: Marked): UnloggedReport["tables"] {
   if (marked.includes(EVERYTHING) || marked.length > MAX_TABLES) return undefined;
   return marked
-    .filter((id) => id.includes("\0"))
+    .filter((id) => id.includes("\0") && !id.startsWith(definitionMark("")))
     .map((id) => {
       const [database = "", name = ""] = id.split("\0");
       return { database, name };

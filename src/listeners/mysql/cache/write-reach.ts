@@ -1,17 +1,20 @@
 import { LRUCache } from "lru-cache";
 import { LiveCatalog } from "../../../database/catalog.ts";
+import { type KeyColumn, readKeyColumns } from "../../../database/primary-keys.ts";
 import { readCallingViews } from "../../../database/views.ts";
 import type { Gate } from "../../../read/gate.ts";
-import { EVERYTHING, type Marked, type Marks, SCHEMA } from "../../../read/marks/marks.ts";
+import { definitionMark, EVERYTHING, type Marked, type Marks, rowMarks, SCHEMA } from "../../../read/marks/marks.ts";
 import type { Clock } from "../../../runtime/clock.ts";
 import type { Log } from "../../../runtime/log.ts";
 import { messageOf } from "../../../runtime/problem.ts";
 import { Writes } from "../../../schema/statements/writes.ts";
 import { type TableName, tableId } from "../../../schema/table.ts";
 import { fromUtf8 } from "../../../sql/byte-text.ts";
+import type { Literal } from "../../../sql/literals.ts";
 import type { Source } from "../../../sql/sources.ts";
 import { quoteName } from "../../../sql/tokens.ts";
-import type { ClientStatement } from "../statements/kinds.ts";
+import { integersOf } from "../../../sql/written-rows.ts";
+import type { ClientStatement, WriteStatement } from "../statements/kinds.ts";
 import type { UseSchemaSession } from "./analyst.ts";
 import { SCHEMA_DEFINITION } from "./shape.ts";
 
@@ -22,7 +25,7 @@ const RETRY_MS = 10_000;
 
 /** What a statement can do, through triggers, views and stored functions too. */
 export interface Reach {
-  /** The tables whose rows it can change. */
+  /** The marks for the rows that it can change. */
   readonly tables: Marked;
   /** Whether it may run a trigger or a function, which can set the session's variables and create temporary tables. */
   readonly runsStoredCode: boolean;
@@ -39,6 +42,7 @@ interface Known {
   readonly writes: Writes;
   /** Undefined if cachetail's user may not see the database. */
   readonly callingViews: ReadonlySet<string> | undefined;
+  readonly keyColumns: ReadonlyMap<string, readonly KeyColumn[]>;
   readonly byTable: Map<string, Reach>;
 }
 
@@ -64,8 +68,11 @@ export class WriteReach {
     this.#parts = parts;
   }
 
-  /** It never waits. `database` is the session's, with one character for each byte. */
-  of(statement: ClientStatement, database: string | undefined): Reach {
+  /**
+   * It never waits. `database` is the session's, with one character for each byte. With the literals of a write's
+   * parameters, it may tell single rows.
+   */
+  of(statement: ClientStatement, database: string | undefined, params?: readonly (readonly Literal[])[]): Reach {
     switch (statement.kind) {
       case "select":
         return statement.isOpaque ? ANYTHING : this.#ofReading(statement.sources, database);
@@ -73,7 +80,10 @@ export class WriteReach {
         return this.#ofReading(statement.sources, database);
       case "write": {
         const reading = this.#ofReading(statement.sources, database);
-        return statement.table && reading === NOTHING ? this.#ofWriting(statement.table) : ANYTHING;
+        if (!statement.table || reading !== NOTHING) return ANYTHING;
+        const reach = this.#ofWriting(statement.table);
+        const rows = params && !reach.runsStoredCode ? this.#rowsOf(statement, statement.table, params) : undefined;
+        return rows ? { tables: rows, runsStoredCode: false } : reach;
       }
       case "define":
         // CREATE TABLE ... SELECT may call a function.
@@ -85,6 +95,11 @@ export class WriteReach {
     }
   }
 
+  /** Has a database's triggers read before its first write, which would otherwise mark everything. */
+  prepareFor(database: string): void {
+    this.#known(fromUtf8(database), this.#schemaVersion());
+  }
+
   /** Until the triggers are known, a write reaches everything. */
   #ofWriting(table: TableName): Reach {
     const schemaVersion = this.#schemaVersion();
@@ -93,6 +108,27 @@ export class WriteReach {
     const reach = known.byTable.get(table.name) ?? reachOf(table, known.writes);
     if (known.byTable.size < MAX_TABLES_PER_DATABASE) known.byTable.set(table.name, reach);
     return reach;
+  }
+
+  /** The marks for the only rows that a write can change, if it states a column of its table's primary key. */
+  #rowsOf(
+    { stated, inserts }: WriteStatement,
+    table: TableName,
+    params: readonly (readonly Literal[])[],
+  ): Marked | undefined {
+    const { gate, marks, clock } = this.#parts;
+    const id = tableId(table);
+    if (marks.markedUntil(definitionMark(id), clock.now()) >= gate.verifiedAsOf(SCHEMA_DEFINITION, 0)) return undefined;
+    for (const { name, position = -1, largest } of this.#databases
+      .get(table.database)
+      ?.known?.keyColumns.get(table.name) ?? []) {
+      const indexes = stated.get(name) ?? stated.get(position);
+      const values = indexes && integersOf(indexes.flatMap((index) => params[index] ?? []));
+      // MySQL may store another value in place of 0, and of a value that does not fit.
+      if (values && (!inserts || values.every((value) => BigInt(value) > 0n && BigInt(value) <= largest)))
+        return rowMarks(id, name, values);
+    }
+    return undefined;
   }
 
   /**
@@ -113,8 +149,9 @@ export class WriteReach {
   /** A token that any DDL changes. Undefined while there may be DDL that the tailer has not handled. */
   #schemaVersion(): string | undefined {
     const { gate, marks, clock } = this.#parts;
-    if (marks.markedUntil(SCHEMA) >= gate.verifiedAsOf(SCHEMA_DEFINITION, 0)) return undefined;
-    return gate.trustedGeneration(SCHEMA_DEFINITION, 0, clock.now());
+    const now = clock.now();
+    if (marks.markedUntil(SCHEMA, now) >= gate.verifiedAsOf(SCHEMA_DEFINITION, 0)) return undefined;
+    return gate.trustedGeneration(SCHEMA_DEFINITION, 0, now);
   }
 
   /** The last reading of the database. If that is older than `schemaVersion`, a new one is started. */
@@ -136,6 +173,7 @@ export class WriteReach {
         schemaVersion: database.asked.schemaVersion,
         writes: await Writes.read([name], await LiveCatalog.open(session)),
         callingViews: await readCallingViews(session, name),
+        keyColumns: await readKeyColumns(session, name),
         byTable: new Map(),
       }));
     } catch (error) {

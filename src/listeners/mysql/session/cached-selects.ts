@@ -14,7 +14,7 @@ import type { BypassReason } from "../cache/bypass.ts";
 import type { Dependencies } from "../cache/dependencies.ts";
 import type { Miss, SelectReads } from "../cache/select-reads.ts";
 import type { Handled, Reply } from "../conversation.ts";
-import { argumentsOf, offsetOf } from "./select.ts";
+import { argumentsOf, offsetOf, paramsOf } from "./select.ts";
 import type { InHand, SelectRuns } from "./select-runs.ts";
 import { reaches, type Settings } from "./settings.ts";
 import { MAX_STORED_BYTES, REPLY_FORMAT, toStored } from "./stored-reply.ts";
@@ -55,7 +55,7 @@ export class CachedSelects {
     const { reads, reader, runs } = this.#parts;
     const { select, shape, settings, dependencies } = read;
     const obstacle = this.#obstacleOfServer(settings, now);
-    const notBefore = reads.notBefore(dependencies, now);
+    const notBefore = reads.notBefore(dependencies, () => paramsOf(select.statement, select.execution), now);
     if (obstacle || notBefore === undefined) return runs.bypass(read, obstacle ?? "tailer-behind", true);
     const wanted = { id: this.#idOf(read), dependencies: dependencies.definitions, notBefore };
     const hit = reader.fromMemory(wanted, now);
@@ -122,8 +122,7 @@ export class CachedSelects {
   }
 
   #bodyOf({ select }: Cacheable, reply: Reply): Body | undefined {
-    // Once MySQL has read the parameters without an error, they are known to be well formed.
-    const body = reply.failed ? undefined : toStored(reply, offsetOf(select));
+    const body = toStored(reply, offsetOf(select));
     return body !== undefined && this.#parts.config.observe ? NO_REPLY : body;
   }
 

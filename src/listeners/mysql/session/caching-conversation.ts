@@ -75,8 +75,11 @@ export class CachingConversation implements Conversation {
         return this.#prepare(textOf(reader));
       case Com.stmtExecute: {
         const prepared = this.#prepared.get(reader.u32());
-        if (prepared?.preparation.statement.kind !== "select")
-          return this.#pass(prepared?.preparation.statement ?? OPAQUE);
+        if (!prepared) return this.#pass(OPAQUE);
+        const { statement } = prepared.preparation;
+        if (statement.kind !== "select" && statement.kind !== "write") return this.#pass(statement);
+        if (statement.kind === "write" && isWhole)
+          return this.#session.pass(statement, { execution: prepared.executeUncached(payload) });
         return isWhole ? this.#execute(prepared, payload) : this.#executeLong(prepared, payload);
       }
       case Com.stmtSendLongData:

@@ -1,15 +1,19 @@
-import { EVERYTHING, type Marked, SCHEMA } from "../../../read/marks/marks.ts";
+import { definitionMark, EVERYTHING, type Marked, SCHEMA } from "../../../read/marks/marks.ts";
 import { tableId } from "../../../schema/table.ts";
 import { Status } from "../protocol.ts";
 import type { ClientStatement } from "../statements/kinds.ts";
 import type { SessionState } from "./session-state.ts";
 
-/** A transaction that writes more tables than this marks everything. */
-const MAX_TABLES = 1000;
+/** Once a transaction has this many marks, its further writes mark whole tables. With twice as many, it marks everything. */
+const MAX_ROW_MARKS = 1000;
 
 /** Works out which tables each statement of one session must mark: those whose changes it may commit. */
 export class OwnWrites {
   readonly #uncommitted = new Set<string>();
+
+  get takesRowMarks(): boolean {
+    return this.#uncommitted.size < MAX_ROW_MARKS;
+  }
 
   get hasUncommitted(): boolean {
     return this.#uncommitted.size > 0;
@@ -25,7 +29,8 @@ export class OwnWrites {
     session: Pick<SessionState, "status" | "defersWrites">,
   ): Marked | undefined {
     if (session.status !== undefined && !(session.status & Status.inTransaction)) this.#uncommitted.clear();
-    for (const table of this.#uncommitted.size < MAX_TABLES ? written : [EVERYTHING]) this.#uncommitted.add(table);
+    for (const table of this.#uncommitted.size < 2 * MAX_ROW_MARKS ? written : [EVERYTHING])
+      this.#uncommitted.add(table);
     switch (statement.kind) {
       case "select":
       case "write":
@@ -38,7 +43,12 @@ export class OwnWrites {
         return undefined;
       case "define": {
         const defined = statement.tables?.map(tableId) ?? [EVERYTHING];
-        return [...this.#uncommitted, ...defined, ...(statement.keepsReach ? [] : [SCHEMA])];
+        return [
+          ...this.#uncommitted,
+          ...defined,
+          ...defined.map(definitionMark),
+          ...(statement.keepsReach ? [] : [SCHEMA]),
+        ];
       }
       case "opaque":
         return statement.keepsSession ? [EVERYTHING] : [EVERYTHING, SCHEMA];

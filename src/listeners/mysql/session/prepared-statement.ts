@@ -96,6 +96,13 @@ export class PreparedStatement {
     };
   }
 
+  /** For an execution that is passed on as it is. Throws `MalformedPacket`. */
+  executeUncached(payload: Buffer): Execution {
+    const execution = this.execute(payload);
+    this.#mysqlHasTypes = true;
+    return execution;
+  }
+
   /**
    * Call this before long data or an execution of several packets is passed on, whose values cannot be followed. Gives
    * the executions that MySQL must run first, since hits have kept them from it.

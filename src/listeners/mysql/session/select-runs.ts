@@ -30,11 +30,11 @@ export class SelectRuns {
     return this.pass(inHand, { readsTable });
   }
 
-  async pass({ session, select, shape }: InHand, options: PassOptions): Promise<Reply> {
+  async pass({ session, select, shape }: InHand, { readsTable, keepBytes, onUnkept }: PassOptions): Promise<Reply> {
     const { statement, execution } = select;
     if (execution?.earlier) await session.ask(execution.earlier);
     const startedAt = this.#clock.now();
-    const reply = await session.pass(statement, execution ? { ...options, payload: execution.toPass() } : options);
+    const reply = await session.pass(statement, { readsTable, keepBytes, onUnkept, payload: execution?.toPass() });
     const endedAt = this.#clock.now();
     shape.counts.noteMysqlTime(endedAt - startedAt);
     if (!reply.failed) shape.cost.noteMysqlRead(startedAt, endedAt, reply.bytes);

@@ -1,6 +1,7 @@
 import type { Arguments } from "../../../plan/shapes/shape-guards.ts";
-import { type Literal, type Slot, UNKNOWN } from "../../../sql/literals.ts";
+import { type Literal, type Shaped, type Slot, UNKNOWN } from "../../../sql/literals.ts";
 import type { Handled } from "../conversation.ts";
+import { MalformedPacket } from "../payload.ts";
 import type { SelectStatement } from "../statements/kinds.ts";
 import type { Execution, Preparation } from "./prepared-statement.ts";
 import type { Period } from "./session-state.ts";
@@ -20,23 +21,39 @@ export interface Select {
   readonly retry: (() => Handled) | undefined;
 }
 
-/** Throws `MalformedPacket`. */
 export function argumentsOf(select: Select, { utf8Bytes }: Settings): Arguments {
   const { statement, execution } = select;
-  const resolve = resolverOf(select);
-  const isUtf8 = utf8Bytes === 4 || (utf8Bytes === 3 && !/[\xf0-\xff]/.test(statement.text + (execution?.bound ?? "")));
-  return { params: statement.params.map((slots) => slots.map(resolve)), isUtf8 };
+  const bytes = statement.text + (execution?.bound ?? "");
+  return {
+    params: paramsOf(statement, execution),
+    isUtf8: utf8Bytes === 4 || (utf8Bytes === 3 && !/[\xf0-\xff]/.test(bytes)),
+  };
+}
+
+/** The literals of each parameter. All that are bound count as unknown if the execution cannot be read. */
+export function paramsOf({ params }: Pick<Shaped, "params">, execution: Execution | undefined): Literal[][] {
+  const resolve = resolverOf(execution);
+  return params.map((slots) => slots.map(resolve));
 }
 
 /** The OFFSET of its outermost LIMIT, or undefined if that is not a plain number. */
 export function offsetOf(select: Select): number | undefined {
   const { offset } = select.statement;
   if (offset === undefined) return 0;
-  const literal = resolverOf(select)(offset);
+  const literal = resolverOf(select.execution)(offset);
   return "text" in literal && /^\d{1,9}$/.test(literal.text) ? Number(literal.text) : undefined;
 }
 
-function resolverOf({ execution }: Select): (slot: Slot) => Literal {
-  const values = execution?.values() ?? [];
+function resolverOf(execution: Execution | undefined): (slot: Slot) => Literal {
+  const values = boundValuesOf(execution);
   return (slot) => (typeof slot === "number" ? (values[slot] ?? UNKNOWN) : slot);
+}
+
+function boundValuesOf(execution: Execution | undefined): Literal[] {
+  try {
+    return execution?.bound === undefined ? [] : execution.values();
+  } catch (error) {
+    if (error instanceof MalformedPacket) return [];
+    throw error;
+  }
 }

@@ -1,4 +1,4 @@
-import { type EndMark, EVERYTHING, type Marked, type OpenMark, SCHEMA } from "../../../read/marks/marks.ts";
+import { EVERYTHING, type Marked, type OpenMark, SCHEMA, type Write } from "../../../read/marks/marks.ts";
 import type { Clock } from "../../../runtime/clock.ts";
 import type { Body } from "../../../store/body.ts";
 import type { Privileges } from "../cache/privileges.ts";
@@ -10,6 +10,8 @@ import { KeepAlive } from "./keep-alive.ts";
 import { LookBack } from "./look-back.ts";
 import { queryOf, rowsOf } from "./own-commands.ts";
 import { OwnWrites } from "./own-writes.ts";
+import type { Execution } from "./prepared-statement.ts";
+import { paramsOf } from "./select.ts";
 import { SessionState } from "./session-state.ts";
 import { type Settings, settingsQuery } from "./settings.ts";
 import { COUNTERS_SQL, StoredCodeWatch } from "./stored-code.ts";
@@ -23,9 +25,11 @@ export interface SessionParts {
   readonly clock: Clock;
 }
 
-export interface PassOptions extends Omit<RelayOptions, "canAbandon"> {
+export interface PassOptions extends Omit<RelayOptions, "canAbandon" | "beforeReply"> {
   /** Set for a SELECT of a shape that can be cached. */
   readonly readsTable?: boolean;
+  /** Set for the execution of a prepared write. */
+  readonly execution?: Execution;
 }
 
 /** One client's session on MySQL, from its login or its last reset. All that is sent to either side goes through it. */
@@ -62,18 +66,23 @@ export class ClientSession {
   /** Passes the command in hand on to MySQL. */
   async pass(statement: ClientStatement, options: PassOptions = {}): Promise<Reply> {
     const { clock } = this.#parts;
-    const { readsTable = false } = options;
+    const { readsTable = false, payload, keepBytes, onUnkept } = options;
     for (const sql of this.#lookBack.before(statement, readsTable)) await this.#channel.ask(queryOf(sql, this.#login));
+    const marksRows = statement.kind === "write" && statement.stated.size > 0 && this.#writes.takesRowMarks;
+    // The tailer is told of an unlogged write by its tables.
+    const params = marksRows && !this.state.skipsBinlog ? paramsOf(statement, options.execution) : undefined;
     // The analysis of a shape that can be cached has looked into its views.
-    const reach = readsTable ? NOTHING : this.#parts.reach.of(statement, this.state.database);
+    const reach = readsTable ? NOTHING : this.#parts.reach.of(statement, this.state.database, params);
     const tables = this.#writes.before(statement, reach.tables, this.state);
-    const endMark = tables && (await this.#mark(statement, tables));
+    const write = tables && (await this.#mark(statement, tables));
     const sentAt = clock.now();
     let reply: Reply;
     try {
-      reply = await this.#channel.relay({ ...options, canAbandon: !tables });
+      // A spread of the options would cost every relayed statement a few microseconds.
+      const beforeReply = write?.whenShared;
+      reply = await this.#channel.relay({ payload, keepBytes, onUnkept, beforeReply, canAbandon: !tables });
     } finally {
-      endMark?.();
+      write?.end();
     }
     this.#keepAlive.noteSent(clock.now());
     this.#lookBack.noteReply(reply, readsTable);
@@ -125,6 +134,7 @@ export class ClientSession {
   /** Asks MySQL about all that may have changed with no statement of the client's to show it. */
   async verify(): Promise<void> {
     const { state, privileges } = this;
+    if (state.database) this.#parts.reach.prepareFor(state.database);
     const traces = this.#storedCode.mayHaveRun ? this.#storedCode.read(await this.ask(COUNTERS_SQL)) : "none";
     if (traces === "temporary-table") return state.loseTrack();
     if (traces === "variables") await this.askSettings();
@@ -141,24 +151,26 @@ export class ClientSession {
     this.#keepAlive.end();
   }
 
-  /** Gives what to call once the statement has ended. */
-  async #mark(statement: ClientStatement, tables: Marked): Promise<EndMark | undefined> {
+  async #mark(statement: ClientStatement, tables: Marked): Promise<Write | undefined> {
     const { openMark, unlogged } = this.#parts;
     const isUnlogged =
       this.state.skipsBinlog ||
       (statement.kind === "opaque" && statement.binlog !== undefined) ||
       (statement.kind === "define" && statement.isUnlogged);
     if (!isUnlogged) return openMark?.(tables);
-    const endMark = (await openMark?.(unlogged.marksFor(tables))) ?? (() => {});
+    const write = await openMark?.(unlogged.marksFor(tables));
     const isDdl = statement.kind === "define" || tables.includes(SCHEMA);
     // In a transaction, a statement about accounts also commits the writes before it.
     const spareTables = statement.kind === "define" && statement.isAboutAccounts && !this.#writes.hasUncommitted;
-    return () => unlogged.report(spareTables ? ONLY_ACCOUNTS : tables, isDdl, endMark);
+    return {
+      whenShared: () => write?.whenShared(),
+      end: () => unlogged.report(spareTables ? ONLY_ACCOUNTS : tables, isDdl, () => write?.end()),
+    };
   }
 
   /** A text held several statements, as it can in a character set in which a backslash may be half of a letter. */
   async #noteMisreading(): Promise<void> {
     this.state.loseTrack();
-    (await this.#parts.openMark?.([EVERYTHING]))?.();
+    (await this.#parts.openMark?.([EVERYTHING]))?.end();
   }
 }

@@ -9,14 +9,33 @@ import type { Dialect } from "../../../sql/dialect.ts";
 import { shapeOf } from "../../../sql/literals.ts";
 import { type Source, sourcesIn } from "../../../sql/sources.ts";
 import { keyword, mayBeName, type Token, tokenizeAs } from "../../../sql/tokens.ts";
+import { NONE_STATED, statedColumns } from "../../../sql/written-rows.ts";
 import { binlogSwitchIn } from "./binlog-switch.ts";
-import { type ClientStatement, type DefineStatement, type LookBack, OPAQUE, type SelectStatement } from "./kinds.ts";
+import {
+  type ClientStatement,
+  type DefineStatement,
+  type LookBack,
+  OPAQUE,
+  type SelectStatement,
+  type WriteStatement,
+} from "./kinds.ts";
 import { readSet } from "./set-statement.ts";
 
 /** Of a longer statement, only the first word is read. */
 export const MAX_STATEMENT_BYTES = 256 << 10;
 
-const UNKNOWN_WRITE: ClientStatement = { kind: "write", table: undefined, sources: [] };
+/** Of a longer write, the rows are not looked for. */
+const MAX_NARROW_WRITE_BYTES = 4 << 10;
+
+const UNKNOWN_WRITE: WriteStatement = {
+  kind: "write",
+  table: undefined,
+  sources: [],
+  params: [],
+  literalStarts: [],
+  stated: NONE_STATED,
+  inserts: false,
+};
 const ABOUT_ACCOUNTS: DefineStatement = { kind: "define", tables: undefined, isAboutAccounts: true };
 const MAY_COMMIT: ClientStatement = { kind: "opaque", keepsSession: true };
 /** All of these are reserved words, so none can be a table's name. QUICK is not, and only counts after DELETE. */
@@ -59,7 +78,7 @@ function readWords(sql: string, database: string | undefined, dialect: Dialect):
     case "REPLACE":
     case "UPDATE":
     case "DELETE":
-      return { kind: "write", table: writtenTable(tokens, words, database), sources: subquerySources(tokens, words) };
+      return readWrite(sql, tokens, words, database, dialect);
     case "LOAD":
       return second === "DATA" || second === "XML" ? UNKNOWN_WRITE : MAY_COMMIT;
     case "DO":
@@ -164,6 +183,25 @@ function inspect(tokens: readonly Token[], words: readonly string[]): ClientStat
   // EXPLAIN ANALYZE runs its statement, and even a plain EXPLAIN may run a function.
   if (words[1] === "ANALYZE" || callsIn(tokens, words, 1).kind === "unknown") return UNKNOWN_WRITE;
   return { kind: "inspect", looksBack: lookBackIn(tokens), sources: subquerySources(tokens, words) };
+}
+
+function readWrite(
+  sql: string,
+  tokens: readonly Token[],
+  words: readonly string[],
+  database: string | undefined,
+  dialect: Dialect,
+): WriteStatement {
+  const table = writtenTable(tokens, words, database);
+  const write = { ...UNKNOWN_WRITE, table, sources: subquerySources(tokens, words), inserts: words[0] === "INSERT" };
+  if (!table || sql.length > MAX_NARROW_WRITE_BYTES) return write;
+  const shaped = shapeOf(sql, tokens, words);
+  return {
+    ...write,
+    params: shaped.params,
+    literalStarts: shaped.literalStarts,
+    stated: statedColumns(tokens, shaped, dialect),
+  };
 }
 
 function subquerySources(tokens: readonly Token[], words: readonly string[]): Source[] {

@@ -3,6 +3,7 @@
 import type { TableName } from "../../../schema/table.ts";
 import type { Shaped } from "../../../sql/literals.ts";
 import type { Source } from "../../../sql/sources.ts";
+import type { StatedColumns } from "../../../sql/written-rows.ts";
 import type { BinlogSwitch } from "./binlog-switch.ts";
 
 /** What a statement asks about the one before it. */
@@ -22,6 +23,16 @@ export interface SelectStatement extends Shaped {
   readonly isOpaque: boolean;
   readonly looksBack: LookBack | undefined;
   readonly sources: readonly Source[];
+}
+
+/** Changes rows. */
+export interface WriteStatement extends Pick<Shaped, "params" | "literalStarts"> {
+  readonly kind: "write";
+  /** Undefined if it may change any table. */
+  readonly table: TableName | undefined;
+  readonly sources: readonly Source[];
+  readonly stated: StatedColumns;
+  readonly inserts: boolean;
 }
 
 /** DDL, or a statement about anything else that the server keeps, accounts included. */
@@ -60,8 +71,7 @@ export type ClientStatement =
   | SetStatement
   /** Changes nothing, as SHOW and EXPLAIN. */
   | { readonly kind: "inspect"; readonly looksBack: LookBack | undefined; readonly sources: readonly Source[] }
-  /** Changes rows, of this table or of any. */
-  | { readonly kind: "write"; readonly table: TableName | undefined; readonly sources: readonly Source[] }
+  | WriteStatement
   | DefineStatement
   | { readonly kind: "use"; readonly database: string }
   /** A command of the protocol that reads no table, such as a ping. */

@@ -35,12 +35,13 @@ export class Statements {
   }
 
   #readUnknown(sql: string, database: string | undefined, dialect: Dialect): ClientStatement {
-    const outline = outlineOf(sql);
+    // Which table a write names depends on the database.
+    const outline = `${outlineOf(sql)}\0${database}`;
     const similar = this.#templates.get(outline);
     const matched = similar && readsAlike(similar.dialect, dialect) ? similar.template.match(sql) : undefined;
     if (matched) return matched;
     const statement = readStatement(sql, database, dialect);
-    if (statement.kind === "select")
+    if (statement.kind === "select" || (statement.kind === "write" && statement.params.length > 0))
       this.#templates.set(outline, {
         template: new Template(sql, statement),
         dialect,

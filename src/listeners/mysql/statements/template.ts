@@ -1,11 +1,13 @@
-// Most SELECTs differ from an earlier one only in their numbers and strings. Reading such a text token by token would
+// Most statements differ from an earlier one only in their numbers and strings. Reading such a text token by token would
 // cost more than MySQL takes for a point read, so it is matched against the earlier text instead.
 
 import type { Literal, Slot } from "../../../sql/literals.ts";
-import type { SelectStatement } from "./kinds.ts";
+import type { SelectStatement, WriteStatement } from "./kinds.ts";
 
 const PLAIN_LITERALS = /\b\d+\b|'[^'\\]*'/g;
 const PLAIN = { number: /\d+/y, string: /'[^'\\]*'/y } as const;
+
+type Templated = SelectStatement | WriteStatement;
 
 /** The place of one plain literal. */
 interface Hole {
@@ -23,15 +25,14 @@ export function outlineOf(sql: string): string {
   return sql.replace(PLAIN_LITERALS, "?");
 }
 
-/** A SELECT whose plain literals can be exchanged. Every other character must be the same, so the tokens are too. */
+/** A statement whose plain literals can be exchanged. Every other character must be the same, so the tokens are too. */
 export class Template {
-  readonly #statement: SelectStatement;
+  readonly #statement: Templated;
   readonly #holes: Hole[] = [];
   readonly #rest: string;
-  /** How many characters at each end are no part of the statement's `text`. */
-  readonly #trimmed: readonly [start: number, end: number];
+  readonly #length: number;
 
-  constructor(sql: string, statement: SelectStatement) {
+  constructor(sql: string, statement: Templated) {
     this.#statement = statement;
     // In a version comment, digits can decide whether the rest is code.
     const starts = /\/\*M?!/.test(sql) ? [] : [...statement.literalStarts];
@@ -47,20 +48,20 @@ export class Template {
           kind,
           param,
           slot,
-          isOffset: literal === statement.offset,
+          isOffset: literal === offsetOf(statement),
         });
         copied = found.end;
       }
     }
     this.#rest = sql.slice(copied);
-    this.#trimmed = [statement.textStart, sql.length - statement.textStart - statement.text.length];
+    this.#length = sql.length;
   }
 
   /** Gives what `readStatement` would, or undefined if the text differs in more than its plain literals. */
-  match(sql: string): SelectStatement | undefined {
+  match(sql: string): Templated | undefined {
     const statement = this.#statement;
     const params = statement.params.map((slots) => slots.slice());
-    let { offset } = statement;
+    let offset = offsetOf(statement);
     let at = 0;
     for (const { before, kind, param, slot, isOffset } of this.#holes) {
       const found = sql.startsWith(before, at) && literalAt(sql, at + before.length, kind);
@@ -70,7 +71,14 @@ export class Template {
       at = found.end;
     }
     if (at + this.#rest.length !== sql.length || !sql.endsWith(this.#rest)) return undefined;
-    return { ...statement, params, offset, text: sql.slice(this.#trimmed[0], sql.length - this.#trimmed[1]) };
+    if (statement.kind === "write") return { ...statement, params };
+    const { text, textStart } = statement;
+    return {
+      ...statement,
+      params,
+      offset,
+      text: sql.slice(textStart, textStart + text.length + sql.length - this.#length),
+    };
   }
 }
 
@@ -86,4 +94,8 @@ function isSame(one: Literal, other: Slot): boolean {
   return (
     typeof other === "object" && "text" in one && "text" in other && one.kind === other.kind && one.text === other.text
   );
+}
+
+function offsetOf(statement: Templated): Slot | undefined {
+  return statement.kind === "select" ? statement.offset : undefined;
 }

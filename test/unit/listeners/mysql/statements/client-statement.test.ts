@@ -85,7 +85,7 @@ test.for([
 
 test("only the first word of a very long statement counts", () => {
   const padding = " ".repeat(MAX_STATEMENT_BYTES);
-  expect(read(`INSERT INTO t VALUES (1)${padding}`)).toEqual({ kind: "write", table: undefined, sources: [] });
+  expect(read(`INSERT INTO t VALUES (1)${padding}`)).toMatchObject({ kind: "write", table: undefined });
   expect(read(`${padding}SELECT a FROM t`)).toEqual({ kind: "opaque", keepsSession: false });
 });
 
