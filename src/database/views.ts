@@ -1,5 +1,6 @@
 import type { Session } from "../drivers/mysql/session.ts";
 import { callsIn } from "../sql/calls.ts";
+import { dialectOf } from "../sql/dialect.ts";
 import { sourcesIn } from "../sql/sources.ts";
 import { keyword, tokenize } from "../sql/tokens.ts";
 
@@ -15,6 +16,7 @@ export async function readCallingViews(session: Session, database: string): Prom
   );
   if (rows.length === 0) return undefined;
 
+  const { server } = dialectOf("", session.version);
   const calling = new Set<string>();
   /** For each table or view, the views that read it. */
   const readers = new Map<string, string[]>();
@@ -24,7 +26,7 @@ export async function readCallingViews(session: Session, database: string): Prom
     const words = tokens.map(keyword);
     const sources = sourcesIn(tokens, words);
     const readsElsewhere = sources.some((source) => (source.database ?? database) !== database);
-    if (!text || readsElsewhere || callsIn(tokens, words).kind === "unknown") calling.add(name.toLowerCase());
+    if (!text || readsElsewhere || callsIn(tokens, words, server).unknown.length > 0) calling.add(name.toLowerCase());
     for (const source of sources.map((each) => each.name.toLowerCase()))
       readers.set(source, [...(readers.get(source) ?? []), name.toLowerCase()]);
   }

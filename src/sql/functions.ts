@@ -1,7 +1,7 @@
-// What cachetail knows of the server's functions. Calls are found by their words, so that no spelling escapes the test.
+// What cachetail knows of the server's common functions. Calls are found by their words, so that no spelling escapes the test.
 
 import type { Call, Expression } from "./syntax.ts";
-import { isString, keyword, mayBeName, type Token } from "./tokens.ts";
+import { isString, keyword, type Token } from "./tokens.ts";
 
 export const setOf = (words: string): ReadonlySet<string> => new Set(words.trim().split(/\s+/));
 
@@ -28,7 +28,8 @@ const REPEATABLE = setOf(`
   FROM_UNIXTIME UNIX_TIMESTAMP CONVERT_TZ
   JSON_EXTRACT JSON_UNQUOTE JSON_QUOTE JSON_VALUE JSON_CONTAINS JSON_CONTAINS_PATH JSON_OVERLAPS JSON_KEYS JSON_LENGTH JSON_TYPE
   JSON_VALID JSON_SEARCH JSON_OBJECT JSON_ARRAY JSON_OBJECTAGG JSON_ARRAYAGG JSON_SET JSON_INSERT JSON_REPLACE JSON_REMOVE
-  JSON_MERGE_PATCH ST_X ST_Y ST_ASTEXT ST_ASBINARY POINT`);
+  JSON_MERGE_PATCH ST_X ST_Y ST_ASTEXT ST_ASBINARY POINT
+  ST_GEOMFROMTEXT ST_GEOMFROMWKB ST_DISTANCE ST_DISTANCE_SPHERE ST_CONTAINS ST_WITHIN`);
 
 /** Words for the time of day, which need no parentheses. */
 const CLOCK_WORDS = setOf(`
@@ -50,8 +51,7 @@ const VOLATILE_AND_UNKNOWN = setOf(`
  * because it has an effect, or because its value may depend on the client's session.
  */
 const PER_SESSION = setOf(`
-  DATABASE SCHEMA SLEEP BENCHMARK GET_LOCK RELEASE_LOCK RELEASE_ALL_LOCKS CHARSET COLLATION AES_ENCRYPT AES_DECRYPT
-  ST_GEOMFROMTEXT ST_GEOMFROMWKB ST_DISTANCE ST_DISTANCE_SPHERE ST_CONTAINS ST_WITHIN`);
+  DATABASE SCHEMA SLEEP BENCHMARK GET_LOCK RELEASE_LOCK RELEASE_ALL_LOCKS CHARSET COLLATION AES_ENCRYPT AES_DECRYPT`);
 
 const AGGREGATE =
   /^(COUNT|SUM|AVG|MIN|MAX|GROUP_CONCAT|BIT_(AND|OR|XOR)|JSON_(ARRAY|OBJECT)AGG|STD(DEV(_POP|_SAMP)?)?|VAR(IANCE|_POP|_SAMP)|ST_COLLECT)$/;
@@ -79,23 +79,11 @@ export function isKnownCall(word: string): boolean {
   );
 }
 
-export type Calls =
-  | { readonly kind: "repeatable" }
-  /** An `unknown` function may be a stored one, which can write and can change the session. */
-  | { readonly kind: "changing" | "unknown"; readonly name: string };
-
-/** The worst of the functions that the tokens from `first` on may call. `words` has the keyword of each token. */
-export function callsIn(tokens: readonly Token[], words: readonly string[], first = 0): Calls {
-  let worst: Calls = { kind: "repeatable" };
-  for (let at = first; at < tokens.length; at++) {
-    const [token, word = ""] = [tokens[at], words[at]];
-    if (readsSequence(words, at)) return { kind: "unknown", name: "NEXT VALUE FOR" };
-    const isCall = words[at + 1] === "(" && mayBeName(token);
-    if (isCall && !isKnownCall(word)) return { kind: "unknown", name: token.text };
-    if (ACCOUNT_WORDS.has(word) || (isCall && PER_SESSION.has(word)) || volatileAt(tokens, words, at))
-      worst = { kind: "changing", name: word };
-  }
-  return worst;
+/** Whether a call starts at this token whose value may change with no write, or may differ between sessions. */
+export function changesAt(tokens: readonly Token[], words: readonly string[], at: number): boolean {
+  const word = words[at] ?? "";
+  const isPerSession = ACCOUNT_WORDS.has(word) || (words[at + 1] === "(" && PER_SESSION.has(word));
+  return isPerSession || volatileAt(tokens, words, at) !== undefined;
 }
 
 /** Names each call or server variable among the tokens whose value can change with no write, such as `NOW()`. */
@@ -111,7 +99,7 @@ export function volatileIn(tokens: readonly Token[]): string[] {
   });
 }
 
-function readsSequence(words: readonly string[], at: number): boolean {
+export function readsSequence(words: readonly string[], at: number): boolean {
   return words[at] === "VALUE" && words[at + 1] === "FOR";
 }
 

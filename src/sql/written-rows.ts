@@ -26,7 +26,10 @@ export function statedColumns(tokens: readonly Token[], { shape }: Shaped, diale
   const outer = topLevel(tokens);
   for (const [at, token] of outer.entries()) {
     if (keyword(token) === "WHERE") break;
-    if (mayBeName(token) && /^:?=$/.test(keyword(outer[at + 1]))) stated.delete(token.text.toLowerCase());
+    const assigned = mayBeName(token) && /^:?=$/.test(keyword(outer[at + 1])) ? token.text.toLowerCase() : "";
+    // This is another name for an integer key.
+    if (assigned === "_rowid") return NONE_STATED;
+    stated.delete(assigned);
   }
   return stated;
 }

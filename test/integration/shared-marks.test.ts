@@ -85,9 +85,11 @@ test.for(["SIGSTOP", "SIGKILL"] as const)(
 
 test("a process that is alone publishes nothing for its writes", async ({ stack }) => {
   const client = await sqlClient(await stack.embed(SETTINGS), await createAccount(stack));
-  await client.run(renameTo("Eve"));
   const published = () => stack.redis.client.hget("cachetail:members:v1", "count");
-  const before = await published();
-  for (let times = 0; times < 20; times++) await client.run(renameTo(`Eve ${times}`));
-  expect(await published()).toBe(before);
+  // It announces its writes until it knows that it is alone.
+  await eventually(async () => {
+    const before = await published();
+    for (let times = 0; times < 20; times++) await client.run(renameTo(`Eve ${times}`));
+    expect(await published()).toBe(before);
+  });
 });

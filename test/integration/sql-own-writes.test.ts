@@ -1,10 +1,11 @@
-// A read sees every write that was acknowledged through the same process. The binlog is frozen here, so that the tailer
+// A read sees every write that was acknowledged through the listener. The binlog is frozen here, so that the tailer
 // cannot be what makes it so.
 
 import { expect } from "vitest";
 import { BLOG, NAME_OF_1, startBlog } from "../support/sql-blog.ts";
 import { sqlClient } from "../support/sql-client.ts";
 import { createAccount, SQL_LISTENER } from "../support/sql-listener.ts";
+import type { Stack } from "../support/stack.ts";
 import { stackTest } from "../support/stack-test.ts";
 
 const test = stackTest({

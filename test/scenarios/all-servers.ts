@@ -12,6 +12,7 @@ const ON_EVERY_SERVER = [
     "sql-cache",
     "sql-sessions",
     "sql-own-writes",
+    "sql-idle-statements",
     "sql-hidden-state",
     "sql-unlogged",
   ].map((name) => `test/integration/${name}.test.ts`),

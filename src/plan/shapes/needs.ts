@@ -103,8 +103,8 @@ function whyUnfit(relation: Relation, never: readonly TablePattern[]): string | 
   if (relation.kind === "table")
     return relation.engine === "InnoDB" ? undefined : `It reads ${name}, which is a ${relation.engine} table.`;
   const tokens = [...tokenizeAs(DEFAULT_DIALECT, relation.sql)];
-  const calls = callsIn(tokens, tokens.map(keyword));
-  return "name" in calls ? `It reads the view ${name}, which calls ${calls.name}.` : undefined;
+  const { changing } = callsIn(tokens, tokens.map(keyword), undefined);
+  return changing && `It reads the view ${name}, which calls ${changing}.`;
 }
 
 /** The schema under the client's database and dialect. Its zone can be any, so no TIMESTAMP can name a guard. */

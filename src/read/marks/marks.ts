@@ -12,6 +12,8 @@ export const EVERYTHING = "*";
 export const SCHEMA = "schema";
 /** Stands for every key of the Redis protocol. */
 export const ALL_KEYS = "keys";
+/** Together these stand for any mark. */
+export const ALL: Marked = [EVERYTHING, SCHEMA, ALL_KEYS];
 
 const BY_COLUMN = "rows\0";
 const NEVER = Number.NEGATIVE_INFINITY;
@@ -63,10 +65,7 @@ export interface Marking {
   readonly openMark: OpenMark;
 }
 
-/**
- * Past this many, the older half is forgotten. For SQL reads, one mark on everything stands in for them. Keys of the
- * Redis protocol lose theirs.
- */
+/** Past this many, the older half is forgotten, and the marks on everything stand in for them. */
 export const MAX_MARKS = 50_000;
 
 interface Mark {
@@ -163,8 +162,7 @@ export class Marks {
       const columns = this.#byColumn.get(table);
       if (columns?.delete(column) && columns.size === 0) this.#byColumn.delete(table);
     }
-    for (const mark of [EVERYTHING, SCHEMA].map((name) => this.#touch(name)))
-      mark.endedAt = Math.max(mark.endedAt, lastEnd);
+    for (const mark of ALL.map((name) => this.#touch(name))) mark.endedAt = Math.max(mark.endedAt, lastEnd);
   }
 }
 

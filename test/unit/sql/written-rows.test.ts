@@ -26,6 +26,7 @@ test.for([
 test.for([
   "UPDATE t SET id = 6 WHERE id = 5",
   "UPDATE t SET a = 1, t.`ID` := id + 1 WHERE id = 5",
+  "UPDATE t SET _rowid = 6 WHERE id = 5",
   "UPDATE t SET a = 1",
   "UPDATE t SET a = 1 WHERE id = 5 OR a = 2",
   "UPDATE t SET a = 1 WHERE id = 5 AND b = 1 || a = 2",

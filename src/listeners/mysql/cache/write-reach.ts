@@ -1,6 +1,7 @@
 import { LRUCache } from "lru-cache";
 import { LiveCatalog } from "../../../database/catalog.ts";
 import { type KeyColumn, readKeyColumns } from "../../../database/primary-keys.ts";
+import { onlyReads, type RoutineName } from "../../../database/reading-routines.ts";
 import { readCallingViews } from "../../../database/views.ts";
 import type { Gate } from "../../../read/gate.ts";
 import { definitionMark, EVERYTHING, type Marked, type Marks, rowMarks, SCHEMA } from "../../../read/marks/marks.ts";
@@ -9,17 +10,17 @@ import type { Log } from "../../../runtime/log.ts";
 import { messageOf } from "../../../runtime/problem.ts";
 import { Writes } from "../../../schema/statements/writes.ts";
 import { type TableName, tableId } from "../../../schema/table.ts";
-import { fromUtf8 } from "../../../sql/byte-text.ts";
+import { fromUtf8, isAscii } from "../../../sql/byte-text.ts";
 import type { Literal } from "../../../sql/literals.ts";
-import type { Source } from "../../../sql/sources.ts";
 import { quoteName } from "../../../sql/tokens.ts";
 import { integersOf } from "../../../sql/written-rows.ts";
-import type { ClientStatement, WriteStatement } from "../statements/kinds.ts";
+import type { ClientStatement, Leads, WriteStatement } from "../statements/kinds.ts";
 import type { UseSchemaSession } from "./analyst.ts";
 import { SCHEMA_DEFINITION } from "./shape.ts";
 
 const MAX_DATABASES = 1000;
 const MAX_TABLES_PER_DATABASE = 10_000;
+const MAX_ROUTINES_PER_DATABASE = 1000;
 /** A database whose triggers could not be read is tried again after this long, since a grant may have come. */
 const RETRY_MS = 10_000;
 
@@ -35,7 +36,7 @@ export const NOTHING: Reach = { tables: [], runsStoredCode: false };
 const ANYTHING: Reach = { tables: [EVERYTHING], runsStoredCode: true };
 const SESSION_ONLY: Reach = { tables: [], runsStoredCode: true };
 
-/** The triggers and views of one database. */
+/** The triggers, views and routines of one database. */
 interface Known {
   /** The version of the schema before they were read. */
   readonly schemaVersion: string;
@@ -44,6 +45,8 @@ interface Known {
   readonly callingViews: ReadonlySet<string> | undefined;
   readonly keyColumns: ReadonlyMap<string, readonly KeyColumn[]>;
   readonly byTable: Map<string, Reach>;
+  /** Whether each routine that has been called only reads. */
+  readonly routines: Map<string, boolean>;
 }
 
 interface Database {
@@ -75,12 +78,14 @@ export class WriteReach {
   of(statement: ClientStatement, database: string | undefined, params?: readonly (readonly Literal[])[]): Reach {
     switch (statement.kind) {
       case "select":
-        return statement.isOpaque ? ANYTHING : this.#ofReading(statement.sources, database);
       case "inspect":
-        return this.#ofReading(statement.sources, database);
+      case "call":
+        return this.#ofReading(statement, database);
       case "write": {
-        const reading = this.#ofReading(statement.sources, database);
-        if (!statement.table || reading !== NOTHING) return ANYTHING;
+        const reading = this.#ofReading({ sources: statement.sources, calls: [] }, database);
+        if (!statement.table || reading !== NOTHING || !this.#onlyRead(statement.calls, database)) return ANYTHING;
+        if (statement.calls.length > 0)
+          return { tables: this.#ofWriting(statement.table).tables, runsStoredCode: true };
         const reach = this.#ofWriting(statement.table);
         const rows = params && !reach.runsStoredCode ? this.#rowsOf(statement, statement.table, params) : undefined;
         return rows ? { tables: rows, runsStoredCode: false } : reach;
@@ -135,15 +140,49 @@ export class WriteReach {
    * A view can call a function. While the views are not known, the session is checked afterwards, but nothing is marked:
    * that would make every SELECT a write.
    */
-  #ofReading(sources: readonly Source[], sessionDatabase = ""): Reach {
+  #ofReading({ sources, calls }: Leads, sessionDatabase = ""): Reach {
+    if (!this.#onlyRead(calls, sessionDatabase)) return ANYTHING;
     const schemaVersion = sources.length > 0 ? this.#schemaVersion() : undefined;
-    let reach = NOTHING;
+    let reach = calls.length > 0 ? SESSION_ONLY : NOTHING;
     for (const { database = sessionDatabase, name } of sources) {
       const known = this.#known(fromUtf8(database), schemaVersion);
       if (known?.callingViews?.has(fromUtf8(name).toLowerCase())) return ANYTHING;
       if (!known?.callingViews || known.schemaVersion !== schemaVersion) reach = SESSION_ONLY;
     }
     return reach;
+  }
+
+  /** A routine counts as one that writes until its body has been read, which its first call starts. */
+  #onlyRead(calls: Leads["calls"], sessionDatabase = ""): boolean {
+    const schemaVersion = calls.length > 0 ? this.#schemaVersion() : undefined;
+    const verdicts = calls.map(({ kind, database = sessionDatabase, name }) => {
+      const known = this.#known(fromUtf8(database), schemaVersion);
+      if (!known?.callingViews || known.schemaVersion !== schemaVersion || !isAscii(database + name)) return false;
+      const key = `${kind} ${name}`;
+      if (!known.routines.has(key))
+        void this.#readRoutine({ kind, database, name }, key, known.routines, known.callingViews);
+      return known.routines.get(key) === true;
+    });
+    return !verdicts.includes(false);
+  }
+
+  async #readRoutine(
+    routine: RoutineName,
+    key: string,
+    verdicts: Known["routines"],
+    callingViews: ReadonlySet<string>,
+  ): Promise<void> {
+    const { useSession, log } = this.#parts;
+    if (verdicts.size >= MAX_ROUTINES_PER_DATABASE) return;
+    verdicts.set(key, false);
+    try {
+      verdicts.set(
+        key,
+        await useSession(async (session) => onlyReads(routine, await LiveCatalog.open(session), callingViews)),
+      );
+    } catch (error) {
+      log.warn("could not read the schema", { error: messageOf(error) });
+    }
   }
 
   /** A token that any DDL changes. Undefined while there may be DDL that the tailer has not handled. */
@@ -175,6 +214,7 @@ export class WriteReach {
         callingViews: await readCallingViews(session, name),
         keyColumns: await readKeyColumns(session, name),
         byTable: new Map(),
+        routines: new Map(),
       }));
     } catch (error) {
       log.warn("could not read the schema", { error: messageOf(error) });

@@ -43,7 +43,10 @@ export class LookBack {
     const statements = this.#owesTransaction && !ends ? ["START TRANSACTION"] : [];
     this.#owesTransaction = false;
     const looksBack = "looksBack" in statement ? statement.looksBack : undefined;
-    const mayLookBack = statement.kind === "opaque" || (statement.kind === "write" && !statement.table);
+    const mayLookBack =
+      statement.kind === "opaque" ||
+      statement.kind === "call" ||
+      (statement.kind === "write" && (!statement.table || statement.calls.length > 0));
     if (hit && (looksBack === "found-rows" || (wasLast && (looksBack || mayLookBack || this.#hasWarnings)))) {
       statements.push(selectLike(hit));
       this.#hasWarnings = false;

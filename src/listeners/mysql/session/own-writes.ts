@@ -35,8 +35,10 @@ export class OwnWrites {
       case "select":
       case "write":
       case "inspect":
+      case "call":
         return written.length === 0 || session.defersWrites ? undefined : [...this.#uncommitted];
       case "command":
+      case "typo":
       case "use":
       case "savepoint":
       case "rollback":
@@ -51,7 +53,7 @@ export class OwnWrites {
         ];
       }
       case "opaque":
-        return statement.keepsSession ? [EVERYTHING] : [EVERYTHING, SCHEMA];
+        return statement.keeps === "session" ? [EVERYTHING] : [EVERYTHING, SCHEMA];
       default:
         return this.#uncommitted.size > 0 ? [...this.#uncommitted] : undefined;
     }

@@ -105,7 +105,6 @@ export class SessionState {
 
   loseTrack(): void {
     this.#isLost = true;
-    this.database = undefined;
     this.#forgetSettings();
   }
 
@@ -169,7 +168,8 @@ export class SessionState {
         return;
       case "opaque":
         this.skipsBinlog ||= statement.binlog === "off" || (statement.binlog === "off-meanwhile" && failed);
-        if (statement.keepsSession) this.#forgetSettings();
+        if (statement.keeps === "nothing") this.database = undefined;
+        if (statement.keeps === "session") this.#forgetSettings();
         else this.loseTrack();
         return;
       default:
@@ -193,12 +193,13 @@ function stageAfter(statement: ClientStatement): number {
     case "savepoint":
     case "command":
     case "use":
+    case "typo":
       return Stage.untouched;
     case "snapshot":
     case "inspect":
       return Stage.hasSnapshot;
     case "select":
-      return statement.locks || statement.isOpaque ? Stage.uncacheable : Stage.hasSnapshot;
+      return statement.locks || statement.calls.length > 0 ? Stage.uncacheable : Stage.hasSnapshot;
     case "set":
       return statement.changesSettings ? Stage.uncacheable : Stage.untouched;
     default:

@@ -5,7 +5,7 @@ import type { Privileges } from "../cache/privileges.ts";
 import { ONLY_ACCOUNTS, type UnloggedWrites } from "../cache/unlogged-writes.ts";
 import { NOTHING, type WriteReach } from "../cache/write-reach.ts";
 import type { Channel, Handled, Login, RelayOptions, Reply } from "../conversation.ts";
-import type { ClientStatement } from "../statements/kinds.ts";
+import { type ClientStatement, OPAQUE, STORED_CODE } from "../statements/kinds.ts";
 import { KeepAlive } from "./keep-alive.ts";
 import { LookBack } from "./look-back.ts";
 import { queryOf, rowsOf } from "./own-commands.ts";
@@ -64,8 +64,10 @@ export class ClientSession {
   }
 
   /** Passes the command in hand on to MySQL. */
-  async pass(statement: ClientStatement, options: PassOptions = {}): Promise<Reply> {
+  async pass(given: ClientStatement, options: PassOptions = {}): Promise<Reply> {
     const { clock } = this.#parts;
+    const mayAct = given.kind === "call" && this.#parts.reach.of(given, this.state.database).tables.length > 0;
+    const statement = mayAct ? STORED_CODE : given;
     const { readsTable = false, payload, keepBytes, onUnkept } = options;
     for (const sql of this.#lookBack.before(statement, readsTable)) await this.#channel.ask(queryOf(sql, this.#login));
     const marksRows = statement.kind === "write" && statement.stated.size > 0 && this.#writes.takesRowMarks;
@@ -90,7 +92,9 @@ export class ClientSession {
     this.state.note(statement, reply, reach.tables.length > 0);
     if (statement.kind === "use") this.privileges.noteRead("use");
     if (statement.kind === "set" && statement.changesRole) this.privileges.noteRead("set-role");
-    if (reply.results > 1 && statement.kind !== "opaque") await this.#noteMisreading();
+    const mayHaveSeveral = statement.kind === "opaque" || statement.kind === "call";
+    if ((reply.results > 1 && !mayHaveSeveral) || (statement.kind === "typo" && !reply.failed))
+      await this.#noteMisreading(reply);
     return reply;
   }
 
@@ -169,8 +173,8 @@ export class ClientSession {
   }
 
   /** A text held several statements, as it can in a character set in which a backslash may be half of a letter. */
-  async #noteMisreading(): Promise<void> {
-    this.state.loseTrack();
+  async #noteMisreading(reply: Reply): Promise<void> {
+    this.state.note(OPAQUE, reply, true);
     (await this.#parts.openMark?.([EVERYTHING]))?.end();
   }
 }

@@ -6,6 +6,7 @@ import type { TableName } from "../../../schema/table.ts";
 import { isAscii } from "../../../sql/byte-text.ts";
 import { callsIn } from "../../../sql/calls.ts";
 import type { Dialect } from "../../../sql/dialect.ts";
+import { setOf } from "../../../sql/functions.ts";
 import { shapeOf } from "../../../sql/literals.ts";
 import { type Source, sourcesIn } from "../../../sql/sources.ts";
 import { keyword, mayBeName, type Token, tokenizeAs } from "../../../sql/tokens.ts";
@@ -15,11 +16,13 @@ import {
   type ClientStatement,
   type DefineStatement,
   type LookBack,
+  MAY_COMMIT,
   OPAQUE,
   type SelectStatement,
+  STORED_CODE,
   type WriteStatement,
 } from "./kinds.ts";
-import { readSet } from "./set-statement.ts";
+import { mayUse, readSet } from "./set-statement.ts";
 
 /** Of a longer statement, only the first word is read. */
 export const MAX_STATEMENT_BYTES = 256 << 10;
@@ -31,13 +34,18 @@ const UNKNOWN_WRITE: WriteStatement = {
   kind: "write",
   table: undefined,
   sources: [],
+  calls: [],
   params: [],
   literalStarts: [],
   stated: NONE_STATED,
   inserts: false,
 };
 const ABOUT_ACCOUNTS: DefineStatement = { kind: "define", tables: undefined, isAboutAccounts: true };
-const MAY_COMMIT: ClientStatement = { kind: "opaque", keepsSession: true };
+const EMPTY: ClientStatement = { kind: "inspect", looksBack: undefined, sources: [], calls: [] };
+/** The first words of all other statements that a supported server has. */
+const OTHER_VERBS = setOf(`
+  BACKUP BINLOG CACHE CASE CHANGE CLONE DEALLOCATE DECLARE EXECUTE FOR HANDLER IF IMPORT INSTALL LOOP PREPARE PURGE REPEAT RESET
+  RESIGNAL RESTART SHUTDOWN SIGNAL STOP TABLE UNINSTALL VALUES WHILE`);
 /** All of these are reserved words, so none can be a table's name. QUICK is not, and only counts after DELETE. */
 const BEFORE_TARGET = /^(LOW_PRIORITY|HIGH_PRIORITY|DELAYED|IGNORE|INTO|FROM)$/;
 const LOOKS_BACK = /^(ROW_COUNT|WARNINGS|ERRORS|DIAGNOSTICS|WARNING_COUNT|ERROR_COUNT)$/;
@@ -65,15 +73,18 @@ function readWords(sql: string, database: string | undefined, dialect: Dialect):
   if (words.includes(";")) {
     const verbs = words.filter((_, at) => at === 0 || words[at - 1] === ";");
     const keepsSession = verbs.every((verb) => /^(SELECT|INSERT|REPLACE|UPDATE|DELETE|BEGIN|COMMIT)$/.test(verb));
-    return { kind: "opaque", keepsSession };
+    if (keepsSession) return MAY_COMMIT;
+    return mayUse(words) ? OPAQUE : STORED_CODE;
   }
+
+  if (words.length === 0) return EMPTY;
 
   const [verb = "", second = ""] = words;
   switch (verb) {
     case "SELECT":
     case "(":
     case "WITH":
-      return isWriteAfterWith(words) ? UNKNOWN_WRITE : readSelect(sql, tokens, words);
+      return isWriteAfterWith(words) ? UNKNOWN_WRITE : readSelect(sql, tokens, words, dialect);
     case "INSERT":
     case "REPLACE":
     case "UPDATE":
@@ -89,9 +100,15 @@ function readWords(sql: string, database: string | undefined, dialect: Dialect):
     case "HELP":
     case "KILL":
     case "GET":
-      return inspect(tokens, words);
+      return inspect(tokens, words, dialect);
+    case "CALL":
+      return {
+        kind: "call",
+        sources: subquerySources(tokens, words),
+        calls: callsIn(tokens, words, dialect.server).unknown,
+      };
     case "SET":
-      return readSet(tokens, words);
+      return readSet(tokens, words, dialect);
     case "USE":
       return tokens[1] ? { kind: "use", database: tokens[1].text } : OPAQUE;
     case "BEGIN":
@@ -130,7 +147,9 @@ function readWords(sql: string, database: string | undefined, dialect: Dialect):
         ? { kind: "temporary" }
         : readDdl(sql, words, database, dialect);
     default:
-      return OPAQUE;
+      // A block of MariaDB's may begin with a label.
+      if (/^[A-Z]+$/.test(verb) && !OTHER_VERBS.has(verb) && second !== ":") return { kind: "typo" };
+      return mayUse(words) ? OPAQUE : STORED_CODE;
   }
 }
 
@@ -141,8 +160,13 @@ function isWriteAfterWith(words: readonly string[]): boolean {
   );
 }
 
-function readSelect(sql: string, tokens: readonly Token[], words: readonly string[]): SelectStatement {
-  const calls = callsIn(tokens, words);
+function readSelect(
+  sql: string,
+  tokens: readonly Token[],
+  words: readonly string[],
+  { server }: Dialect,
+): SelectStatement {
+  const { unknown, changing } = callsIn(tokens, words, server);
   const locks = words.some(
     (word, at) =>
       (word === "FOR" && /^(UPDATE|SHARE)$/.test(words[at + 1] ?? "")) || (word === "LOCK" && words[at + 1] === "IN"),
@@ -150,10 +174,7 @@ function readSelect(sql: string, tokens: readonly Token[], words: readonly strin
   const hasCode = /\/\*M?[!+]/.test(sql);
   const refusals: [applies: boolean, sentence: string][] = [
     [locks, "It locks rows."],
-    [
-      calls.kind !== "repeatable",
-      `It calls ${"name" in calls ? calls.name : ""}, whose value may change with no write.`,
-    ],
+    [changing !== undefined, `It calls ${changing}, whose value may change with no write.`],
     [words.includes("@"), "It uses a variable."],
     [!words.includes("FROM"), "It reads no table."],
     [words.includes("SQL_NO_CACHE"), "It has SQL_NO_CACHE."],
@@ -173,16 +194,17 @@ function readSelect(sql: string, tokens: readonly Token[], words: readonly strin
     family: {},
     refusal: refusals.find(([applies]) => applies)?.[1],
     locks,
-    isOpaque: calls.kind === "unknown",
-    looksBack: calls.kind === "repeatable" && !words.includes("@") ? undefined : lookBackIn(tokens),
+    calls: unknown,
+    looksBack: changing === undefined && !words.includes("@") ? undefined : lookBackIn(tokens),
     sources: sourcesIn(tokens, words),
   };
 }
 
-function inspect(tokens: readonly Token[], words: readonly string[]): ClientStatement {
+function inspect(tokens: readonly Token[], words: readonly string[], { server }: Dialect): ClientStatement {
   // EXPLAIN ANALYZE runs its statement, and even a plain EXPLAIN may run a function.
-  if (words[1] === "ANALYZE" || callsIn(tokens, words, 1).kind === "unknown") return UNKNOWN_WRITE;
-  return { kind: "inspect", looksBack: lookBackIn(tokens), sources: subquerySources(tokens, words) };
+  if (words[1] === "ANALYZE") return UNKNOWN_WRITE;
+  const calls = callsIn(tokens, words, server, 1).unknown;
+  return { kind: "inspect", looksBack: lookBackIn(tokens), sources: subquerySources(tokens, words), calls };
 }
 
 function readWrite(
@@ -192,9 +214,17 @@ function readWrite(
   database: string | undefined,
   dialect: Dialect,
 ): WriteStatement {
-  const table = writtenTable(tokens, words, database);
-  const write = { ...UNKNOWN_WRITE, table, sources: subquerySources(tokens, words), inserts: words[0] === "INSERT" };
-  if (!table || sql.length > MAX_NARROW_WRITE_BYTES) return write;
+  const { table, end } = targetOf(tokens, words, database) ?? {};
+  if (!table) return UNKNOWN_WRITE;
+  const calls = callsIn(tokens, words, dialect.server, end).unknown;
+  const write = {
+    ...UNKNOWN_WRITE,
+    table,
+    calls,
+    sources: subquerySources(tokens, words),
+    inserts: words[0] === "INSERT",
+  };
+  if (sql.length > MAX_NARROW_WRITE_BYTES) return write;
   const shaped = shapeOf(sql, tokens, words);
   return {
     ...write,
@@ -220,12 +250,12 @@ function lookBackIn(tokens: readonly Token[]): LookBack | undefined {
   return names.includes("FOUND_ROWS") ? "found-rows" : undefined;
 }
 
-/** The one table that a write names as its target. Undefined if it may have several, or may call a stored function. */
-function writtenTable(
+/** The one table that a write names as its target, and the token after that name. Undefined if it may have several. */
+function targetOf(
   tokens: readonly Token[],
   words: readonly string[],
   defaultDatabase: string | undefined,
-): TableName | undefined {
+): { table: TableName; end: number } | undefined {
   const [verb] = words;
   let at = 1;
   while (
@@ -244,7 +274,7 @@ function writtenTable(
   const hasOneTarget = between.length <= 1 && (verb === "UPDATE" || words[at - 1] === "FROM");
   if ((verb === "UPDATE" || verb === "DELETE") && !hasOneTarget) return undefined;
   const mayLookBack = lookBackIn(tokens.filter((_, index) => words[index + 1] === "(")) !== undefined;
-  return callsIn(tokens, words, end).kind === "unknown" || mayLookBack ? undefined : { database, name: name.text };
+  return mayLookBack ? undefined : { table: { database, name: name.text }, end };
 }
 
 function readDdl(

@@ -1,6 +1,7 @@
 // What a client's statement can be, as far as the cache is concerned. Every text here has one character for each byte.
 
 import type { TableName } from "../../../schema/table.ts";
+import type { Called } from "../../../sql/calls.ts";
 import type { Shaped } from "../../../sql/literals.ts";
 import type { Source } from "../../../sql/sources.ts";
 import type { StatedColumns } from "../../../sql/written-rows.ts";
@@ -9,7 +10,13 @@ import type { BinlogSwitch } from "./binlog-switch.ts";
 /** What a statement asks about the one before it. */
 export type LookBack = "found-rows" | "diagnostics";
 
-export interface SelectStatement extends Shaped {
+/** What a statement may lead to, beyond its own text. */
+export interface Leads {
+  readonly sources: readonly Source[];
+  readonly calls: readonly Called[];
+}
+
+export interface SelectStatement extends Shaped, Leads {
   readonly kind: "select";
   /** All of the statement that can change its reply, which is all but the comments around it. */
   readonly text: string;
@@ -19,18 +26,14 @@ export interface SelectStatement extends Shaped {
   /** A sentence that says why its text alone keeps it from being cached. */
   readonly refusal: string | undefined;
   readonly locks: boolean;
-  /** Whether it calls a function that is not known, which may write. */
-  readonly isOpaque: boolean;
   readonly looksBack: LookBack | undefined;
-  readonly sources: readonly Source[];
 }
 
 /** Changes rows. */
-export interface WriteStatement extends Pick<Shaped, "params" | "literalStarts"> {
+export interface WriteStatement extends Pick<Shaped, "params" | "literalStarts">, Leads {
   readonly kind: "write";
   /** Undefined if it may change any table. */
   readonly table: TableName | undefined;
-  readonly sources: readonly Source[];
   readonly stated: StatedColumns;
   readonly inserts: boolean;
 }
@@ -70,7 +73,11 @@ export type ClientStatement =
   | SelectStatement
   | SetStatement
   /** Changes nothing, as SHOW and EXPLAIN. */
-  | { readonly kind: "inspect"; readonly looksBack: LookBack | undefined; readonly sources: readonly Source[] }
+  | ({ readonly kind: "inspect"; readonly looksBack: LookBack | undefined } & Leads)
+  /** Counts as `opaque`, unless its procedure is known only to read. */
+  | ({ readonly kind: "call" } & Leads)
+  /** Begins with a word that no statement does. It counts as `opaque` if MySQL accepts it even so. */
+  | { readonly kind: "typo" }
   | WriteStatement
   | DefineStatement
   | { readonly kind: "use"; readonly database: string }
@@ -78,7 +85,17 @@ export type ClientStatement =
   | { readonly kind: "command" }
   /** `snapshot` begins a transaction WITH CONSISTENT SNAPSHOT, and `temporary` creates a temporary table. */
   | { readonly kind: "begin" | "snapshot" | "commit" | "rollback" | "savepoint" | "lock" | "unlock" | "temporary" }
-  /** May write any table and may commit. Unless `keepsSession`, it may also do anything to the session. */
-  | { readonly kind: "opaque"; readonly keepsSession: boolean; readonly binlog?: BinlogSwitch };
+  | OpaqueStatement;
 
-export const OPAQUE: ClientStatement = { kind: "opaque", keepsSession: false };
+/** May write any table and may commit. */
+export interface OpaqueStatement {
+  readonly kind: "opaque";
+  /** What it is certain to leave alone: all of the session but its variables, only its database, or nothing. */
+  readonly keeps: "session" | "database" | "nothing";
+  readonly binlog?: BinlogSwitch;
+}
+
+export const OPAQUE: OpaqueStatement = { kind: "opaque", keeps: "nothing" };
+/** No stored code can change the session's database. */
+export const STORED_CODE: OpaqueStatement = { kind: "opaque", keeps: "database" };
+export const MAY_COMMIT: OpaqueStatement = { kind: "opaque", keeps: "session" };

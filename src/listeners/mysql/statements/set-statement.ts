@@ -1,6 +1,7 @@
 import { callsIn } from "../../../sql/calls.ts";
+import type { Dialect } from "../../../sql/dialect.ts";
 import type { Token } from "../../../sql/tokens.ts";
-import type { ClientStatement } from "./kinds.ts";
+import { type ClientStatement, MAY_COMMIT, OPAQUE, STORED_CODE } from "./kinds.ts";
 
 const SCOPE = /^(SESSION|LOCAL|GLOBAL|PERSIST|PERSIST_ONLY)$/;
 const OF_TRANSACTION = /^(tx|transaction)_(isolation|read_only)$/;
@@ -14,12 +15,12 @@ const CHANGE = {
 } as const;
 
 /** `words` has the keyword of each token. */
-export function readSet(tokens: readonly Token[], words: readonly string[]): ClientStatement {
+export function readSet(tokens: readonly Token[], words: readonly string[], { server }: Dialect): ClientStatement {
   const [, second = "", third = ""] = words;
   if (second === "PASSWORD" || second === "DEFAULT")
     return { kind: "define", tables: undefined, isAboutAccounts: true };
-  if (second === "STATEMENT" || callsIn(tokens, words).kind === "unknown")
-    return { kind: "opaque", keepsSession: false };
+  if (second === "STATEMENT") return mayUse(words) ? OPAQUE : STORED_CODE;
+  if (callsIn(tokens, words, server).unknown.length > 0) return STORED_CODE;
   if (second === "ROLE") return { ...CHANGE, changesRole: true };
   if (second === "TRANSACTION") return { ...CHANGE, isForNextTransaction: true };
   if (third === "TRANSACTION" && SCOPE.test(second)) {
@@ -29,8 +30,7 @@ export function readSet(tokens: readonly Token[], words: readonly string[]): Cli
     return { kind: "characteristics", isolation, readOnly: access === undefined ? undefined : access === "ONLY" };
   }
   // A subquery may lock rows, and an argument may ask about the last statement.
-  if (words.includes("SELECT") || words.some((word) => /^(FOUND_ROWS|\w+_COUNT)$/.test(word)))
-    return { kind: "opaque", keepsSession: true };
+  if (words.includes("SELECT") || words.some((word) => /^(FOUND_ROWS|\w+_COUNT)$/.test(word))) return MAY_COMMIT;
 
   const assigned = startsOfAssignments(words).flatMap((at) => variableAt(tokens, words, at) ?? []);
   const names = assigned.map(({ name }) => name).filter((name) => name !== "autocommit");
@@ -41,6 +41,11 @@ export function readSet(tokens: readonly Token[], words: readonly string[]): Cli
     setsAutocommit: names.length < assigned.length,
     isForNextTransaction: assigned.some(({ name, isBare }) => isBare && OF_TRANSACTION.test(name)),
   };
+}
+
+/** Whether the words may change the session's database. MariaDB can prepare a USE. */
+export function mayUse(words: readonly string[]): boolean {
+  return words.includes("USE") || words.includes("EXECUTE");
 }
 
 function startsOfAssignments(words: readonly string[]): number[] {

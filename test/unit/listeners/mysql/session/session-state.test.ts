@@ -113,11 +113,11 @@ test("the database follows a USE that succeeds, and is unknown after a statement
   const state = session();
   expect(run(state, "USE missing", "error").database).toBe("shop");
   expect(run(state, "USE other").database).toBe("other");
-  expect(run(state, "CALL p()").database).toBeUndefined();
+  expect(run(state, "EXECUTE s").database).toBeUndefined();
 });
 
 describe("a session stays away from the cache", () => {
-  test.for(["CREATE TEMPORARY TABLE t (a INT)", "CALL p()", "EXECUTE s"])("for good after %s", (sql) => {
+  test.for(["CREATE TEMPORARY TABLE t (a INT)", "EXECUTE s", "EXECUTE s"])("for good after %s", (sql) => {
     const state = run(run(session(), sql), "ROLLBACK");
     state.noteSettings(settingsWith(), IDLE);
     expect(state.obstacle).toBe("session");

@@ -67,43 +67,56 @@ test.for([
   ["UPDATE IGNORE quick SET a = 1", "shop.quick"],
   ["DELETE FROM quick", "shop.quick"],
   ["DELETE QUICK IGNORE FROM quick WHERE a = 1", "shop.quick"],
-  ["EXPLAIN SELECT * FROM (SELECT stored_function()) AS d", "any table"],
-  ["SHOW TABLES WHERE stored_function()", "any table"],
   ["UPDATE t, u SET t.a = 1, u.a = 2", "any table"],
   ["UPDATE t JOIN u USING (id) SET u.a = 2", "any table"],
   ["DELETE t FROM t JOIN u USING (id)", "any table"],
   ["DELETE FROM t USING t JOIN u", "any table"],
-  ["INSERT INTO t VALUES (stored_function())", "any table"],
   ["WITH w AS (SELECT 1) DELETE FROM t", "any table"],
   ["LOAD DATA INFILE 'f' INTO TABLE t", "any table"],
-  ["DO stored_function()", "any table"],
   ["EXPLAIN ANALYZE DELETE t FROM t JOIN u", "any table"],
 ] as const)("%j may write %s", ([sql, target]) => {
   const [database, name] = target.split(".");
   expect(read(sql)).toMatchObject({ kind: "write", table: name && { database, name } });
 });
 
+test.for([
+  "EXPLAIN SELECT * FROM (SELECT stored_function()) AS d",
+  "SHOW TABLES WHERE stored_function()",
+  "INSERT INTO t (a) VALUES (stored_function())",
+  "DO stored_function()",
+])("%j may call a stored function", (sql) => {
+  expect(read(sql)).toMatchObject({ calls: [{ name: "stored_function" }] });
+});
+
 test("only the first word of a very long statement counts", () => {
   const padding = " ".repeat(MAX_STATEMENT_BYTES);
   expect(read(`INSERT INTO t VALUES (1)${padding}`)).toMatchObject({ kind: "write", table: undefined });
-  expect(read(`${padding}SELECT a FROM t`)).toEqual({ kind: "opaque", keepsSession: false });
+  expect(read(`${padding}SELECT a FROM t`)).toEqual({ kind: "opaque", keeps: "nothing" });
 });
 
 test.for([
-  ["SELECT 1; UPDATE t SET a = 1", { kind: "opaque", keepsSession: true }],
-  ["SELECT 1; SET NAMES latin1", { kind: "opaque", keepsSession: false }],
-  ["EXECUTE prepared", { kind: "opaque", keepsSession: false }],
-  ["BEGIN NOT ATOMIC DO 1", { kind: "opaque", keepsSession: false }],
+  ["SELECT 1; UPDATE t SET a = 1", { kind: "opaque", keeps: "session" }],
+  ["SELECT 1; SET NAMES latin1", { kind: "opaque", keeps: "database" }],
+  ["DO 1; USE other", { kind: "opaque", keeps: "nothing" }],
+  ["SELEC 1", { kind: "typo" }],
+  ["again: LOOP DO 1", { kind: "opaque" }],
+  ["-- only a note", { kind: "inspect" }],
+  ["CALL db.p(f(1))", { kind: "call", calls: [{ kind: "PROCEDURE", database: "db", name: "p" }, { name: "f" }] }],
+  ["SELECT db.sum(a) FROM t", { calls: [{ kind: "FUNCTION", database: "db", name: "sum" }] }],
+  ["WITH c(n, m) AS (SELECT 1, 2), d(n) AS (SELECT f(n)) SELECT n FROM (SELECT 1) e(n)", { calls: [{ name: "f" }] }],
+  ["SELECT NVL(a, 1) FROM t", { calls: [{ name: "NVL" }] }],
+  ["EXECUTE prepared", { kind: "opaque", keeps: "nothing" }],
+  ["BEGIN NOT ATOMIC DO 1", { kind: "opaque", keeps: "nothing" }],
   ["CREATE OR REPLACE TEMPORARY TABLE t (a INT)", { kind: "temporary" }],
   ["FLUSH TABLES WITH READ LOCK", { kind: "lock" }],
-  ["UNLOCK INSTANCE", { kind: "opaque", keepsSession: true }],
+  ["UNLOCK INSTANCE", { kind: "opaque", keeps: "session" }],
   ["ROLLBACK TO SAVEPOINT s", { kind: "savepoint" }],
   ["SET @a = 1, autocommit = 0", { kind: "set", changesSettings: false }],
   ["SET NAMES utf8mb4, @@SESSION.Time_Zone = '+01:00'", { variables: ["time_zone"], changesSettings: true }],
   ["SET @@transaction_isolation = 'SERIALIZABLE'", { isForNextTransaction: true }],
   ["SET SESSION TRANSACTION READ ONLY", { kind: "characteristics", readOnly: true, isolation: undefined }],
   ["SET GLOBAL TRANSACTION READ ONLY", { kind: "characteristics", readOnly: undefined }],
-  ["SET @a = stored_function()", { kind: "opaque", keepsSession: false }],
+  ["SET @a = stored_function()", { kind: "opaque", keeps: "database" }],
   ["SET sql_log_bin = 0", { binlog: "off" }],
   ["SET @@SESSION.SQL_LOG_BIN= @saved", { binlog: "off" }],
   ["SET sql_log_bin = 1 - 1", { binlog: "off" }],
