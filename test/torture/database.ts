@@ -22,7 +22,7 @@ export const SCHEMA = `
   CREATE TRIGGER app.deliver AFTER INSERT ON app.inbox
     FOR EACH ROW REPLACE INTO item (id, version) VALUES (NEW.id, NEW.version);
   CREATE USER ${ACCOUNTS.map((user) => `${user} IDENTIFIED BY '${PASSWORD}'`).join()};
-  GRANT SELECT, INSERT, DELETE ON app.* TO ${ACCOUNTS.join()};
+  GRANT SELECT, INSERT, UPDATE, DELETE ON app.* TO ${ACCOUNTS.join()};
   CREATE USER app IDENTIFIED BY 'app';
   GRANT SELECT, TRIGGER, REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO app`;
 
@@ -145,7 +145,8 @@ export class Database {
         const [trace = ""] = /SELECT 'trace \d+'/.exec(sql) ?? [];
         if (this.#tracing.has(trace)) this.#tracing.set(trace, traced);
         if (this.fillDelay && /\bversion\b.*FROM/.test(sql)) void sleep(this.fillDelay()).then(link.hold());
-        if (this.okDelay && /REPLACE INTO|DELETE FROM|COMMIT$/.test(sql)) void sleep(this.okDelay()).then(link.hold());
+        if (this.okDelay && /REPLACE INTO|UPDATE item|DELETE FROM|COMMIT$/.test(sql))
+          void sleep(this.okDelay()).then(link.hold());
       },
       dump: () => this.#dumps.add(link),
       reply() {},

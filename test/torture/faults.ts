@@ -25,7 +25,8 @@ export interface World {
 }
 
 /** Each does its damage, lets the workload meet it, and mends what an operator would. */
-export type Faults = Readonly<Record<string, (world: World) => Promise<unknown>>>;
+export type Fault = (world: World) => Promise<unknown>;
+export type Faults = Readonly<Record<string, Fault>>;
 
 /** Longer than maxStaleness, so that what is rolled back or missed is a violation if it is read. */
 export const LONG_MS = 1400;
@@ -36,18 +37,28 @@ const save = (client: RedisServer["client"]) => eventually(() => client.save());
 const onRedis = (work: (primary: RedisServer) => Promise<unknown>) => async (world: World) =>
   work((await world.redis.settle()).primary);
 
-export const REDIS_FAULTS: Faults = {
-  "redis-failover": ({ redis }) => redis.failOver(() => sleep(LONG_MS)),
-  "redis-restart-empty": onRedis(async (primary) => {
-    await primary.kill();
-    rmSync(join(primary.dir, "dump.rdb"), { force: true });
-    await primary.restart();
-  }),
-  "redis-restart-snapshot": onRedis(async (primary) => {
-    await save(primary.client);
-    await sleep(LONG_MS);
-    await primary.restart();
-  }),
+/** For a fault that breaks every process's connections to Redis. */
+const cuttingOff = (fault: Fault) => async (world: World) => {
+  await world.workload.cutOffs.begin();
+  return fault(world);
+};
+
+export const REDIS_FAULTS = {
+  "redis-failover": cuttingOff(({ redis }) => redis.failOver(() => sleep(LONG_MS))),
+  "redis-restart-empty": cuttingOff(
+    onRedis(async (primary) => {
+      await primary.kill();
+      rmSync(join(primary.dir, "dump.rdb"), { force: true });
+      await primary.restart();
+    }),
+  ),
+  "redis-restart-snapshot": cuttingOff(
+    onRedis(async (primary) => {
+      await save(primary.client);
+      await sleep(LONG_MS);
+      await primary.restart();
+    }),
+  ),
   // As in a failover behind a proxy that keeps its clients' connections open.
   "redis-silent-rollback": onRedis(async ({ client }) => {
     await save(client);
@@ -81,8 +92,8 @@ export const REDIS_FAULTS: Faults = {
   },
   "redis-flushall": onRedis(({ client }) => client.flushall()),
   "redis-script-flush": onRedis(({ client }) => client.script("FLUSH")),
-  "redis-drops-subscribers": onRedis(({ client }) => client.call("client", "kill", "type", "pubsub")),
-};
+  "redis-drops-subscribers": cuttingOff(onRedis(({ client }) => client.call("client", "kill", "type", "pubsub"))),
+} satisfies Faults;
 
 export const MYSQL_FAULTS: Faults = {
   "mysql-restart": ({ database }) => database.restart(),
@@ -123,7 +134,7 @@ export const FAILOVER_FAULTS: Faults = {
     }),
 };
 
-export const PROCESS_FAULTS: Faults = {
+export const PROCESS_FAULTS = {
   "leader-killed": ({ fleet }) => fleet.start(fleet.leader),
   async "leader-paused"({ fleet }) {
     const { leader } = fleet;
@@ -137,4 +148,4 @@ export const PROCESS_FAULTS: Faults = {
     await sleep(500);
     await fleet.start(index);
   },
-};
+} satisfies Faults;

@@ -1,9 +1,11 @@
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { type Cachetail, listening, type Settings, writeConfig } from "../support/cachetail.ts";
 import { eventually } from "../support/eventually.ts";
 import { buildOf } from "../support/mutants.ts";
 import { runChild, startChild } from "../support/servers/child.ts";
+import { tempDir } from "../support/servers/temp-dir.ts";
 import { Downtime } from "./downtime.ts";
 import type { Random } from "./workload.ts";
 
@@ -12,6 +14,7 @@ export const MAX_STALENESS_MS = 1000;
 const SUPERVISOR = 1;
 const WORKERS = 2;
 const ROOT = fileURLToPath(new URL("../..", import.meta.url));
+const REDIS_NETWORK = new URL("redis-network.mjs", import.meta.url).href;
 
 const ITEM = "SELECT version FROM item WHERE id = :id";
 /** All give the version of the item with their id. */
@@ -39,6 +42,9 @@ export const TORTURED_MUTANTS = [
 
 export type Subject = "cachetail" | "textbook" | (typeof TORTURED_MUTANTS)[number];
 
+/** redis-network.mjs says what each means. */
+export type NetworkTrouble = "partitioned" | "deaf";
+
 /** The three processes under test. The last has no near cache, so that its reads meet Redis. */
 export class Fleet {
   readonly processes: Cachetail[] = [];
@@ -48,6 +54,12 @@ export class Fleet {
   readonly hasListener: boolean;
   readonly #settings: Settings;
   readonly #build: string;
+  readonly #networkDir = tempDir("network");
+  readonly #networkFile = join(this.#networkDir.path, "state");
+  /** The process of each member, by the member's id. */
+  readonly #members: number[] = [];
+  /** The member id of each process without workers, for as long as it runs. */
+  readonly #soleMembers = new Map<number, number>();
 
   constructor(subject: Subject, settings: Settings) {
     this.subject = subject;
@@ -79,10 +91,11 @@ export class Fleet {
     const args =
       this.subject === "textbook"
         ? ["--import", "tsx", join(ROOT, "test/torture/textbook.ts"), JSON.stringify(this.#settings)]
-        : [join(this.#build, "dist/cli/main.js"), "run", "-c", file.path];
-    const child = startChild(process.execPath, args);
+        : ["--import", REDIS_NETWORK, join(this.#build, "dist/cli/main.js"), "run", "-c", file.path];
+    const child = startChild(process.execPath, args, { TORTURE_NETWORK_FILE: this.#networkFile });
     void child.exited.finally(file.remove);
     this.processes[index] = await listening({ ...child, file: file.path });
+    if (index !== SUPERVISOR) this.#soleMembers.set(index, this.#newMember(index));
     this.downtimes[index]?.end();
   }
 
@@ -95,6 +108,28 @@ export class Fleet {
   /** Signals a process together with its workers, which are in its process group. */
   signal(index: number, signal: NodeJS.Signals): void {
     process.kill(-this.#pidOf(index), signal);
+  }
+
+  /** Breaks the network between Redis and one process, with its workers, for as long as `work` takes. */
+  async withNetwork(index: number, trouble: NetworkTrouble, work: () => Promise<unknown>): Promise<void> {
+    const setState = (state: NetworkTrouble | "whole"): void => {
+      writeFileSync(this.#networkFile, state);
+      this.signal(index, "SIGUSR2");
+    };
+    setState(trouble);
+    await work().finally(() => setState("whole"));
+  }
+
+  /**
+   * An id for the member, a process or a worker, that takes a new connection. Nothing tells which worker that is, so each
+   * connection to a worker counts as one to a member of its own.
+   */
+  memberFor(index: number): number {
+    return this.#soleMembers.get(index) ?? this.#newMember(index);
+  }
+
+  processOf(member: number): number | undefined {
+    return this.#members[member];
   }
 
   get supervisorPid(): number {
@@ -119,6 +154,11 @@ export class Fleet {
 
   async stop(): Promise<void> {
     await Promise.all(this.processes.map((child) => child.kill()));
+    this.#networkDir.remove();
+  }
+
+  #newMember(index: number): number {
+    return this.#members.push(index) - 1;
   }
 
   #pidOf(index: number): number {

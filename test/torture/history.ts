@@ -1,8 +1,8 @@
 /** A version of a key, or null for no row. Times are of one monotonic clock, in ms. */
-interface Write {
+export interface Write {
   readonly value: number | null;
   readonly startedAt: number;
-  /** The id of the process through whose MySQL listener it went. */
+  /** The id of the member, a process or a worker, through whose MySQL listener it went. */
   readonly through: number | undefined;
   /** Unset while it runs, and for good if its outcome is unknown. */
   acknowledgedAt?: number;
@@ -12,7 +12,7 @@ export interface Read {
   readonly key: number;
   readonly cache: string;
   readonly process: number;
-  /** The id of the process, if it was made through the MySQL listener. */
+  /** The id of the member, if it was made through the MySQL listener. */
   readonly through?: number;
   /**
    * `settled`: made while nothing was written, after the tailer had caught up.
@@ -27,7 +27,7 @@ export interface Read {
 }
 
 export interface StaleRead {
-  readonly rule: "P1" | "P2" | "P3" | "P7" | "P7 observed";
+  readonly rule: "P1" | "P2" | "P3" | "P7" | "P7 observed" | "P7 across";
   readonly read: Read;
   readonly writes: readonly Write[];
 }
@@ -73,6 +73,27 @@ export class History {
       return { rule, read, writes: [...(returned ? [returned] : []), ...allowed.slice(0, 5)] };
     }
     return undefined;
+  }
+
+  lastWrite(key: number): Write | undefined {
+    return this.#writes.get(key)?.at(-1);
+  }
+
+  /**
+   * Of the writes through other members' listeners that came before the read, `missed` has those that are newer than what
+   * it returned. `recent` is the last of all, if P2 does not yet bind the read to see that write.
+   */
+  writtenElsewhere(read: Read): { recent: Write | undefined; missed: Write[] } {
+    const writes = this.#writes.get(read.key) ?? [];
+    const isElsewhere = ({ through }: Write): boolean => through !== undefined && through !== read.through;
+    const isBefore = ({ startedAt, acknowledgedAt }: Write): boolean =>
+      acknowledgedAt !== undefined && (read.kind === "observed" ? startedAt : acknowledgedAt) < read.startedAt;
+    const returned = writes.findLastIndex(({ value, startedAt }) => value === read.value && startedAt <= read.endedAt);
+    const last = writes.findLast(isBefore);
+    return {
+      recent: last && isElsewhere(last) && !this.#mustSee(read, last, "P2") ? last : undefined,
+      missed: writes.slice(returned + 1).filter((write) => isElsewhere(write) && isBefore(write)),
+    };
   }
 
   #mustSee(read: Read, write: Write, rule: StaleRead["rule"]): boolean {

@@ -18,7 +18,7 @@ const WEAK_SPOTS: [Subject, string[], Rule[]][] = [
   ["no-marks", ["binlog-stutters"], ["P7"]],
   ["marks-at-ok", ["late-oks"], ["P7 observed"]],
   ["marks-end-at-ok", ["binlog-stutters"], ["P7"]],
-  ["no-shared-marks", ["binlog-stutters"], ["P7"]],
+  ["no-shared-marks", ["binlog-stutters"], ["P7 across"]],
   ["no-plain-relay", ["binlog-half-open"], ["P7 failed"]],
 ];
 

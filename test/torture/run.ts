@@ -9,6 +9,8 @@ import type { Rule, Violation } from "./verdicts.ts";
 import { Workload } from "./workload.ts";
 
 const LEAST_HIT_SHARE = 0.3;
+/** The share of the listener's reads that must have been checked across processes. */
+const LEAST_ACROSS_SHARE = 0.05;
 
 export interface Options {
   readonly subject: Subject;
@@ -54,7 +56,7 @@ export async function torture(options: Options): Promise<"held" | "violated" | "
       if (expected && isViolated()) break;
       await sleep(300 + random(700));
       await workload.settle();
-      await sleep(500);
+      await sleep(300);
     }
   } catch (error) {
     console.log(`After ${done.slice(-3).join(" ")}:`);
@@ -75,6 +77,7 @@ export async function torture(options: Options): Promise<"held" | "violated" | "
     `  ${reads} reads: ${strong} strong, ${Math.round((hits / reads) * 100)}% hits; ${refused} more were refused or cut off`,
   );
   const sql = workload.sql?.counts;
+  const across = workload.across.counts;
   if (sql) {
     console.log(
       `  through the MySQL listener: ${sql.writes} more writes, and ${sql.excused} errors of MySQL or an outage`,
@@ -82,11 +85,20 @@ export async function torture(options: Options): Promise<"held" | "violated" | "
     console.log(
       `  ${sql.reads} more reads: ${Math.round((sql.hits / sql.reads) * 100)}% hits, ${sql.afterOwnWrite} straight after a write's OK, ${sql.early} before the OK of a write that they had observed`,
     );
+    console.log(
+      `  across processes: ${across.checked} reads checked, ${across.hits} of them hits; ${across.exemptWrites} writes exempt because their process was cut off from Redis, which ${across.exemptStaleReads} reads missed`,
+    );
   }
   const counts = Object.entries(workload.verdicts.counts).filter(([rule]) => sql || !rule.startsWith("P7"));
   console.log(`  violations: ${counts.map(([rule, count]) => `${rule} ${count}`).join(", ")}`);
   for (const violation of expected ? [] : workload.verdicts.kept) console.log(describe(violation, done));
   if (isViolated()) return "violated";
+  if (sql && across.checked <= sql.reads * LEAST_ACROSS_SHARE) {
+    console.log(
+      `  Under ${LEAST_ACROSS_SHARE * 100}% of the listener's reads were checked across processes, too few to mean anything.`,
+    );
+    return "meaningless";
+  }
   if (hasEnoughHits(workload.counts) && (!sql || hasEnoughHits(sql))) return "held";
   console.log(`  Under ${LEAST_HIT_SHARE * 100}% of the reads were hits, too few to mean anything.`);
   return "meaningless";

@@ -24,8 +24,8 @@ export interface SqlConnectionParts {
 /** An application's connection to the MySQL listener of one process. Any error that it does not expect closes it. */
 export class SqlConnection {
   readonly process: number;
-  /** Tells this run of the process from the others in its place. */
-  readonly pid: number | undefined;
+  /** The id of the process or worker that serves this connection. */
+  readonly member: number;
   readonly #parts: SqlConnectionParts;
   readonly #openedAt = performance.now();
   #open: { connection: Connection; traced: Traced } | undefined;
@@ -33,7 +33,7 @@ export class SqlConnection {
   private constructor(parts: SqlConnectionParts, process: number) {
     this.#parts = parts;
     this.process = process;
-    this.pid = parts.fleet.processes[process]?.pid;
+    this.member = parts.fleet.memberFor(process);
   }
 
   /** If the login fails, it gives a connection that is closed. */

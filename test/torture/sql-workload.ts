@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { eventually } from "../support/eventually.ts";
+import type { AcrossProcesses } from "./across-processes.ts";
 import { type Database, KEYS, READER, writerOf } from "./database.ts";
 import type { Fleet } from "./fleet.ts";
 import type { History, Read } from "./history.ts";
@@ -23,10 +24,13 @@ const SELECTS = {
 type Select = keyof typeof SELECTS;
 const SELECT_NAMES = Object.keys(SELECTS) as Select[];
 
-/** The connections of one key's writer, both to one process. With workers, they may be on different ones. */
-interface Pair {
+/** The connections that write one key and read it back. */
+interface Team {
   readonly writer: SqlConnection;
+  /** To the writer's process. With workers, it may be on another one. */
   readonly witness: SqlConnection;
+  /** To another process. */
+  readonly outsider: SqlConnection;
 }
 
 export interface SqlWorkloadParts {
@@ -34,6 +38,7 @@ export interface SqlWorkloadParts {
   readonly fleet: Fleet;
   readonly history: History;
   readonly verdicts: Verdicts;
+  readonly across: AcrossProcesses;
   readonly random: Random;
 }
 
@@ -43,7 +48,7 @@ export class SqlWorkload {
   readonly counts = { writes: 0, reads: 0, hits: 0, afterOwnWrite: 0, early: 0, excused: 0 };
   readonly #parts: SqlWorkloadParts;
   readonly #connectionParts: SqlConnectionParts;
-  readonly #pairs = new Map<number, Pair>();
+  readonly #teams = new Map<number, Team>();
 
   constructor(parts: SqlWorkloadParts) {
     this.#parts = parts;
@@ -73,15 +78,16 @@ export class SqlWorkload {
 
   /** Reads the key, so that there is an entry to go stale, then writes it and reads it again. */
   async write(key: number, version: number | null): Promise<void> {
-    const { database, history, verdicts, random } = this.#parts;
-    const { writer, witness } = await this.#pairOf(key);
+    const { database, history, across, random } = this.#parts;
+    const { writer, witness, outsider } = await this.#teamOf(key);
     const select = this.#pick(SELECT_NAMES);
-    await this.#check(witness, select, key, "listener");
+    await Promise.all([witness, outsider].map((reader) => this.#check(reader, select, key, "listener")));
+    const statements = await this.#statementsOf(writer, key, version);
     const observe = version !== null && random(2) === 0 ? await this.#observerOf(witness, key, version) : undefined;
 
     let outcome: "unknown" | "acknowledged" | "failed" = "unknown";
-    const acknowledge = history.begin(key, version, performance.now(), writer.pid);
-    const writing = runAll(writer, this.#statementsOf(key, version)).then((isAcknowledged) => {
+    const acknowledge = history.begin(key, version, performance.now(), writer.member);
+    const writing = runAll(writer, statements).then((isAcknowledged) => {
       outcome = isAcknowledged ? "acknowledged" : "failed";
       if (isAcknowledged) acknowledge();
       return isAcknowledged;
@@ -95,12 +101,15 @@ export class SqlWorkload {
     if (!(await writing)) return database.waitUntilGone(writerOf(key));
 
     this.counts.writes++;
+    across.noteWrite(key);
     // It is judged only now, because a write whose connection breaks loses its mark.
     if (early) {
       this.counts.early++;
-      verdicts.add(history.check(early));
+      this.#judge(early);
     }
-    if (await this.#check(this.#pick([writer, witness]), select, key, "listener")) this.counts.afterOwnWrite++;
+    const readers = [this.#pick([writer, witness]), outsider];
+    const reads = await Promise.all(readers.map((reader) => this.#check(reader, select, key, "listener")));
+    this.counts.afterOwnWrite += reads.filter(Boolean).length;
   }
 
   /** For when nothing is written. Reads every key in each form, and throws unless each form comes to hit again. */
@@ -120,26 +129,35 @@ export class SqlWorkload {
   }
 
   close(): void {
-    for (const pair of this.#pairs.values()) closePair(pair);
+    for (const team of this.#teams.values()) closeTeam(team);
   }
 
   #open(process: number, user: string): Promise<SqlConnection> {
     return SqlConnection.open(this.#connectionParts, process, user);
   }
 
-  async #pairOf(key: number): Promise<Pair> {
+  async #teamOf(key: number): Promise<Team> {
     const { fleet, random } = this.#parts;
-    const old = this.#pairs.get(key);
-    if (old?.writer.leadsToPrimary && old.witness.leadsToPrimary && random(WRITES_PER_CONNECTION) > 0) return old;
-    if (old) closePair(old);
+    const old = this.#teams.get(key);
+    if (old && connectionsOf(old).every((one) => one.leadsToPrimary) && random(WRITES_PER_CONNECTION) > 0) return old;
+    if (old) closeTeam(old);
     const process = random(fleet.processes.length);
-    const [writer, witness] = await Promise.all([this.#open(process, writerOf(key)), this.#open(process, READER)]);
-    this.#pairs.set(key, { writer, witness });
-    return { writer, witness };
+    const other = this.#pick([...fleet.processes.keys()].filter((index) => index !== process));
+    const [writer, witness, outsider] = await Promise.all([
+      this.#open(process, writerOf(key)),
+      this.#open(process, READER),
+      this.#open(other, READER),
+    ]);
+    const team = { writer, witness, outsider };
+    this.#teams.set(key, team);
+    return team;
   }
 
-  #statementsOf(key: number, version: number | null): Statement[] {
-    const replace = `REPLACE INTO item (id, ${this.#parts.database.versionColumn}) VALUES`;
+  async #statementsOf(writer: SqlConnection, key: number, version: number | null): Promise<Statement[]> {
+    const { database, random } = this.#parts;
+    // A REPLACE marks the whole table, which would hide a fault in the marks of single rows if it were the usual write.
+    if (version !== null && random(3) > 0) return this.#rowWriteOf(writer, key, version);
+    const replace = `REPLACE INTO item (id, ${database.versionColumn}) VALUES`;
     const text = { sql: version === null ? `DELETE FROM item WHERE id = ${key}` : `${replace} (${key}, ${version})` };
     const ways: Statement[][] = [[text], [{ sql: "BEGIN" }, text, { sql: "COMMIT" }]];
     if (version !== null) {
@@ -147,6 +165,16 @@ export class SqlWorkload {
       ways.push([{ sql: `REPLACE INTO inbox VALUES (${key}, ${version})` }]);
     }
     return this.#pick(ways);
+  }
+
+  /** A write that marks only its row. */
+  async #rowWriteOf(writer: SqlConnection, key: number, version: number): Promise<Statement[]> {
+    const column = this.#parts.database.versionColumn;
+    const present = await writer.run({ sql: `SELECT SQL_NO_CACHE id FROM item WHERE id = ${key}` });
+    if (present?.rows.length === 0) return [{ sql: `INSERT INTO item (id, ${column}) VALUES (${key}, ${version})` }];
+    const text = { sql: `UPDATE item SET ${column} = ${version} WHERE id = ${key}` };
+    const prepared = { sql: `UPDATE item SET ${column} = ? WHERE id = ?`, values: [version, key] };
+    return this.#pick([[text], [prepared], [{ sql: "BEGIN" }, text, { sql: "COMMIT" }]]);
   }
 
   /** Gives a test of whether the write has happened. The test neither uses the cache nor sets a mark of its own. */
@@ -163,15 +191,20 @@ export class SqlWorkload {
   }
 
   async #check(connection: SqlConnection, select: Select, key: number, kind: Read["kind"]): Promise<Read | undefined> {
-    const { history, verdicts } = this.#parts;
     const read = await this.#read(connection, select, key, kind);
-    if (read) verdicts.add(history.check(read));
+    if (read) this.#judge(read);
     return read;
+  }
+
+  #judge(read: Read): void {
+    const { history, verdicts, across } = this.#parts;
+    verdicts.add(history.check(read));
+    across.noteRead(read);
   }
 
   /** Undefined if it failed, or was made on an old primary. */
   async #read(connection: SqlConnection, select: Select, key: number, kind: Read["kind"]): Promise<Read | undefined> {
-    const { process, pid } = connection;
+    const { process, member } = connection;
     const startedAt = performance.now();
     const answer = await connection.run(SELECTS[select](key));
     if (!answer || !connection.leadsToPrimary) return undefined;
@@ -180,7 +213,7 @@ export class SqlWorkload {
     const outcome = answer.reachedMysql ? "relayed" : "hit";
     const value = answer.rows[0]?.version ?? null;
     const endedAt = performance.now();
-    return { key, cache: `sql ${select}`, process, through: pid, kind, outcome, value, startedAt, endedAt };
+    return { key, cache: `sql ${select}`, process, through: member, kind, outcome, value, startedAt, endedAt };
   }
 
   #pick<T>(items: readonly T[]): T {
@@ -194,7 +227,10 @@ async function runAll(connection: SqlConnection, statements: readonly Statement[
   return true;
 }
 
-function closePair({ writer, witness }: Pair): void {
-  writer.close();
-  witness.close();
+function connectionsOf({ writer, witness, outsider }: Team): SqlConnection[] {
+  return [writer, witness, outsider];
+}
+
+function closeTeam(team: Team): void {
+  for (const connection of connectionsOf(team)) connection.close();
 }

@@ -15,7 +15,15 @@ export type Rule = Violation["rule"];
 
 /** Counts the violations of a run, and keeps the first of each rule. */
 export class Verdicts {
-  readonly counts: Record<Rule, number> = { P1: 0, P2: 0, P3: 0, P7: 0, "P7 observed": 0, "P7 failed": 0 };
+  readonly counts: Record<Rule, number> = {
+    P1: 0,
+    P2: 0,
+    P3: 0,
+    P7: 0,
+    "P7 observed": 0,
+    "P7 across": 0,
+    "P7 failed": 0,
+  };
   readonly kept: Violation[] = [];
 
   add(violation: Violation | undefined): void {

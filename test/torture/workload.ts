@@ -3,6 +3,8 @@ import type { Redis } from "ioredis";
 import type { Connection } from "mysql2/promise";
 import { eventually } from "../support/eventually.ts";
 import { type ProxyClient, proxyClient } from "../support/proxy-client.ts";
+import { AcrossProcesses } from "./across-processes.ts";
+import { CutOffs } from "./cut-offs.ts";
 import { type Database, KEYS, type Snapshot } from "./database.ts";
 import { CACHES, type Fleet, MAX_STALENESS_MS } from "./fleet.ts";
 import { History, type Read } from "./history.ts";
@@ -20,12 +22,15 @@ export type Random = (below: number) => number;
 export class Workload {
   readonly counts = { writes: 0, reads: 0, strong: 0, hits: 0, refused: 0 };
   readonly verdicts = new Verdicts();
+  readonly cutOffs: CutOffs;
+  readonly across: AcrossProcesses;
+  /** For draws whose number depends on timing, which would upset the schedule of faults. */
+  readonly random: Random;
   /** Undefined if the processes have no MySQL listener. */
   readonly sql: SqlWorkload | undefined;
   readonly #history = new History(MAX_STALENESS_MS);
   readonly #database: Database;
   readonly #fleet: Fleet;
-  readonly #random: Random;
   readonly #recipe: Redis | undefined;
   readonly #writing = new Set<Promise<void>>();
   #loops: Promise<void>[] = [];
@@ -37,9 +42,11 @@ export class Workload {
   constructor(database: Database, fleet: Fleet, random: Random, recipe: Redis | undefined) {
     this.#database = database;
     this.#fleet = fleet;
-    this.#random = random;
+    this.random = random;
     this.#recipe = recipe;
-    const parts = { database, fleet, random, history: this.#history, verdicts: this.verdicts };
+    this.cutOffs = new CutOffs(fleet);
+    this.across = new AcrossProcesses(this.#history, this.cutOffs, this.verdicts);
+    const parts = { database, fleet, random, across: this.across, history: this.#history, verdicts: this.verdicts };
     this.sql = fleet.hasListener ? new SqlWorkload(parts) : undefined;
   }
 
@@ -57,6 +64,7 @@ export class Workload {
     this.#stopped = true;
     await Promise.all(this.#loops);
     this.sql?.close();
+    await this.across.judge();
   }
 
   async withoutWrites<T>(work: () => Promise<T>): Promise<T> {
@@ -92,6 +100,7 @@ export class Workload {
     return this.withoutWrites(async () => {
       if (this.#recipe) await sleep(SECOND_DELETE_MS * 2);
       await Promise.all(this.#fleet.processes.map(({ url }, index) => this.#settleProcess(index, url)));
+      await this.across.judge();
     });
   }
 
@@ -132,11 +141,11 @@ export class Workload {
       if (this.#recipe) void sleep(SECOND_DELETE_MS).then(forget);
     };
     while (!this.#stopped) {
-      await sleep(this.#random(8) === 0 ? this.#random(MAX_STALENESS_MS * 2.5) : this.#random(40));
+      await sleep(this.random(8) === 0 ? this.random(MAX_STALENESS_MS * 2.5) : this.random(40));
       if (this.#paused) continue;
-      const version = this.#random(10) === 0 ? null : ++this.#version;
+      const version = this.random(10) === 0 ? null : ++this.#version;
       const writing =
-        this.sql && this.#random(2) === 0
+        this.sql && this.random(2) === 0
           ? this.sql.write(key, version)
           : writeDirectly(version).catch(() => {
               open?.connection.destroy();
@@ -150,9 +159,9 @@ export class Workload {
 
   async #readOn(index: number): Promise<void> {
     while (!this.#stopped) {
-      const cache = CACHES[this.#random(CACHES.length)]?.name ?? "";
-      await this.#read(index, cache, 1 + this.#random(KEYS.length), this.#random(8) === 0 ? "strong" : "plain");
-      await sleep(this.#random(20));
+      const cache = CACHES[this.random(CACHES.length)]?.name ?? "";
+      await this.#read(index, cache, 1 + this.random(KEYS.length), this.random(8) === 0 ? "strong" : "plain");
+      await sleep(this.random(20));
     }
   }
 
