@@ -1,5 +1,6 @@
 import type { Mutant } from "../support/mutants.ts";
 import type { FaultName, TableFaultName } from "./faults.ts";
+import { ROW_STATEMENT_KINDS, type RowStatementKind } from "./row-statements.ts";
 
 /** A duration from the first to the second, with each order of magnitude equally likely. */
 export type Span = readonly [leastMs: number, mostMs: number];
@@ -12,11 +13,13 @@ export type Trouble =
   | { readonly kind: "anywhere"; readonly faults: readonly FaultName[] };
 
 export interface ListenerClimate {
-  /** The share of worlds that have the MySQL listener, and the share of those that have workers. */
+  /** The share of worlds that have the MySQL listener. */
   readonly share: number;
-  readonly workersShare: number;
-  /** The share in which all its writes go through one process. A worker's own marks can hide that it lacks another's. */
-  readonly oneWriterShare: number;
+  /** The processes that take its writes. A process's own marks can hide that it lacks another's. */
+  readonly writers: readonly ("first" | "last" | "all")[];
+  /** The share of its writes that state a primary key, and their kinds. */
+  readonly keyedShare: number;
+  readonly keyedKinds: readonly RowStatementKind[];
   /** The mean times between its reads, and between its writes. */
   readonly readGap: Span;
   readonly writeGap: Span;
@@ -25,6 +28,7 @@ export interface ListenerClimate {
 /** The choices from which each world's seed draws. */
 export interface Climate {
   readonly trouble: Trouble;
+  readonly processCounts: readonly number[];
   readonly maxStalenessMs: readonly number[];
   /** The share of worlds with 16 buckets. */
   readonly clusterShare: number;
@@ -39,6 +43,7 @@ export interface Climate {
 
 export const USUAL_CLIMATE: Climate = {
   trouble: { kind: "mixed" },
+  processCounts: [2, 3, 4],
   maxStalenessMs: [500, 1000, 5000],
   clusterShare: 0.25,
   strongShares: [0.02, 0.1, 0.3],
@@ -46,7 +51,14 @@ export const USUAL_CLIMATE: Climate = {
   writeGap: [15, 400],
   faultGap: [300, 4000],
   stormMs: 20_000,
-  listener: { share: 0.5, workersShare: 0.6, oneWriterShare: 0.5, readGap: [0.5, 2], writeGap: [40, 600] },
+  listener: {
+    share: 0.5,
+    writers: ["first", "last", "all", "all"],
+    keyedShare: 0.6,
+    keyedKinds: ROW_STATEMENT_KINDS,
+    readGap: [0.5, 2],
+    writeGap: [40, 600],
+  },
 };
 
 /** Reads and buckets take most of a world's real time. This has few of both, and many writes and faults. */
@@ -65,7 +77,7 @@ function favouring(trouble: Trouble, rest: Partial<Climate> = {}): Climate {
 }
 
 /** A short world in which nearly all reads and writes go through the MySQL listener. */
-function ofListener(trouble: Trouble, on: "processes" | "workers", rest: Partial<Climate> = {}): Climate {
+function ofListener(trouble: Trouble, listener: Partial<ListenerClimate> = {}, rest: Partial<Climate> = {}): Climate {
   return favouring(trouble, {
     maxStalenessMs: [5000],
     stormMs: 4000,
@@ -74,16 +86,29 @@ function ofListener(trouble: Trouble, on: "processes" | "workers", rest: Partial
     faultGap: [200, 400],
     listener: {
       share: 1,
-      workersShare: on === "workers" ? 1 : 0,
-      oneWriterShare: 1,
+      writers: ["last"],
+      keyedShare: 0,
+      keyedKinds: ROW_STATEMENT_KINDS,
       readGap: [2, 4],
       writeGap: [100, 200],
+      ...listener,
     },
     ...rest,
   });
 }
 
 const anywhere = (...faults: FaultName[]): Trouble => ({ kind: "anywhere", faults });
+/** One process writes and another reads, while a slow binlog keeps the old rows in the cache. */
+function acrossProcesses(...faults: FaultName[]): Climate {
+  const listener = { writers: ["first"], readGap: [3, 5], writeGap: [60, 120] } as const;
+  return ofListener(anywhere("slow binlog", ...faults), listener, { processCounts: [2], stormMs: 6000 });
+}
+
+/** The clients send only these writes, each of which states a key. */
+function ofKeyedWrites(keyedKinds: readonly RowStatementKind[], rest: Partial<Climate> = {}): Climate {
+  return ofListener(anywhere("slow binlog"), { keyedShare: 1, keyedKinds }, rest);
+}
+
 const onTables = (...faults: TableFaultName[]): Trouble => ({ kind: "tables", faults });
 
 /** For each mutant, worlds that are rich in the events that need the protection which it lacks. */
@@ -98,17 +123,27 @@ export const WEAK_SPOTS: Readonly<Record<Mutant, Climate>> = {
   "no-shedding": favouring(onTables("a bulk write"), { maxStalenessMs: [1000], faultGap: [1000, 2000] }),
   "no-putting-off": favouring(onTables("DDL waits behind a transaction"), { maxStalenessMs: [500] }),
   "guard-after-select": favouring(anywhere("slow MySQL")),
-  "no-marks": ofListener(anywhere("slow binlog"), "processes"),
-  "marks-at-ok": ofListener(anywhere("binlog far ahead of the commit"), "processes"),
-  "marks-end-at-ok": ofListener(anywhere("slow binlog"), "processes"),
-  "no-commit-marks": ofListener(anywhere("slow binlog"), "processes"),
-  "no-trigger-marks": ofListener(anywhere("slow binlog"), "processes"),
-  "no-commits-under-way": ofListener(anywhere("binlog far ahead of the commit"), "processes"),
-  "flight-after-select": ofListener(anywhere("slow MySQL"), "processes"),
-  "no-shared-marks": ofListener(anywhere("slow binlog"), "workers"),
-  "no-confirmation": ofListener(anywhere("slow channels to the workers", "slow binlog"), "workers"),
-  "no-trust-limit": ofListener(anywhere("stall a worker's channel", "slow binlog"), "workers", { stormMs: 8000 }),
-  "no-plain-relay": ofListener(anywhere("Redis fails over"), "processes"),
-  "no-wait-limit": ofListener(anywhere("slow binlog", "stall the binlog"), "processes"),
-  "no-redis-wait-limit": ofListener(anywhere("slow Redis"), "processes"),
+  "no-marks": ofListener(anywhere("slow binlog")),
+  "marks-at-ok": ofListener(anywhere("binlog far ahead of the commit")),
+  "marks-end-at-ok": ofListener(anywhere("slow binlog")),
+  "no-commit-marks": ofListener(anywhere("slow binlog")),
+  "no-trigger-marks": ofListener(anywhere("slow binlog")),
+  "no-commits-under-way": ofListener(anywhere("binlog far ahead of the commit")),
+  "flight-after-select": ofListener(anywhere("slow MySQL")),
+  "marks-end-at-gtid": ofKeyedWrites(["update to the same value"], { writeGap: [50, 100] }),
+  "replace-marks-one-row": ofKeyedWrites(["replace", "insert"]),
+  "upsert-marks-one-row": ofKeyedWrites(["upsert", "delete"]),
+  "keys-compared-as-text": ofKeyedWrites(["update by a padded key"]),
+  "no-shared-marks": acrossProcesses(),
+  "no-confirmation": acrossProcesses("lose the messages about marks"),
+  "no-trust-limit": acrossProcesses("cut a process off from Redis"),
+  "renewal-before-messages": acrossProcesses("lose the messages about marks"),
+  "no-check-before-ok": acrossProcesses("pause a process as it passes a write on", "slow Redis"),
+  "no-wait-after-loss": acrossProcesses("Redis restarts empty"),
+  "no-marks-on-joining": acrossProcesses("lose the messages about marks", "stall the binlog"),
+  "no-welcome": acrossProcesses("pause a process", "cut a process off from Redis"),
+  "no-write-wait-limit": acrossProcesses("cut a process off from Redis"),
+  "no-plain-relay": ofListener(anywhere("Redis fails over")),
+  "no-wait-limit": ofListener(anywhere("slow binlog", "stall the binlog")),
+  "no-redis-wait-limit": ofListener(anywhere("slow Redis")),
 };

@@ -51,6 +51,23 @@ function rollBack(then: (world: World) => void): Fault {
   };
 }
 
+/** Nothing tells the process. What it sends arrives when the partition heals, or never. */
+function cutOff(world: World, process: SimulatedProcess, how: "stall" | "lose" = "stall"): string {
+  const { network, redis, scheduler } = world;
+  const durationMs = duration(world);
+  redis.unreachableUntil.set(process, scheduler.now + durationMs);
+  for (const link of network.linksTo(redis).filter(({ client }) => client === process)) {
+    if (how === "lose") link.lose();
+    else link.stall(durationMs);
+  }
+  return `${process.name} is cut off for ${durationMs.toFixed(0)} ms`;
+}
+
+function interruptRedis({ redis, scheduler, chance }: World, mostMs: number): void {
+  redis.stop();
+  scheduler.after(chance.between(5, mostMs), () => (redis.up = true));
+}
+
 /** Only one of MySQL's outages is under way at a time. */
 function ofPrimary(act: (world: World) => string | undefined): Fault {
   return (world) => (world.address.server.up && !world.address.server.readOnly ? act(world) : undefined);
@@ -92,32 +109,11 @@ export const TABLE_FAULTS = {
   }),
 } satisfies Record<string, Fault>;
 
-export const FAULTS = {
+/** These leave the processes and Redis alone, and so end no membership. */
+export const MYSQL_FAULTS = {
   ...TABLE_FAULTS,
-  "crash a process"(world) {
-    const process = victim(world);
-    if (!process.alive) return undefined;
-    process.crash();
-    world.scheduler.after(world.chance.between(20, 2000), () => world.startProcess(world.processes.indexOf(process)));
-    return process.name;
-  },
-  "pause a process"(world) {
-    const process = victim(world);
-    process.pausedUntil = Math.max(process.pausedUntil, world.scheduler.now + duration(world));
-    return `${process.name} until ${process.pausedUntil.toFixed(0)}`;
-  },
-  "reset a connection": onLink((link) => link.reset()),
-  "lose a connection silently": onLink((link) => link.lose()),
-  "stall a connection": onLink((link, world) => link.stall(duration(world))),
   "reset the binlog": onLink((link) => link.reset(), "binlog"),
   "stall the binlog": onLink((link, world) => link.stall(duration(world)), "binlog"),
-  "stall a worker's channel"(world) {
-    const channel = world.chance.pick<Link | undefined>(world.workers?.supervisor?.channels ?? []);
-    channel?.stall(duration(world));
-    return channel?.client.name;
-  },
-  "slow channels to the workers": (world) => world.workers && congest("workers")(world),
-  "slow Redis": congest("redis"),
   "slow MySQL": congest("mysql"),
   "slow binlog": congest("binlog"),
   "binlog far ahead of the commit"(world) {
@@ -126,13 +122,6 @@ export const FAULTS = {
     world.scheduler.after(duration(world), () => (server.commitLagMs = 2));
     return `up to ${server.commitLagMs.toFixed(0)} ms`;
   },
-  "evict an entry, a guard or a filter": ({ redis }) => redis.evict("cachetail:{*}:[egb]*"),
-  "evict any key": ({ redis, chance }) => redis.evict(chance.pick(["*", "*:state", "*leader*"])),
-  "Redis fails over": rollBack(({ redis, scheduler, chance }) => {
-    redis.stop();
-    scheduler.after(chance.between(5, 2000), () => (redis.up = true));
-  }),
-  "Redis rolls back behind a proxy": rollBack(() => {}),
   "rotate the binlog": ofPrimary(({ address }) => {
     address.server.rotate();
     return "";
@@ -157,6 +146,52 @@ export const FAULTS = {
     });
     return `${planned ? "demoted" : "crashed"}, ${lost} transactions lost`;
   }),
+} satisfies Record<string, Fault>;
+
+export const FAULTS = {
+  ...MYSQL_FAULTS,
+  "crash a process"(world) {
+    const process = victim(world);
+    if (!process.alive) return undefined;
+    process.crash();
+    world.scheduler.after(world.chance.between(20, 2000), () => world.startProcess(world.processes.indexOf(process)));
+    return process.name;
+  },
+  "pause a process"(world) {
+    const process = victim(world);
+    process.pausedUntil = Math.max(process.pausedUntil, world.scheduler.now + duration(world));
+    return `${process.name} until ${process.pausedUntil.toFixed(0)}`;
+  },
+  "pause a process as it passes a write on"({ processes, chance }) {
+    const process = chance.pick(processes);
+    process.pauseAtNextWriteMs = chance.between(500, 1500);
+    return process.name;
+  },
+  "cut a process off from Redis": (world) => cutOff(world, world.chance.pick(world.processes)),
+  "lose the messages about marks"(world) {
+    const process = world.chance.pick(world.processes);
+    const until = world.scheduler.now + duration(world);
+    world.redis.deafUntil.set(process, until);
+    return `${process.name} until ${until.toFixed(0)}`;
+  },
+  "reset a connection": onLink((link) => link.reset()),
+  "lose a connection silently": onLink((link) => link.lose()),
+  "stall a connection": onLink((link, world) => link.stall(duration(world))),
+  "slow Redis": congest("redis"),
+  "evict an entry, a guard or a filter": ({ redis }) => redis.evict("cachetail:{*}:[egb]*"),
+  "evict any key": ({ redis, chance }) => redis.evict(chance.pick(["*", "*:state", "*leader*"])),
+  "Redis fails over": rollBack((world) => interruptRedis(world, 2000)),
+  "Redis fails over, and one process is not told": rollBack((world) => {
+    cutOff(world, world.chance.pick(world.processes), "lose");
+    interruptRedis(world, 100);
+  }),
+  async "Redis restarts empty"(world) {
+    const untold = world.chance.happens(0.5) ? cutOff(world, world.chance.pick(world.processes), "lose") : "";
+    interruptRedis(world, 300);
+    await world.redis.loseAll();
+    return untold;
+  },
+  "Redis rolls back behind a proxy": rollBack(() => {}),
 } satisfies Record<string, Fault>;
 
 export type TableFaultName = keyof typeof TABLE_FAULTS;

@@ -8,13 +8,15 @@ import { USUAL_CLIMATE, WEAK_SPOTS } from "./climate.ts";
 import { type LevelCounts, noLevelCounts } from "./levels.ts";
 import { type Played, play } from "./play.ts";
 import { loadProduct, type Product } from "./product.ts";
-import type { SqlCounts } from "./sql-clients.ts";
+import { LONG_WAIT_MS, noSqlCounts, type SqlCounts } from "./sql-clients.ts";
 
 const PRINTED_LINES = 400;
 /** A mutant that this many worlds do not catch fails the self-test. */
 const WORLDS_PER_MUTANT = 30;
 /** With fewer hits among the reads through the MySQL listener, the run says little about P7. */
 const LEAST_SQL_HIT_SHARE = 0.3;
+/** P7 across processes asks nothing of an unshared write, so those must be few. */
+const MOST_UNSHARED_SHARE = 0.2;
 
 function duration(text: string): number {
   const ms = parseDuration(text);
@@ -90,7 +92,7 @@ async function simulate(): Promise<boolean> {
   const climate = options.weakSpot ? WEAK_SPOTS[options.weakSpot] : USUAL_CLIMATE;
   const startedAt = performance.now();
   const total = { worlds: 0, virtualMs: 0, writes: 0, faults: 0, checked: 0, hits: 0, refused: 0 };
-  const sql: SqlCounts = { writes: 0, reads: 0, hits: 0, bound: 0, boundHits: 0 };
+  const sql = noSqlCounts();
   const levels = noLevelCounts();
   const kinds = new Set<string>();
   const isDone = (): boolean => {
@@ -138,7 +140,8 @@ ${number(total.checked)} reads checked, ${number((total.hits / total.checked) * 
   if (sql.reads === 0) return true;
   console.log(
     `Through the MySQL listener went ${number(sql.writes)} of the writes, and ${number(sql.reads)} more reads, ${number((sql.hits / sql.reads) * 100)}% of them hits.
-P7 asked more than P1 and P2 of ${number(sql.bound)} reads, ${number(sql.boundHits)} of them hits.
+P7 asked more than P1 and P2 of ${number(sql.bound)} reads, ${number(sql.boundHits)} of them hits. For ${number(sql.boundByOthers)} reads that was due to a write through another process.
+Of those writes, ${number(sql.keyedWrites)} stated keys, ${number(sql.emptyWrites)} changed nothing, and ${number(sql.unsharedWrites)} were unshared and so count as foreign. ${number(sql.longWaits)} waits for other processes took over ${LONG_WAIT_MS} ms.
 ${number(levels.memoryFills)} of the listener's results were kept only in memory, and had ${number(levels.memoryHits)} hits.
 ${number(levels.redisFills)} were read under a lease. Redis gave ${number(levels.slowShapeHits)} hits for slow shapes, and ${number(levels.noNearCacheHits)} to processes with no near cache.`,
   );
@@ -154,6 +157,11 @@ function gapsIn(sql: SqlCounts, levels: LevelCounts): string[] {
       sql.hits < sql.reads * LEAST_SQL_HIT_SHARE,
       `Under ${LEAST_SQL_HIT_SHARE * 100}% of the listener's reads were hits, too few to mean anything.`,
     ],
+    [
+      sql.unsharedWrites > sql.writes * MOST_UNSHARED_SHARE,
+      `Over ${MOST_UNSHARED_SHARE * 100}% of the listener's writes were unshared, too many to say much about P7 across processes.`,
+    ],
+    [sql.boundByOthers === 0, "No read through the listener had to show a write through another process."],
     [levels.memoryHits === 0, "No read through the listener hit a result that was only in memory."],
     [levels.slowShapeHits === 0, "No read through the listener got a slow shape's result from Redis."],
     [

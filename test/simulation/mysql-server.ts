@@ -154,6 +154,21 @@ export class MysqlServer {
     return transaction.step;
   }
 
+  /**
+   * A write that finds its rows as it wants them. It is not logged, but waits for the locks of the commits under way.
+   * Gives the step that it found, or undefined if it is refused.
+   */
+  writeNothing(onOk: () => void): number | undefined {
+    if (!this.up || this.readOnly) return undefined;
+    const count = this.transactions.length;
+    const stillWaits = (): boolean => {
+      if (this.executed >= count) onOk();
+      return this.executed < count;
+    };
+    if (stillWaits()) this.watchers.add(stillWaits);
+    return this.transactions.at(-1)?.step ?? this.firstStep;
+  }
+
   /** Finishes the commits that are under way, and takes no more writes. */
   demote(): void {
     this.#finishCommits();

@@ -101,6 +101,19 @@ const HANDLERS: readonly [RegExp, Handler][] = [
   [/^SELECT TABLE_NAME AS name FROM information_schema.VIEWS/, () => []],
   [/^SELECT TABLE_NAME AS name, VIEW_DEFINITION/, () => [{ name: null, text: null }]],
   [
+    /^SELECT TABLE_NAME AS owner, COLUMN_NAME/,
+    ({ visibleData }) =>
+      Object.entries(visibleData).map(([owner, { columns }]) => ({
+        owner,
+        name: "id",
+        position: columns.indexOf("id") + 1,
+        dataType: "int",
+        columnType: "int",
+        keyKind: "PRI",
+        extra: "",
+      })),
+  ],
+  [
     /^SHOW INDEX FROM `db`.`(\w+)`/,
     (_, __, [, table]) =>
       (table === "shop" ? ["id", "kind_id"] : ["id"]).map((name) => ({

@@ -1,12 +1,13 @@
 import type { Redis } from "ioredis";
 import type { Chance } from "./chance.ts";
-import type { Climate, Span, Trouble } from "./climate.ts";
-import { FAULTS, type FaultName, LONGEST_FAULT_MS, TABLE_FAULTS, type TableFaultName } from "./faults.ts";
+import type { Climate, ListenerClimate, Span, Trouble } from "./climate.ts";
+import { FAULTS, type FaultName, LONGEST_FAULT_MS, MYSQL_FAULTS, TABLE_FAULTS, type TableFaultName } from "./faults.ts";
 import type { LevelCounts } from "./levels.ts";
 import type { SimulatedProcess } from "./process.ts";
 import type { Product } from "./product.ts";
 import { checkedRead, type Outcome, type Read } from "./reads.ts";
-import { CACHES, CALM, randomRows, SELECTS } from "./shop.ts";
+import { randomRowStatement } from "./row-statements.ts";
+import { CACHES, CALM, randomRows, randomStatements, SELECTS } from "./shop.ts";
 import { SqlClients, type SqlCounts } from "./sql-clients.ts";
 import { World } from "./world.ts";
 
@@ -87,14 +88,18 @@ export async function play(seed: string, climate: Climate, product: Product, rea
       );
     }
   });
-  const clients = new SqlClients(world);
+  const clients = new SqlClients(world, trouble.faults.every((name) => name in MYSQL_FAULTS));
   if (world.hasListener && climate.listener) {
     repeat(chance.between(...climate.listener.readGap), () => {
       const [process, select] = [drawReader(), chance.pick(SELECTS)];
       for (let together = 1 + chance.below(2); together > 0; together--) clients.read(process, select);
     });
-    const writers = chance.happens(climate.listener.oneWriterShare) ? 1 : world.processes.length;
-    repeat(drawWriteGap(climate.listener.writeGap), () => clients.write(chance.pick(world.processes.slice(-writers))));
+    const { listener } = climate;
+    const places = { first: [0], last: [world.processes.length - 1], all: [...world.processes.keys()] };
+    const writers = places[chance.pick(listener.writers)];
+    repeat(drawWriteGap(listener.writeGap), () =>
+      clients.write(world.processes[chance.pick(writers)] as SimulatedProcess, () => drawStatements(world, listener)),
+    );
   }
   repeat(chance.between(...climate.faultGap), async () => {
     const name = chance.pick<FaultName | undefined>(trouble.faults);
@@ -129,6 +134,13 @@ export async function play(seed: string, climate: Climate, product: Product, rea
     sql: clients.counts,
     levels: world.levels,
   };
+}
+
+/** What a client sends for one write. */
+function drawStatements({ chance, address }: World, { keyedShare, keyedKinds }: ListenerClimate): string[] {
+  if (!chance.happens(keyedShare)) return randomStatements(chance);
+  const draw = (): string => randomRowStatement(chance.pick(keyedKinds), address.server.loggedData, chance);
+  return chance.happens(0.2) ? ["BEGIN", draw(), draw(), "COMMIT"] : [draw()];
 }
 
 /** Each world has only some kinds of fault, so that each kind also comes often, and without the others to mask it. */

@@ -8,20 +8,11 @@ import type { SqlCache } from "../../src/wiring/sql-cache.ts";
 import { HoldLimits } from "./hold-limits.ts";
 import { countLevels, type LevelCounts } from "./levels.ts";
 import { type MysqlRoute, SimulatedBinlogStream, SimulatedSession } from "./mysql-client.ts";
-import type { OwnWrites } from "./own-writes.ts";
 import { SimulatedRedisClient } from "./redis-client.ts";
 import type { SimulatedRedis } from "./redis-server.ts";
 import { type Actor, VirtualClock } from "./scheduler.ts";
-import type { SimulatedSupervisor } from "./supervisor.ts";
 
 const START_RETRY_MS = 500;
-
-/** All that P7 counts as one cachetail process. */
-export interface Family {
-  /** Undefined for a process that has no workers. */
-  readonly supervisor: SimulatedSupervisor | undefined;
-  readonly ownWrites: OwnWrites;
-}
 
 /** What all processes of a world share. */
 export interface Surroundings extends Omit<MysqlRoute, "actor"> {
@@ -35,21 +26,29 @@ export class SimulatedProcess implements Actor {
   pausedUntil = 0;
   /** Undefined while it starts. */
   running: { proxy: Proxy; candidate: Candidate; sql: SqlCache | undefined } | undefined;
-  readonly ownWrites: OwnWrites;
   readonly holdLimits: HoldLimits;
-  readonly #supervisor: SimulatedSupervisor | undefined;
+  /** Set by a fault. The process is paused for this long between marking its next write and sending it. */
+  pauseAtNextWriteMs: number | undefined;
+  #unclaimedUnsharedWrites = 0;
 
-  constructor(name: string, config: Config, redis: SimulatedRedis, shared: Surroundings, family: Family) {
-    this.ownWrites = family.ownWrites;
-    this.#supervisor = family.supervisor;
+  constructor(name: string, config: Config, redis: SimulatedRedis, shared: Surroundings) {
     this.name = name;
     this.holdLimits = new HoldLimits();
     void this.#start(config, redis, { ...shared, actor: this });
   }
 
   crash(): void {
-    this.#supervisor?.noteExit(this);
     this.alive = false;
+  }
+
+  /**
+   * Call this when a write's wait for the other processes has ended. Says whether the process has just counted a write as
+   * unshared, which is then this write, since it counts one only as it ends that write's wait.
+   */
+  claimUnsharedWrite(): boolean {
+    if (this.#unclaimedUnsharedWrites === 0) return false;
+    this.#unclaimedUnsharedWrites--;
+    return true;
   }
 
   async #start(config: Config, redis: SimulatedRedis, route: MysqlRoute & Surroundings): Promise<void> {
@@ -83,8 +82,12 @@ export class SimulatedProcess implements Actor {
     const context = { host, planner, log, metrics: new product.Metrics(), setbacks };
     const proxy = await product.startProxy(context);
     const candidate = await product.buildCandidate(context);
-    const shareMarks = this.#supervisor?.shareMarksOf(this, host.clock);
-    const marking = product.buildMarking(config, host.clock, shareMarks);
+    context.metrics.unsharedWrites.inc = () => {
+      this.#unclaimedUnsharedWrites++;
+    };
+    // Only the clients that share marks say that they are a cluster's, since the model lacks sharded subscriptions.
+    const redisForMarks = () => new SimulatedRedisClient(redis, network, this, config.redis.cluster);
+    const marking = product.startMarking({ ...context, host: { ...host, redis: redisForMarks } as unknown as Host });
     const sql = config.sql && product.buildSqlCache(context, config.sql, proxy, marking);
     if (sql) countLevels(proxy, route.levels);
     candidate.start();

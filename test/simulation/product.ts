@@ -10,7 +10,6 @@ export type Product = typeof import("../../src/config/load.ts") &
   typeof import("../../src/drivers/mysql/session.ts") &
   typeof import("../../src/plan/plan.ts") &
   typeof import("../../src/read/configured/request.ts") &
-  typeof import("../../src/read/marks/worker-marks.ts") &
   typeof import("../../src/runtime/metrics.ts") &
   typeof import("../../src/runtime/setbacks.ts") &
   typeof import("../../src/store/body.ts") &
@@ -28,7 +27,6 @@ const MODULES = [
   "drivers/mysql/session",
   "plan/plan",
   "read/configured/request",
-  "read/marks/worker-marks",
   "runtime/metrics",
   "runtime/setbacks",
   "store/body",

@@ -1,6 +1,6 @@
 import { EventEmitter } from "node:events";
 import type { Link, Network } from "./network.ts";
-import { type Argument, type SimulatedRedis, shardOf } from "./redis-server.ts";
+import { type Argument, SHARDS, type SimulatedRedis, shardOf } from "./redis-server.ts";
 import type { Actor } from "./scheduler.ts";
 
 const COMMAND_TIMEOUT_MS = 2000;
@@ -11,7 +11,7 @@ const FREE_ARGUMENTS = 100;
 
 /** The part of ioredis that the core uses, as cachetail sets it up: no offline queue, and no command is sent twice. */
 export class SimulatedRedisClient extends EventEmitter {
-  readonly isCluster = false;
+  readonly isCluster: boolean;
   status: "wait" | "connecting" | "ready" | "end" = "wait";
   stream = { destroy(): void {} };
   readonly #server: SimulatedRedis;
@@ -21,8 +21,9 @@ export class SimulatedRedisClient extends EventEmitter {
   #link: Link | undefined;
   readonly #subscriptions = new Map<string, () => void>();
 
-  constructor(server: SimulatedRedis, network: Network, actor: Actor) {
+  constructor(server: SimulatedRedis, network: Network, actor: Actor, isCluster = false) {
     super();
+    this.isCluster = isCluster;
     this.#server = server;
     this.#network = network;
     this.#actor = actor;
@@ -41,6 +42,11 @@ export class SimulatedRedisClient extends EventEmitter {
     const copy = new SimulatedRedisClient(this.#server, this.#network, this.#actor);
     void copy.connect();
     return copy;
+  }
+
+  /** One link stands for the connections to all nodes. */
+  nodes(): object[] {
+    return [{ status: this.status, stream: this.stream, ping: () => this.ping() }];
   }
 
   ping(): Promise<unknown> {
@@ -82,19 +88,15 @@ export class SimulatedRedisClient extends EventEmitter {
     return this.#send(shardOf(firstKey), () => this.#server.execute(this.#actor.name, command, args));
   }
 
-  subscribe(channel: string): Promise<unknown> {
-    const link = this.#link;
+  publish(channel: string, message: string): Promise<unknown> {
+    const shard = this.#anyShard();
+    return this.#send(shard, async () => this.#server.publish(channel, message, shard));
+  }
+
+  subscribe(...channels: string[]): Promise<unknown> {
+    const [link, isCounted] = [this.#link as Link, this.#anyShard() === 0];
     return this.#send(0, async () => {
-      const all = this.#server.subscribers.get(channel) ?? new Set();
-      const subscriber = {
-        hear: (name: string, message: string, shard: number): void => {
-          if (link?.open) link.toClient(() => this.emit("message", name, message), shard);
-          else all.delete(subscriber);
-        },
-      };
-      this.#subscriptions.get(channel)?.();
-      this.#subscriptions.set(channel, () => all.delete(subscriber));
-      this.#server.subscribers.set(channel, all.add(subscriber));
+      for (const channel of channels) this.#addSubscriber(channel, link, isCounted);
     });
   }
 
@@ -102,11 +104,31 @@ export class SimulatedRedisClient extends EventEmitter {
     return this.#send(0, async () => this.#subscriptions.get(channel)?.());
   }
 
+  #anyShard(): number {
+    return this.isCluster ? this.#network.chance.below(SHARDS) : 0;
+  }
+
+  #addSubscriber(channel: string, link: Link, isCounted: boolean): void {
+    const all = this.#server.subscribers.get(channel) ?? new Set();
+    const subscriber = {
+      link,
+      isCounted,
+      hear: (name: string, message: string, shard: number): void => {
+        if (link.open) link.toClient(() => this.emit("message", name, message), shard);
+        else all.delete(subscriber);
+      },
+    };
+    this.#subscriptions.get(channel)?.();
+    this.#subscriptions.set(channel, () => all.delete(subscriber));
+    this.#server.subscribers.set(channel, all.add(subscriber));
+  }
+
   #connectAfter(delayMs: number): void {
     this.status = "connecting";
     const connect = (): void => {
       if (this.status === "end") return;
-      if (!this.#server.up) return this.#connectAfter(RECONNECT_MS);
+      const isCutOff = this.#network.scheduler.now < (this.#server.unreachableUntil.get(this.#actor) ?? 0);
+      if (!this.#server.up || isCutOff) return this.#connectAfter(RECONNECT_MS);
       const drop = (): void => this.#drop(link);
       const link = this.#network.open("redis", this.#actor, this.#server, drop);
       this.#link = link;

@@ -1,10 +1,13 @@
 import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
 import type { Redis } from "ioredis";
-import type { Network } from "./network.ts";
+import type { Link, Network } from "./network.ts";
+import type { Actor } from "./scheduler.ts";
 
 const PRELUDE = readFileSync(new URL("virtual-time.lua", import.meta.url), "utf8");
-const SHARDS = 3;
+export const SHARDS = 3;
+const MEMBERS_KEY = "cachetail:members";
+const MARKS_CHANNELS = "cachetail:marks";
 
 /** Replaces the keys of one database that start with any of some texts by those of another. */
 const COPY_KEYS = `
@@ -22,6 +25,9 @@ const COPY_KEYS = `
 export type Argument = string | number | Buffer;
 
 export interface Subscriber {
+  readonly link: Link;
+  /** A node of a cluster passes a message on to all nodes, but counts only its own subscribers. */
+  readonly isCounted: boolean;
   hear(channel: string, message: string, shard: number): void;
 }
 
@@ -33,6 +39,10 @@ export function shardOf(key: string): number {
 export class SimulatedRedis {
   up = true;
   readonly subscribers = new Map<string, Set<Subscriber>>();
+  /** Until when each process cannot connect. */
+  readonly unreachableUntil = new Map<Actor, number>();
+  /** Until when each process loses the messages about marks, while its connections stay whole. */
+  readonly deafUntil = new Map<Actor, number>();
   readonly #real: Redis;
   readonly #network: Network;
   /** By the checksum of cachetail's script: its description, and the checksum of its wrapped form in the real Redis. */
@@ -54,6 +64,19 @@ export class SimulatedRedis {
     throw new Error(`The simulation does not know the command ${command}`);
   }
 
+  publish(channel: string, message: string, shard: number): void {
+    const { scheduler } = this.#network;
+    scheduler.note("redis", `publishes ${message.slice(0, 2000)}`);
+    for (const subscriber of this.subscribers.get(channel) ?? []) {
+      const isDeaf = scheduler.now < (this.deafUntil.get(subscriber.link.client) ?? 0);
+      if (!(isDeaf && channel.startsWith(MARKS_CHANNELS))) subscriber.hear(channel, message, shard);
+    }
+  }
+
+  async loseAll(): Promise<void> {
+    await this.#real.flushdb();
+  }
+
   /** Makes the copy to which a rollback returns. */
   async snapshot(): Promise<void> {
     await this.#real.eval(COPY_KEYS, 0, 0, 1, "");
@@ -65,7 +88,7 @@ export class SimulatedRedis {
 
   /** As when one shard of a cluster fails over. */
   async rollBackShard(shard: number, buckets: number): Promise<void> {
-    const starts = Array.from({ length: buckets }, (_, bucket) => `cachetail:{${bucket}}`);
+    const starts = Array.from({ length: buckets }, (_, bucket) => `cachetail:{${bucket}}`).concat(MEMBERS_KEY);
     await this.#real.eval(COPY_KEYS, 0, 1, 0, ...starts.filter((start) => shardOf(start) === shard));
   }
 
@@ -97,16 +120,19 @@ export class SimulatedRedis {
     const script = this.#scripts.get(sha);
     if (!script) throw new Error("NOSCRIPT No matching script.");
     const { scheduler } = this.#network;
-    const all = [script.sha, ...args, Math.floor(scheduler.now)];
+    const all = [script.sha, ...args, this.#subscriberCounts(), Math.floor(scheduler.now)];
     const [published, reply = null] = (await this.#real.callBuffer("evalsha", all)) as [[Buffer, Buffer][], unknown];
     const keys = args.slice(1, 1 + Number(args[0])).map(String);
     scheduler.note("redis", `${client}: "${script.title}" ${keys.slice(0, 30).join(" ")} -> ${String(reply)}`);
-    for (const [channel, message] of published) {
-      scheduler.note("redis", `publishes ${String(message).slice(0, 2000)}`);
-      for (const subscriber of this.subscribers.get(String(channel)) ?? [])
-        subscriber.hear(String(channel), String(message), shardOf(keys[0] ?? ""));
-    }
+    for (const [channel, message] of published) this.publish(String(channel), String(message), shardOf(keys[0] ?? ""));
     return reply;
+  }
+
+  #subscriberCounts(): string {
+    const countOf = (all: Set<Subscriber>): number =>
+      [...all].filter(({ link, isCounted }) => link.open && isCounted).length;
+    const used = [...this.subscribers].filter(([, all]) => all.size > 0);
+    return JSON.stringify(Object.fromEntries(used.map(([channel, all]) => [channel, countOf(all)])));
   }
 }
 

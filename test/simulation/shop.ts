@@ -38,8 +38,8 @@ export interface Cache {
   select(data: Data, values: readonly number[]): number[][];
 }
 
-const SHOPS = [1, 2, 3, 4, 5, 6];
-const KINDS = [1, 2, 3];
+export const SHOPS = [1, 2, 3, 4, 5, 6];
+export const KINDS = [1, 2, 3];
 const EXTRA = "extra";
 const BULK_ROWS = 700;
 const INVALIDATE_EVERY_MS = 700;
@@ -47,7 +47,7 @@ const INVALIDATE_EVERY_MS = 700;
 export const FIRST_DATA: Data = {
   shop: {
     columns: ["id", "kind_id", "score"],
-    rows: [1, 2, 3, 4].map((id) => ({ id, kind_id: 1 + (id % 3), score: 0 })),
+    rows: [1, 2, 3, 4].map((id) => ({ id, kind_id: 1 + (id % 3), score: id })),
   },
   kind: { columns: ["id", "label"], rows: KINDS.map((id) => ({ id, label: -id })) },
   calm: { columns: ["id"], rows: [{ id: 1 }] },
@@ -173,6 +173,8 @@ export interface Select {
   readonly cache: Cache;
   readonly values: readonly number[];
   readonly tables: readonly TableName[];
+  /** The only shops that it can read. Undefined unless it states their keys. */
+  readonly shops: readonly number[] | undefined;
 }
 
 export const SELECTS: readonly Select[] = CACHES.filter(({ settings }) => !/^(hot|slow)$/.test(settings.name)).flatMap(
@@ -181,7 +183,8 @@ export const SELECTS: readonly Select[] = CACHES.filter(({ settings }) => !/^(ho
       const unused = [...values];
       const sql = cache.settings.query.replaceAll(/:\w+/g, () => String(unused.shift()));
       const tables = [...sql.matchAll(/(?:FROM|JOIN) (\w+)/g)].map(([, table]) => table as TableName);
-      return { sql, cache, values, tables };
+      const shops = /WHERE (shop\.)?id (=|IN) /.test(sql) ? values : undefined;
+      return { sql, cache, values, tables, shops };
     }),
 );
 
@@ -194,7 +197,7 @@ export const TRIGGER = {
   sql: "CREATE TRIGGER restock AFTER UPDATE ON kind FOR EACH ROW UPDATE shop SET score = NEW.label WHERE id = NEW.id",
 };
 
-/** What a client sends for one write. The model of MySQL reads only the tables from it, and draws the rows. */
+/** What a client sends for one write to whole tables. The model of MySQL reads only the tables from it, and draws the rows. */
 export function randomStatements(chance: Chance): string[] {
   const [shop, kind] = ["UPDATE shop SET score = score + 1", "UPDATE kind SET label = label + 1"];
   if (chance.happens(0.01)) return ["TRUNCATE shop"];
@@ -219,17 +222,20 @@ export function randomRows(data: Data, version: number, chance: Chance, tables?:
   for (let left = tables?.length ?? (chance.happens(0.8) ? 1 : 2 + chance.below(2)); left > 0; left--) {
     const table = tables?.at(-left) ?? (chance.happens(0.25) ? "kind" : "shop");
     const change = randomChange(result, table, version * 4 + left, chance);
-    const { columns, rows } = result[change.table];
-    const kept = rows.filter((row) => row !== change.before);
-    const changed = [...kept, ...(change.after ? [change.after] : [])].sort((one, other) => one.id - other.id);
-    result = { ...result, [change.table]: { columns, rows: changed } };
+    result = withChange(result, change);
     changes.push(change);
   }
   return { kind: "rows", changes, result };
 }
 
+export function withChange(data: Data, { table, before, after }: RowChange): Data {
+  const { columns, rows } = data[table];
+  const changed = [...rows.filter((row) => row !== before), ...(after ? [after] : [])];
+  return { ...data, [table]: { columns, rows: changed.sort((one, other) => one.id - other.id) } };
+}
+
 /**
- * The same among updates of many shops that nobody reads, and that the model therefore does not keep. Each version has
+ * A transaction like those of `randomRows`, among updates of many shops that nobody reads, and that the model therefore does not keep. Each version has
  * other shops. The keys of equal ones would merge in a batch, and the tailer would never fall behind.
  */
 export function bulkRows(data: Data, version: number, chance: Chance): Write {

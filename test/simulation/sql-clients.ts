@@ -1,7 +1,7 @@
-import type { OwnWrite } from "./own-writes.ts";
+import type { OwnWrite, Through } from "./own-writes.ts";
 import type { SimulatedProcess } from "./process.ts";
 import { checkValue, type Floors, stepCaughtUpTo } from "./reads.ts";
-import { randomStatements, SELECTS, type Select } from "./shop.ts";
+import { SELECTS, type Select } from "./shop.ts";
 import { SqlConnection } from "./sql-connection.ts";
 import { rowsIn } from "./sql-packets.ts";
 import type { World } from "./world.ts";
@@ -12,23 +12,41 @@ const CLOSING = { usual: 0.005, oldPrimary: 0.05 };
 /** A shape that is refused, or whose entries do not last, is left alone for up to a minute. */
 const RECOVERY_LIMIT_MS = 75_000;
 const RECOVERY_STEP_MS = 100;
+export const LONG_WAIT_MS = 100;
 
 export interface SqlCounts {
   writes: number;
+  /** The writes that stated their rows' keys, and those that changed nothing. */
+  keyedWrites: number;
+  emptyWrites: number;
+  /** The writes that their process counted as unshared, and that P7 therefore asks of no other process. */
+  unsharedWrites: number;
+  /** The waits of writes for other processes that took more than `LONG_WAIT_MS`. */
+  longWaits: number;
   reads: number;
   hits: number;
   /** The reads that P7 held to a later state than P1 and P2 did, and the hits among them. */
   bound: number;
   boundHits: number;
+  /** The reads that only an acknowledged write through another process held to so late a state. */
+  boundByOthers: number;
+}
+
+export function noSqlCounts(): SqlCounts {
+  const ofWrites = { writes: 0, keyedWrites: 0, emptyWrites: 0, unsharedWrites: 0, longWaits: 0 };
+  return { ...ofWrites, reads: 0, hits: 0, bound: 0, boundHits: 0, boundByOthers: 0 };
 }
 
 /** The application's pools of connections to each process's MySQL listener. Every read is checked for P1, P2 and P7. */
 export class SqlClients {
-  readonly counts: SqlCounts = { writes: 0, reads: 0, hits: 0, bound: 0, boundHits: 0 };
+  readonly counts = noSqlCounts();
   readonly #world: World;
+  readonly #membershipsLast: boolean;
   readonly #pools = new Map<SimulatedProcess, { idle: SqlConnection[]; busy: number }>();
 
-  constructor(world: World) {
+  /** If no fault can end a membership, no write may be unshared, and every process must know of each write under way. */
+  constructor(world: World, membershipsLast: boolean) {
+    this.#membershipsLast = membershipsLast;
     this.#world = world;
   }
 
@@ -38,18 +56,31 @@ export class SqlClients {
     });
   }
 
-  write(process: SimulatedProcess): void {
-    const { scheduler, chance } = this.#world;
+  write(process: SimulatedProcess, drawStatements: () => readonly string[]): void {
+    const world = this.#world;
+    const { scheduler } = world;
+    const { counts } = this;
     this.#use(process, async (connection) => {
       let write: OwnWrite | undefined;
-      connection.onLogged = (step, tables) => {
-        write = { step, acknowledgedAt: undefined, connection };
-        process.ownWrites.add(write, tables);
+      let isUnshared = false;
+      connection.onCommit = (commit) => {
+        write = { ...commit, acknowledgedAt: undefined, isUnshared, connection };
+        world.ownWrites.add(write);
       };
-      for (const sql of randomStatements(chance)) if (!(await connection.query(sql))) return;
+      connection.onUnshared = () => {
+        isUnshared = true;
+        if (write) write.isUnshared = true;
+        scheduler.note(process.name, "counts a write as unshared");
+        if (this.#membershipsLast) world.fail(`P7 violated: ${process.name} did not share a write, with Redis whole.`);
+      };
+      connection.onWait = (ms) => (counts.longWaits += Number(ms > LONG_WAIT_MS));
+      for (const sql of drawStatements()) if (!(await connection.query(sql))) return;
       if (!write) return;
       write.acknowledgedAt = scheduler.now;
-      this.counts.writes++;
+      counts.writes++;
+      counts.keyedWrites += Number(write.shops !== undefined && write.shops.length > 0);
+      counts.emptyWrites += Number(!write.isLogged);
+      counts.unsharedWrites += Number(isUnshared);
       scheduler.note(process.name, `passes on the OK of step ${write.step}`);
     });
   }
@@ -95,7 +126,8 @@ export class SqlClients {
   }
 
   /** Says whether it was a hit. */
-  async #checkedRead(connection: SqlConnection, { sql, cache, values, tables }: Select): Promise<boolean> {
+  async #checkedRead(connection: SqlConnection, select: Select): Promise<boolean> {
+    const { sql, cache, values } = select;
     const world = this.#world;
     const { scheduler, timeline } = world;
     const { process } = connection;
@@ -109,11 +141,17 @@ export class SqlClients {
     // A connection to an old primary gets that server's rows, as it would with no cachetail in between.
     if (!answered?.packets || !(isHit || connection.leadsToPrimary)) return false;
 
-    const own = connection.leadsToPrimary ? process.ownWrites : undefined;
+    const own = connection.leadsToPrimary ? world.ownWrites : undefined;
+    const acknowledged = (through: Through): number =>
+      own?.acknowledgedBefore(startedAt, select, process, through) ?? 0;
+    const observable = (through: Through): number => own?.observableAt(visible, select, process, through) ?? 0;
     const floors = {
       ...bounds,
-      P7: own?.acknowledgedBefore(startedAt, tables) ?? 0,
-      "P7 for an observed write": own?.observableAt(visible, tables) ?? 0,
+      P7: acknowledged("this process"),
+      "P7 across processes": acknowledged("another process"),
+      "P7 for an observed write": observable("this process"),
+      // The open marks of a process end with its membership.
+      "P7 for an observed write of another process": this.#membershipsLast ? observable("another process") : 0,
     } satisfies Floors;
     const rows = rowsIn(answered.packets);
     const json = JSON.stringify(cache.settings.result === "rows" ? rows : rows[0]);
@@ -121,11 +159,12 @@ export class SqlClients {
     scheduler.note(process.name, `${what} -> ${answered.by} ${json}`);
     checkValue(world, { process, cache, values }, what, json, floors);
 
-    const isBound = floors["P7 for an observed write"] > Math.max(bounds.P1, bounds.P2);
+    const isBound = Math.max(...Object.values(floors)) > Math.max(bounds.P1, bounds.P2);
     this.counts.reads++;
     this.counts.hits += Number(isHit);
     this.counts.bound += Number(isBound);
     this.counts.boundHits += Number(isBound && isHit);
+    this.counts.boundByOthers += Number(floors["P7 across processes"] > Math.max(bounds.P1, bounds.P2, floors.P7));
     return isHit;
   }
 }

@@ -1,14 +1,16 @@
-import type { BeginLogin, Channel, Conversation, Reply } from "../../src/listeners/mysql/conversation.ts";
+import type { BeginLogin, Channel, Conversation, RelayOptions, Reply } from "../../src/listeners/mysql/conversation.ts";
 import { Capability, Com } from "../../src/listeners/mysql/protocol.ts";
 import type { MysqlServer } from "./mysql-server.ts";
 import type { Link } from "./network.ts";
 import type { SimulatedProcess } from "./process.ts";
 import { type Cache, DATABASE, SELECT_BY_SQL } from "./shop.ts";
-import { type OnLogged, SqlThread } from "./sql-thread.ts";
+import { type OnCommit, SqlThread } from "./sql-thread.ts";
 import type { World } from "./world.ts";
 
 /** How long a connection that was lost silently takes to be noticed. */
 const KEEP_ALIVE_MS = 3000;
+/** A write may wait this long for the other processes before it is passed on, and as long again before its reply is. */
+const WRITE_WAIT_MS = 1000;
 const LOGIN = {
   user: "app",
   database: DATABASE,
@@ -38,7 +40,11 @@ export class SqlConnection implements Channel {
   readonly server: MysqlServer;
   readonly process: SimulatedProcess;
   /** Hears of the commit of the statement in hand. */
-  onLogged: OnLogged | undefined;
+  onCommit: OnCommit | undefined;
+  /** Hears that the process has counted the statement in hand as an unshared write. */
+  onUnshared: (() => void) | undefined;
+  /** Hears how long each wait of a write for the other processes took. */
+  onWait: ((ms: number) => void) | undefined;
   readonly #world: World;
   readonly #link: Link;
   readonly #thread: SqlThread;
@@ -52,7 +58,7 @@ export class SqlConnection implements Channel {
     this.#world = world;
     this.process = process;
     this.server = world.address.server;
-    this.#thread = new SqlThread(this.server, world, (step, tables) => this.onLogged?.(step, tables));
+    this.#thread = new SqlThread(this.server, world, (commit) => this.onCommit?.(commit));
     this.#link = world.network.open("mysql", process, this.server, () => this.close());
     if (!this.server.up) this.#link.reset();
   }
@@ -98,11 +104,17 @@ export class SqlConnection implements Channel {
     this.#conversation?.end();
   }
 
-  async relay(options?: { readonly keepBytes?: number }): Promise<Reply> {
+  async relay(options?: RelayOptions): Promise<Reply> {
     const { scheduler } = this.#world;
     const [inHand, sentAt] = [this.#take(), scheduler.now];
+    const beforeReply = options?.beforeReply;
+    if (beforeReply) {
+      this.#endWriteWait(inHand);
+      await this.#pauseIfDue();
+    }
     const reply = await this.#exchange(inHand.sql);
     if (inHand.shape) this.process.holdLimits.noteMysqlRead(inHand.shape, scheduler.now - sentAt);
+    if (beforeReply) await this.#holdReply(inHand, beforeReply);
     inHand.answered = { by: "mysql", ...reply };
     return options?.keepBytes ? reply : { ...reply, packets: undefined };
   }
@@ -125,16 +137,42 @@ export class SqlConnection implements Channel {
     if (!this.#inHand) this.#idleWork = work()?.catch(() => {});
   }
 
+  /** As the relay does, it asks again after each wait. */
+  async #holdReply(inHand: InHand, beforeReply: () => Promise<void> | undefined): Promise<void> {
+    inHand.hold = this.#beginHold(undefined);
+    for (let wait = beforeReply(); wait; wait = beforeReply()) await wait;
+    this.#endWriteWait(this.#take());
+    if (this.#isClosed) throw new Error("The connection to MySQL has ended.");
+  }
+
+  #endWriteWait(inHand: InHand): void {
+    this.onWait?.(this.#heldMs(inHand));
+    if (this.process.claimUnsharedWrite()) this.onUnshared?.();
+  }
+
+  async #pauseIfDue(): Promise<void> {
+    const { process } = this;
+    const { scheduler } = this.#world;
+    if (process.pauseAtNextWriteMs === undefined) return;
+    process.pausedUntil = scheduler.now + process.pauseAtNextWriteMs;
+    process.pauseAtNextWriteMs = undefined;
+    scheduler.note(process.name, `is paused until ${process.pausedUntil.toFixed(0)}, with a write in hand`);
+    await new Promise<void>((resolve) => scheduler.after(0, resolve, process));
+  }
+
+  #heldMs({ hold }: InHand): number {
+    return this.#world.scheduler.now - Math.max(hold.since, this.process.pausedUntil);
+  }
+
   #beginHold(shape: Cache | undefined): InHand["hold"] {
-    const limitMs = shape ? this.process.holdLimits.limitMs(shape) : Number.POSITIVE_INFINITY;
+    const limitMs = shape ? this.process.holdLimits.limitMs(shape) : WRITE_WAIT_MS;
     return { since: this.#world.scheduler.now, limitMs };
   }
 
   #take(): InHand {
     const inHand = this.#inHand;
     if (!inHand || inHand.answered) throw new Error("No command is waiting for an answer.");
-    const { since, limitMs } = inHand.hold;
-    const heldMs = this.#world.scheduler.now - Math.max(since, this.process.pausedUntil);
+    const [heldMs, { limitMs }] = [this.#heldMs(inHand), inHand.hold];
     if (heldMs > limitMs) {
       const times = `${heldMs.toFixed(0)} ms, past its limit of ${limitMs.toFixed(0)} ms`;
       this.#world.fail(`P7's limit on waiting violated: ${this.process.name} held up ${inHand.sql} for ${times}.`);

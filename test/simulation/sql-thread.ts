@@ -2,6 +2,8 @@
 import type { Reply } from "../../src/listeners/mysql/conversation.ts";
 import { Status } from "../../src/listeners/mysql/protocol.ts";
 import type { MysqlServer } from "./mysql-server.ts";
+import type { Commit } from "./own-writes.ts";
+import { type RowStatement, readRowStatement } from "./row-statements.ts";
 import {
   CACHES,
   DATABASE,
@@ -11,6 +13,7 @@ import {
   type TableName,
   truncateShops,
   type Write,
+  withChange,
 } from "./shop.ts";
 import { ERROR, ok, resultSet } from "./sql-packets.ts";
 import type { World } from "./world.ts";
@@ -19,22 +22,25 @@ const LOCK_POLL_MS = 50;
 /** At any time, one shape in three is slow enough for Redis. They take turns, so each moves between the two levels. */
 const SLOW = { oneIn: 3, turnMs: 2500, leastMs: 12, mostMs: 40 };
 
-/** A commit that is in the binlog, and may not be visible yet. */
-export type OnLogged = (step: number, tables: readonly TableName[]) => void;
+/** Hears of a commit before its OK, when it may not be visible yet. */
+export type OnCommit = (commit: Commit) => void;
+
+/** A write to the shop with a stated key, or the table of an UPDATE whose rows the model draws. */
+type Statement = RowStatement | TableName;
 
 export class SqlThread {
   readonly #server: MysqlServer;
   readonly #boot: number;
   readonly #world: World;
-  readonly #onLogged: OnLogged;
-  /** The tables that the open transaction has written. Its rows are drawn when it commits. */
-  #transaction: TableName[] | undefined;
+  readonly #onCommit: OnCommit;
+  /** The writes of the open transaction. They are carried out when it commits. */
+  #transaction: Statement[] | undefined;
 
-  constructor(server: MysqlServer, world: World, onLogged: OnLogged) {
+  constructor(server: MysqlServer, world: World, onCommit: OnCommit) {
     this.#server = server;
     this.#boot = server.boot;
     this.#world = world;
-    this.#onLogged = onLogged;
+    this.#onCommit = onCommit;
   }
 
   get status(): number {
@@ -46,7 +52,9 @@ export class SqlThread {
     const server = this.#server;
     if (!server.up || server.boot !== this.#boot) return;
     const select = SELECT_BY_SQL.get(sql);
-    const updated = /^UPDATE (\w+) /.exec(sql)?.[1] as TableName | undefined;
+    const written = select
+      ? undefined
+      : (readRowStatement(sql) ?? (/^UPDATE (\w+) /.exec(sql)?.[1] as TableName | undefined));
     if (server.locked && select?.tables.includes(server.locked)) {
       this.#world.scheduler.after(LOCK_POLL_MS, () => this.run(sql, reply));
     } else if (select) {
@@ -64,15 +72,15 @@ export class SqlThread {
     } else if (sql === "BEGIN") {
       this.#transaction = [];
       reply(ok(this.status));
-    } else if (updated && this.#transaction) {
-      this.#transaction.push(updated);
+    } else if (written && this.#transaction) {
+      this.#transaction.push(written);
       reply(ok(this.status));
-    } else if (updated || sql === "COMMIT") {
-      const tables = updated ? [updated] : (this.#transaction ?? []);
+    } else if (written || sql === "COMMIT") {
+      const statements = written ? [written] : (this.#transaction ?? []);
       this.#transaction = undefined;
-      this.#commitRows(tables, reply);
+      this.#commitRows(statements, reply);
     } else if (sql === "TRUNCATE shop") {
-      this.#commit(truncateShops(server.loggedData), ["shop"], reply);
+      this.#commit(truncateShops(server.loggedData), { tables: ["shop"], shops: undefined }, reply);
     } else if (sql === "ping" || sql.startsWith("SELECT 1 FROM (")) {
       reply(ok(this.status));
     } else {
@@ -89,17 +97,35 @@ export class SqlThread {
     else reply(result);
   }
 
-  #commitRows(named: readonly TableName[], reply: (reply: Reply) => void): void {
+  #commitRows(statements: readonly Statement[], reply: (reply: Reply) => void): void {
     const { timeline, chance } = this.#world;
+    const named = statements.filter((statement) => typeof statement === "string");
+    const byKey = statements.filter((statement) => typeof statement !== "string");
     const firesTrigger = named.includes("kind") && chance.happens(0.5);
-    const tables: readonly TableName[] = firesTrigger ? [...named, "shop"] : named;
-    this.#commit(randomRows(this.#server.loggedData, timeline.length, chance, tables), tables, reply);
+    const drawnTables: readonly TableName[] = firesTrigger ? [...named, "shop"] : named;
+    const drawn = randomRows(this.#server.loggedData, timeline.length, chance, drawnTables);
+    const changes = drawn.kind === "rows" ? [...drawn.changes] : [];
+    let { result } = drawn;
+    for (const statement of byKey) {
+      for (const change of statement.changesTo(result.shop.rows)) {
+        changes.push(change);
+        result = withChange(result, change);
+      }
+    }
+    const changedShops = changes.flatMap(({ table, before, after }) =>
+      table === "shop" ? ((before ?? after)?.id ?? []) : [],
+    );
+    const shops = drawnTables.includes("shop") ? undefined : [...byKey.map(({ id }) => id), ...changedShops];
+    const tables: readonly TableName[] = byKey.length > 0 ? [...drawnTables, "shop"] : drawnTables;
+    this.#commit({ kind: "rows", changes, result }, { tables, shops }, reply);
   }
 
-  #commit(write: Write, tables: readonly TableName[], reply: (reply: Reply) => void): void {
-    const step = this.#server.write(write, () => reply(ok(this.status)));
+  #commit(write: Write, reach: Pick<Commit, "tables" | "shops">, reply: (reply: Reply) => void): void {
+    const onOk = (): void => reply(ok(this.status));
+    const isLogged = write.kind === "ddl" || write.changes.length > 0;
+    const step = isLogged ? this.#server.write(write, onOk) : this.#server.writeNothing(onOk);
     if (step === undefined) reply(ERROR);
-    else this.#onLogged(step, tables);
+    else this.#onCommit({ step, isLogged, ...reach });
   }
 
   #settings(sql: string): Reply {

@@ -1,7 +1,9 @@
 -- Comes before each of cachetail's scripts in the simulation, which then runs unchanged inside a function.
 -- It gives the script virtual time, and collects what it publishes, so that the seed decides when that is delivered.
--- The last argument is the virtual time in ms. A key's virtual deadline is kept as a real expiry in the far future.
+-- The last two arguments are the number of subscribers of each channel as JSON, and the virtual time in ms.
+-- A key's virtual deadline is kept as a real expiry in the far future.
 local NOW, FAR_FUTURE = tonumber(table.remove(ARGV)), 8000000000000
+local SUBSCRIBERS = table.remove(ARGV)
 local real, published, seen = redis, {}, {}
 
 local function expireIfDue(key)
@@ -17,7 +19,7 @@ local function call(command, key, ...)
   if command == "TIME" then return { tostring(math.floor(NOW / 1000)), tostring(NOW % 1000 * 1000) } end
   if command == "PUBLISH" or command == "SPUBLISH" then
     published[#published + 1] = { key, (...) }
-    return 1
+    return cjson.decode(SUBSCRIBERS)[key] or 0
   end
   expireIfDue(key)
   if command == "MGET" then

@@ -8,12 +8,11 @@ import { noLevelCounts } from "./levels.ts";
 import { MysqlServer } from "./mysql-server.ts";
 import { Network } from "./network.ts";
 import { OwnWrites } from "./own-writes.ts";
-import { type Family, SimulatedProcess } from "./process.ts";
+import { SimulatedProcess } from "./process.ts";
 import type { Product } from "./product.ts";
 import { SimulatedRedis } from "./redis-server.ts";
 import { Scheduler } from "./scheduler.ts";
 import { CACHES, DATABASE, FIRST_DATA } from "./shop.ts";
-import { SimulatedSupervisor } from "./supervisor.ts";
 import { Timeline } from "./timeline.ts";
 
 /** One deployment: MySQL, Redis and a few processes. Its seed decides its shape and all that happens in it. */
@@ -33,12 +32,10 @@ export class World {
   readonly buckets: number;
   readonly hasListener: boolean;
   readonly levels = noLevelCounts();
-  /** Undefined if no process is a worker. */
-  readonly workers: Family | undefined;
+  readonly ownWrites = new OwnWrites();
   /** What went wrong first. It ends the run. */
   failure: string | undefined;
   readonly #configs: { readonly near: Config; readonly far: Config };
-  readonly #firstWorker: number;
   #started = 0;
 
   constructor(seed: string, climate: Climate, product: Product, realRedis: Redis) {
@@ -53,14 +50,9 @@ export class World {
     this.maxStalenessMs = this.chance.pick(climate.maxStalenessMs);
     this.buckets = this.chance.happens(climate.clusterShare) ? 16 : 1;
     this.#configs = { near: this.#readConfig("1MB"), far: this.#readConfig(false) };
-    const count = 2 + this.chance.below(3);
-    const hasWorkers = this.hasListener && this.chance.happens(listener?.workersShare ?? 0);
-    this.workers = hasWorkers
-      ? { supervisor: new SimulatedSupervisor(this.network, product), ownWrites: new OwnWrites() }
-      : undefined;
-    this.#firstWorker = hasWorkers ? this.chance.below(count - 1) : count;
+    const count = this.chance.pick(climate.processCounts);
     this.scheduler.note("world", `${count} processes, ${this.buckets} buckets, maxStaleness ${this.maxStalenessMs} ms`);
-    if (this.hasListener) this.scheduler.note("world", `the MySQL listener, and ${count - this.#firstWorker} workers`);
+    if (this.hasListener) this.scheduler.note("world", "the MySQL listener");
     for (let place = 0; place < count; place++) this.startProcess(place);
   }
 
@@ -71,15 +63,13 @@ export class World {
     return server;
   }
 
-  /** The first process has no near cache, so that all its reads meet Redis. The last ones may be workers. */
+  /** The first process has no near cache, so that all its reads meet Redis. */
   startProcess(place: number): void {
     const { address, network, product, levels } = this;
     const config = place === 0 ? this.#configs.far : this.#configs.near;
     this.#started++;
-    const alone = { supervisor: undefined, ownWrites: new OwnWrites() };
-    const family = place >= this.#firstWorker && this.workers ? this.workers : alone;
     const shared = { address, network, product, levels };
-    this.processes[place] = new SimulatedProcess(`p${this.#started}`, config, this.redis, shared, family);
+    this.processes[place] = new SimulatedProcess(`p${this.#started}`, config, this.redis, shared);
   }
 
   fail(why: string): void {

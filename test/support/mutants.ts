@@ -6,7 +6,10 @@ import { tempDir } from "./servers/temp-dir.ts";
 const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 const SESSION = "dist/listeners/mysql/session/session.js";
 const READER = "dist/read/reader.js";
-const WORKER_MARKS = "dist/read/marks/worker-marks.js";
+const SHARED_MARKS = "dist/read/marks/shared-marks.js";
+const MEMBERSHIP = "dist/read/marks/membership.js";
+const WRITTEN_ROWS = "dist/sql/written-rows.js";
+const ENDS_AT_OK = ["dist/read/marks/marks.js", /mark.endedAt = now;/, ""] as const;
 
 /** Copies of cachetail with one protection taken out: a file of the build, what to find in it, and its replacement. */
 export const MUTANTS = {
@@ -29,25 +32,40 @@ export const MUTANTS = {
   "marks-at-ok": [
     SESSION,
     /\(await this.#mark\(statement, tables\)\)/,
-    "(async () => (await this.#mark(statement, tables))?.())",
+    "{ end: async () => (await this.#mark(statement, tables))?.end() }",
   ],
-  "marks-end-at-ok": ["dist/read/marks/marks.js", /mark.endedAt = this.#clock.now\(\);/, ""],
+  "marks-end-at-ok": ENDS_AT_OK,
+  // Its worlds have writes that change nothing. Those have no GTID, so a mark that waited only for one would end at the OK.
+  "marks-end-at-gtid": ENDS_AT_OK,
+  "replace-marks-one-row": [WRITTEN_ROWS, /verb === "INSERT"/, '$& || verb === "REPLACE"'],
+  "upsert-marks-one-row": [
+    WRITTEN_ROWS,
+    /(?<=function statedByValues\(tokens\) \{)/,
+    'tokens = tokens.slice(0, tokens.map(keyword).concat("ON").indexOf("ON"));',
+  ],
+  "keys-compared-as-text": [WRITTEN_ROWS, /String\(BigInt\(literal.text\)\)/, "literal.text"],
   "no-commit-marks": ["dist/listeners/mysql/session/own-writes.js", /this.#uncommitted.size > 0(?= \?)/, "false"],
   "no-trigger-marks": [
     "dist/listeners/mysql/cache/write-reach.js",
     /(?<=function reachOf\(.*\) \{)/,
     "return { tables: [tableId(table)], runsStoredCode: false };",
   ],
-  "no-commits-under-way": [READER, /gate.passedCommitsUnderWay\(\)/, "gate.passedHead()"],
+  "no-commits-under-way": [READER, /gate.passedHead\(probeFor\(read\)\)/, "gate.passedHead()"],
   // A fill that does not use Redis runs first, and only its result is then handed to `flights.start`.
   "flight-after-select": [
     READER,
     /\(\) => (filler.fly\(.*?, view\))/,
     "read.fill.redis ? $& : await $1.then((result) => async () => result)",
   ],
-  "no-shared-marks": [WORKER_MARKS, /(?<=const others = ).*;/, "[];"],
-  "no-confirmation": [WORKER_MARKS, /await confirmed.promise;/, ""],
-  "no-trust-limit": [WORKER_MARKS, /marks.trustUntil\(.*;/, ""],
+  "no-shared-marks": [SHARED_MARKS, /(?<=onNews\(from, .*\) \{)/, "return;"],
+  "no-confirmation": [MEMBERSHIP, /await term.confirmations\(step, .*;/, ""],
+  "no-trust-limit": [SHARED_MARKS, /marks.trustUntil\(until\)/, "marks.trustUntil(until > 0 ? Infinity : until)"],
+  "renewal-before-messages": ["dist/read/marks/term.js", /(?<=const isApplied = .*=>)/, " true ||"],
+  "no-check-before-ok": [SESSION, /(?<=const beforeReply = )write\?.whenShared/, "write && (() => undefined)"],
+  "no-wait-after-loss": [MEMBERSHIP, / && now >= this.#unsureUntil/, ""],
+  "no-marks-on-joining": [SHARED_MARKS, /marks.open\(ALL\)\(\)/, ""],
+  "no-welcome": [MEMBERSHIP, /await term.confirmations\(1, .*;/, ""],
+  "no-write-wait-limit": [SHARED_MARKS, /(?<=const limit = ).*;/, "Infinity;"],
   "no-wait-limit": ["dist/listeners/mysql/cache/select-reads.js", /(?<=deadline: now \+ )waitMs/, "60_000"],
   "no-redis-wait-limit": ["dist/read/filler.js", /clock.until\(clock.now\(\) \+ allowedMs, reading\)/, "reading"],
   "no-plain-relay": [
