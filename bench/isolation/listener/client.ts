@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { type Connection, createConnection } from "mysql2";
 import { LOOPBACK } from "../../../test/support/servers/free-port.ts";
-import { range } from "../../measure.ts";
+import { range, seconds } from "../../measure.ts";
 import { type Target, USER } from "../../sql/sysbench.ts";
 
 /** One connection of an application. It keeps no rows, so a large reply costs it no memory. */
@@ -34,6 +34,10 @@ export class Client {
           resolve(rows);
         });
     });
+  }
+
+  async timeMs(sql: string): Promise<number> {
+    return 1000 * (await seconds(() => this.run(sql)));
   }
 
   /** Resolves at the reply's first row, after which the client reads nothing until `resume` is called. */

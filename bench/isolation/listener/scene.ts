@@ -1,8 +1,10 @@
 import type { Settings } from "../../../test/support/cachetail.ts";
+import type { Child } from "../../../test/support/servers/child.ts";
 import type { MysqlServer } from "../../../test/support/servers/mysql.ts";
 import { SQL_LISTENER, sqlPort } from "../../../test/support/sql-listener.ts";
 import { type Instance, type Stack, startStack } from "../../../test/support/stack.ts";
 import type { Claim } from "../../claim.ts";
+import { startPeer } from "../../rig.ts";
 import { type Target, USER } from "../../sql/sysbench.ts";
 import type { Row } from "../row.ts";
 import { comesTrue } from "../wait.ts";
@@ -22,6 +24,7 @@ export class ListenerScene {
   readonly mysql: MysqlServer;
   readonly stack: Stack;
   readonly #clients: Client[] = [];
+  readonly #relays: Child[] = [];
 
   constructor(mysql: MysqlServer, stack: Stack) {
     this.mysql = mysql;
@@ -33,6 +36,14 @@ export class ListenerScene {
     const direct = { url: this.stack.mysqlUrl(this.mysql.port) };
     const process = await this.stack.start({ mysql: direct, sql: SQL_LISTENER, ...overrides });
     return { process, port: await sqlPort(process), database: this.stack.name };
+  }
+
+  /** Starts a process that only passes bytes to MySQL and back, as a baseline. */
+  async bareRelay(): Promise<Target> {
+    const relay = startPeer("relay", this.mysql.port);
+    this.#relays.push(relay);
+    await relay.printed(/\d+\n/);
+    return { port: Number(relay.stdout()), database: this.stack.name };
   }
 
   /** The client is closed with the scene, as are those of `pool`. */
@@ -76,6 +87,7 @@ export class ListenerScene {
 
   async close(): Promise<void> {
     for (const client of this.#clients) client.close();
+    await Promise.all(this.#relays.map((relay) => relay.kill()));
     await this.stack.stop();
   }
 }

@@ -1,6 +1,9 @@
 import { SteadyLoad } from "../steady-load.ts";
 import type { Client } from "./client.ts";
 
+/** Medians of the same read differ by up to this much, so a read that adds no more counts as no slower. */
+export const NOISE_MS = 0.3;
+
 export interface TimedReads {
   readonly sent: number;
   /** The time of each read that was answered. */

@@ -6,6 +6,8 @@ export const WIDE_ROW_BYTES = 10_000;
 /** A point read of the table that `items` creates. It has the same shape as the statements of new-ids.lua. */
 export const itemRead = (id: number): string => `SELECT id, text FROM item WHERE id = ${id}`;
 
+export const itemWrite = (id: number): string => `UPDATE item SET n = n + 1 WHERE id = ${id}`;
+
 export const itemReads = (count: number, firstId = 0): string[] => range(count, firstId).map(itemRead);
 
 /** The table `wide`, with ids from 1 on. Its rows skip the binlog, since no tailer is running yet. */
