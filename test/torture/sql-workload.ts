@@ -156,7 +156,7 @@ export class SqlWorkload {
   async #statementsOf(writer: SqlConnection, key: number, version: number | null): Promise<Statement[]> {
     const { database, random } = this.#parts;
     // A REPLACE marks the whole table, which would hide a fault in the marks of single rows if it were the usual write.
-    if (version !== null && random(3) > 0) return this.#rowWriteOf(writer, key, version);
+    if (version !== null && random(8) > 0) return this.#rowWriteOf(writer, key, version);
     const replace = `REPLACE INTO item (id, ${database.versionColumn}) VALUES`;
     const text = { sql: version === null ? `DELETE FROM item WHERE id = ${key}` : `${replace} (${key}, ${version})` };
     const ways: Statement[][] = [[text], [{ sql: "BEGIN" }, text, { sql: "COMMIT" }]];
