@@ -11,6 +11,8 @@ const WRITTEN_ROWS = 20;
 const READS = itemReads(50, WRITTEN_ROWS);
 const [HITS, WRITES_PER_SECOND, SECONDS] = [700, 200, 4];
 const WRITE = /^UPDATE item/;
+/** The tailer sends about one of these for each commit, with or without reads. */
+const BARRIER = /^SELECT WAIT_FOR_EXECUTED_GTID_SET/;
 
 export const busyTable = listenerRow({
   name: "listener-busy-table",
@@ -26,7 +28,7 @@ export const busyTable = listenerRow({
       (writers[index % writers.length] as Client).run(itemWrite(index % WRITTEN_ROWS)),
     );
     const statementsBesideWrites = async (work: () => Promise<unknown>): Promise<number> => {
-      const soFar = (): number => relay.count(/^/) - relay.count(WRITE);
+      const soFar = (): number => relay.count(/^/) - relay.count(WRITE) - relay.count(BARRIER);
       const before = soFar();
       await writes.during(work);
       return soFar() - before;
@@ -37,7 +39,7 @@ export const busyTable = listenerRow({
     const withReads = await statementsBesideWrites(() => reading);
     const { sent, timesMs } = await reading;
     return [
-      reported("statements other than the writes, with no reads", String(withoutReads)),
+      reported("statements other than writes and the tailer's barriers, with no reads", String(withoutReads)),
       atMost(`statements that ${sent} reads add`, withReads - withoutReads, HITS / 10 - 1),
       shareAtLeast("reads that were answered", timesMs.length, sent, 100),
       shareAtLeast("writes that reached MySQL", relay.count(WRITE), writes.started, 100),
