@@ -1,18 +1,21 @@
 import type { CutOffs } from "./cut-offs.ts";
+import type { Fleet } from "./fleet.ts";
 import type { History, Read, Write } from "./history.ts";
 import type { Verdicts } from "./verdicts.ts";
 
 /** Checks P7 across processes. Reads wait for their verdict until it is known which writes are exempt. */
 export class AcrossProcesses {
-  /** `checked` counts the reads that only this rule bound to see a write, and `hits` the hits among them. */
+  /** `checked` counts the reads that only this rule bound to see a write of another process, and `hits` the hits among them. */
   readonly counts = { checked: 0, hits: 0, exemptWrites: 0, exemptStaleReads: 0 };
+  readonly #fleet: Fleet;
   readonly #history: History;
   readonly #cutOffs: CutOffs;
   readonly #verdicts: Verdicts;
   #reads: { read: Read; recent: Write | undefined; missed: Write[] }[] = [];
   #writes: Write[] = [];
 
-  constructor(history: History, cutOffs: CutOffs, verdicts: Verdicts) {
+  constructor(fleet: Fleet, history: History, cutOffs: CutOffs, verdicts: Verdicts) {
+    this.#fleet = fleet;
     this.#history = history;
     this.#cutOffs = cutOffs;
     this.#verdicts = verdicts;
@@ -36,7 +39,8 @@ export class AcrossProcesses {
     const isBinding = (write: Write): boolean => !this.#cutOffs.exempts(write);
     this.counts.exemptWrites += writes.filter((write) => !isBinding(write)).length;
     for (const { read, recent, missed } of reads) {
-      if (recent && isBinding(recent)) {
+      // Two connections to one process may share a worker, so such a read is judged and not counted.
+      if (recent && isBinding(recent) && this.#fleet.processOf(recent.through) !== read.process) {
         this.counts.checked++;
         if (read.outcome === "hit") this.counts.hits++;
       }

@@ -44,7 +44,7 @@ export class CutOffs {
   }
 
   exempts({ through, startedAt, acknowledgedAt = Number.POSITIVE_INFINITY }: Write): boolean {
-    const process = through === undefined ? undefined : this.#fleet.processOf(through);
+    const process = this.#fleet.processOf(through);
     return this.#rises.some((rise) => rise.process === process && rise.from <= acknowledgedAt && startedAt <= rise.to);
   }
 

@@ -128,8 +128,8 @@ export class Fleet {
     return this.#soleMembers.get(index) ?? this.#newMember(index);
   }
 
-  processOf(member: number): number | undefined {
-    return this.#members[member];
+  processOf(member: number | undefined): number | undefined {
+    return member === undefined ? undefined : this.#members[member];
   }
 
   get supervisorPid(): number {

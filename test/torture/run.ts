@@ -9,6 +9,8 @@ import type { Rule, Violation } from "./verdicts.ts";
 import { Workload } from "./workload.ts";
 
 const LEAST_HIT_SHARE = 0.3;
+/** Lower, since a read that meets a mark of any process goes to MySQL, and many faults keep marks open for long. */
+const LEAST_LISTENER_HIT_SHARE = 0.15;
 /** The share of the listener's reads that must have been checked across processes. */
 const LEAST_ACROSS_SHARE = 0.05;
 
@@ -99,13 +101,16 @@ export async function torture(options: Options): Promise<"held" | "violated" | "
     );
     return "meaningless";
   }
-  if (hasEnoughHits(workload.counts) && (!sql || hasEnoughHits(sql))) return "held";
-  console.log(`  Under ${LEAST_HIT_SHARE * 100}% of the reads were hits, too few to mean anything.`);
+  if (hasEnoughHits(workload.counts, LEAST_HIT_SHARE) && (!sql || hasEnoughHits(sql, LEAST_LISTENER_HIT_SHARE)))
+    return "held";
+  console.log(
+    `  Under ${LEAST_HIT_SHARE * 100}% of the reads or ${LEAST_LISTENER_HIT_SHARE * 100}% of the listener's were hits, too few to mean anything.`,
+  );
   return "meaningless";
 }
 
-function hasEnoughHits({ hits, reads }: { hits: number; reads: number }): boolean {
-  return hits >= reads * LEAST_HIT_SHARE && hits > 0;
+function hasEnoughHits({ hits, reads }: { hits: number; reads: number }, leastShare: number): boolean {
+  return hits >= reads * leastShare && hits > 0;
 }
 
 /** `faults` has the name and the time of each, as in `redis-full@4200`. */

@@ -45,7 +45,7 @@ export class Workload {
     this.random = random;
     this.#recipe = recipe;
     this.cutOffs = new CutOffs(fleet);
-    this.across = new AcrossProcesses(this.#history, this.cutOffs, this.verdicts);
+    this.across = new AcrossProcesses(fleet, this.#history, this.cutOffs, this.verdicts);
     const parts = { database, fleet, random, across: this.across, history: this.#history, verdicts: this.verdicts };
     this.sql = fleet.hasListener ? new SqlWorkload(parts) : undefined;
   }
