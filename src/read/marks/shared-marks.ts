@@ -17,6 +17,8 @@ import { Membership, type MembershipListener, type MembershipParts } from "./mem
 /** The longest that a write waits for the other processes. */
 const MAX_WAIT_MS = 950;
 const RETRY_MS = 5;
+/** A waiting write looks at the clock this often, to tell a pause of its process from time spent waiting. */
+const LOOK_EVERY_MS = 50;
 /** The end of a mark waits this long for another message to travel with. */
 const END_DELAY_MS = 5;
 /** The mark that stands in for a slow process's writes lasts this long after the last of them. */
@@ -153,10 +155,15 @@ export class SharedMarks implements MembershipListener {
     return membership.isListed(this.#clock.now()) && (membership.isAlone || confirmedBy === membership.audience);
   }
 
-  /** Says whether the mark became shared in time. */
+  /**
+   * Says whether the mark became shared in time. A pause of this process does not count as waiting. Otherwise:
+   *   A  announces a mark, and is paused until its membership has run out
+   *   B  drops the mark, and hits the row
+   *   A  wakes past its deadline, and writes unannounced, though Redis would answer at once
+   */
   async #share(mark: OwnMark): Promise<boolean> {
     const [membership, clock] = [this.#membership, this.#clock];
-    const deadline = clock.now() + MAX_WAIT_MS;
+    let deadline = clock.now() + MAX_WAIT_MS;
     while (!this.#isShared(mark)) {
       if (membership.resume() && mark.sentTo !== membership.audience) {
         if (this.#next.opened.size === 0) clock.soon(() => this.#send());
@@ -167,7 +174,10 @@ export class SharedMarks implements MembershipListener {
         this.#parts.metrics.unsharedWrites.inc();
         return false;
       }
-      await clock.until(limit, mark.announcing ?? clock.pause(RETRY_MS));
+      const wakeAt = Math.min(limit, clock.now() + LOOK_EVERY_MS);
+      const sleptAt = clock.now();
+      await clock.until(wakeAt, mark.announcing ?? clock.pause(RETRY_MS));
+      if (clock.now() - wakeAt > LOOK_EVERY_MS) deadline += clock.now() - sleptAt;
     }
     return true;
   }
