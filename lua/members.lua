@@ -1,7 +1,7 @@
 #!lua flags=allow-oom
 -- One step of a process that shares marks. It renews the process's listing, and publishes its message if it has one.
--- The hash has "since" (when it was created), "count" and "token" (of the last message), and for each listed process
--- "member:<process>" = "<term> <step> <listed until> <trusted until>".
+-- The hash has "server" (the run of Redis that holds it), "since" (when a step first met that run), "count" and "token" (of the
+-- last message), and for each listed process "member:<process>" = "<term> <step> <listed until> <trusted until>".
 -- KEYS     the members
 -- ARGV     channel, process, its term, the step's number in that term, length of a membership in ms,
 --          renew | renew-trust | leave, the message or ""
@@ -12,12 +12,13 @@ local lengthMs, action, message = tonumber(ARGV[5]), ARGV[6], ARGV[7]
 local time = redis.call("TIME")
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
 
-local reply, own, since = { 0, "none", 0, 0 }, nil, nil
+local reply, own, since, server = { 0, "none", 0, 0 }, nil, nil, nil
 local fields = redis.call("HGETALL", members)
 for index = 1, #fields, 2 do
   local field, value = fields[index], fields[index + 1]
   local other = string.match(field, "^member:(.*)$")
   if field == "since" then since = tonumber(value) end
+  if field == "server" then server = value end
   if field == "count" then reply[1] = tonumber(value) end
   if field == "token" then reply[2] = value end
   if other then
@@ -43,6 +44,18 @@ local begins = step == 1 and (not own or own.term < term)
 local continues = own and own.term == term and own.step == step - 1
 if not begins and not continues then return "unknown" end
 
+-- A failover ends the terms of those who notice it, but a process that begins a term cannot know of it. Otherwise:
+--   B  renews, and is cut off with the old primary, whose replica lacks that renewal
+--   A  starts, finds nobody listed, and writes unannounced
+--   B  hits the old row until its membership runs out
+if begins then
+  local info = redis.pcall("INFO", "server")
+  local run = type(info) == "string" and string.match(info, "run_id:(%w+)") or "unknown"
+  if run ~= server then
+    since = nil
+    redis.call("HSET", members, "server", run)
+  end
+end
 if not since then
   since = now
   redis.call("HSET", members, "since", now)
