@@ -148,8 +148,8 @@ export const MYSQL_FAULTS = {
   }),
 } satisfies Record<string, Fault>;
 
-export const FAULTS = {
-  ...MYSQL_FAULTS,
+/** These leave Redis and the ways to it alone. */
+export const PROCESS_FAULTS = {
   "crash a process"(world) {
     const process = victim(world);
     if (!process.alive) return undefined;
@@ -159,7 +159,7 @@ export const FAULTS = {
   },
   "pause a process"(world) {
     const process = victim(world);
-    process.pausedUntil = Math.max(process.pausedUntil, world.scheduler.now + duration(world));
+    process.pause(world.scheduler.now, duration(world));
     return `${process.name} until ${process.pausedUntil.toFixed(0)}`;
   },
   "pause a process as it passes a write on"({ processes, chance }) {
@@ -167,12 +167,24 @@ export const FAULTS = {
     process.pauseAtNextWriteMs = chance.between(500, 1500);
     return process.name;
   },
+} satisfies Record<string, Fault>;
+
+export const FAULTS = {
+  ...MYSQL_FAULTS,
+  ...PROCESS_FAULTS,
   "cut a process off from Redis": (world) => cutOff(world, world.chance.pick(world.processes)),
   "lose the messages about marks"(world) {
     const process = world.chance.pick(world.processes);
     const until = world.scheduler.now + duration(world);
     world.redis.deafUntil.set(process, until);
     return `${process.name} until ${until.toFixed(0)}`;
+  },
+  "a process lapses, and rejoins unheard"({ processes, redis, scheduler, chance }) {
+    const process = chance.pick(processes);
+    if (processes.some(({ pausedUntil }) => pausedUntil > scheduler.now)) return undefined;
+    process.pause(scheduler.now, chance.between(900, 1100));
+    for (const other of processes) if (other !== process) redis.deafUntil.set(other, process.pausedUntil + 300);
+    return `${process.name} until ${process.pausedUntil.toFixed(0)}`;
   },
   "reset a connection": onLink((link) => link.reset()),
   "lose a connection silently": onLink((link) => link.lose()),
@@ -184,6 +196,16 @@ export const FAULTS = {
   "Redis fails over, and one process is not told": rollBack((world) => {
     cutOff(world, world.chance.pick(world.processes), "lose");
     interruptRedis(world, 100);
+  }),
+  "Redis fails over as a process starts, and another is not told": rollBack((world) => {
+    const { processes, chance } = world;
+    const place = chance.below(processes.length);
+    const replaced = processes[place] as SimulatedProcess;
+    cutOff(world, chance.pick(processes.filter((process) => process !== replaced)), "lose");
+    interruptRedis(world, 100);
+    if (!replaced.alive) return;
+    replaced.crash();
+    world.startProcess(place);
   }),
   async "Redis restarts empty"(world) {
     const untold = world.chance.happens(0.5) ? cutOff(world, world.chance.pick(world.processes), "lose") : "";

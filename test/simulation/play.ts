@@ -1,7 +1,7 @@
 import type { Redis } from "ioredis";
 import type { Chance } from "./chance.ts";
 import type { Climate, ListenerClimate, Span, Trouble } from "./climate.ts";
-import { FAULTS, type FaultName, LONGEST_FAULT_MS, MYSQL_FAULTS, TABLE_FAULTS, type TableFaultName } from "./faults.ts";
+import { FAULTS, type FaultName, LONGEST_FAULT_MS, TABLE_FAULTS, type TableFaultName } from "./faults.ts";
 import type { LevelCounts } from "./levels.ts";
 import type { SimulatedProcess } from "./process.ts";
 import type { Product } from "./product.ts";
@@ -88,7 +88,7 @@ export async function play(seed: string, climate: Climate, product: Product, rea
       );
     }
   });
-  const clients = new SqlClients(world, trouble.faults.every((name) => name in MYSQL_FAULTS));
+  const clients = new SqlClients(world, trouble.faults);
   if (world.hasListener && climate.listener) {
     repeat(chance.between(...climate.listener.readGap), () => {
       const [process, select] = [drawReader(), chance.pick(SELECTS)];

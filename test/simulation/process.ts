@@ -24,6 +24,8 @@ export class SimulatedProcess implements Actor {
   readonly name: string;
   alive = true;
   pausedUntil = 0;
+  /** The length of all its pauses so far. */
+  pausedMs = 0;
   /** Undefined while it starts. */
   running: { proxy: Proxy; candidate: Candidate; sql: SqlCache | undefined } | undefined;
   readonly holdLimits: HoldLimits;
@@ -35,6 +37,12 @@ export class SimulatedProcess implements Actor {
     this.name = name;
     this.holdLimits = new HoldLimits();
     void this.#start(config, redis, { ...shared, actor: this });
+  }
+
+  pause(now: number, durationMs: number): void {
+    const from = Math.max(now, this.pausedUntil);
+    this.pausedUntil = Math.max(this.pausedUntil, now + durationMs);
+    this.pausedMs += this.pausedUntil - from;
   }
 
   crash(): void {

@@ -43,6 +43,7 @@ export class SimulatedRedis {
   readonly unreachableUntil = new Map<Actor, number>();
   /** Until when each process loses the messages about marks, while its connections stay whole. */
   readonly deafUntil = new Map<Actor, number>();
+  #runId = 1;
   readonly #real: Redis;
   readonly #network: Network;
   /** By the checksum of cachetail's script: its description, and the checksum of its wrapped form in the real Redis. */
@@ -95,6 +96,7 @@ export class SimulatedRedis {
   /** Takes the server down, and drops its connections and scripts. */
   stop(): void {
     this.up = false;
+    this.#runId++;
     this.#scripts.clear();
     this.subscribers.clear();
     for (const link of this.#network.linksTo(this)) link.reset();
@@ -120,7 +122,7 @@ export class SimulatedRedis {
     const script = this.#scripts.get(sha);
     if (!script) throw new Error("NOSCRIPT No matching script.");
     const { scheduler } = this.#network;
-    const all = [script.sha, ...args, this.#subscriberCounts(), Math.floor(scheduler.now)];
+    const all = [script.sha, ...args, this.#runId, this.#subscriberCounts(), Math.floor(scheduler.now)];
     const [published, reply = null] = (await this.#real.callBuffer("evalsha", all)) as [[Buffer, Buffer][], unknown];
     const keys = args.slice(1, 1 + Number(args[0])).map(String);
     scheduler.note("redis", `${client}: "${script.title}" ${keys.slice(0, 30).join(" ")} -> ${String(reply)}`);

@@ -1,3 +1,4 @@
+import { type FaultName, MYSQL_FAULTS, PROCESS_FAULTS } from "./faults.ts";
 import type { OwnWrite, Through } from "./own-writes.ts";
 import type { SimulatedProcess } from "./process.ts";
 import { checkValue, type Floors, stepCaughtUpTo } from "./reads.ts";
@@ -13,6 +14,7 @@ const CLOSING = { usual: 0.005, oldPrimary: 0.05 };
 const RECOVERY_LIMIT_MS = 75_000;
 const RECOVERY_STEP_MS = 100;
 export const LONG_WAIT_MS = 100;
+const LEAST_PATIENCE_MS = 700;
 
 export interface SqlCounts {
   writes: number;
@@ -41,12 +43,15 @@ export function noSqlCounts(): SqlCounts {
 export class SqlClients {
   readonly counts = noSqlCounts();
   readonly #world: World;
+  /** Then no write may be unshared, and every process must know of each write under way. */
   readonly #membershipsLast: boolean;
+  /** Then a write may be unshared only after a long wait for paused or dead processes. */
+  readonly #redisIsWhole: boolean;
   readonly #pools = new Map<SimulatedProcess, { idle: SqlConnection[]; busy: number }>();
 
-  /** If no fault can end a membership, no write may be unshared, and every process must know of each write under way. */
-  constructor(world: World, membershipsLast: boolean) {
-    this.#membershipsLast = membershipsLast;
+  constructor(world: World, faults: readonly FaultName[]) {
+    this.#membershipsLast = faults.every((name) => name in MYSQL_FAULTS);
+    this.#redisIsWhole = faults.every((name) => name in MYSQL_FAULTS || name in PROCESS_FAULTS);
     this.#world = world;
   }
 
@@ -67,13 +72,16 @@ export class SqlClients {
         write = { ...commit, acknowledgedAt: undefined, isUnshared, connection };
         world.ownWrites.add(write);
       };
-      connection.onUnshared = () => {
+      connection.onWait = (ms, isGivenUp) => {
+        counts.longWaits += Number(ms > LONG_WAIT_MS);
+        if (!isGivenUp) return;
         isUnshared = true;
         if (write) write.isUnshared = true;
-        scheduler.note(process.name, "counts a write as unshared");
-        if (this.#membershipsLast) world.fail(`P7 violated: ${process.name} did not share a write, with Redis whole.`);
+        const what = `gives up sharing a write after ${ms.toFixed(0)} ms`;
+        scheduler.note(process.name, what);
+        if (this.#membershipsLast || (this.#redisIsWhole && ms < LEAST_PATIENCE_MS))
+          world.fail(`P7's exemption violated: ${process.name} ${what}, though it can reach Redis.`);
       };
-      connection.onWait = (ms) => (counts.longWaits += Number(ms > LONG_WAIT_MS));
       for (const sql of drawStatements()) if (!(await connection.query(sql))) return;
       if (!write) return;
       write.acknowledgedAt = scheduler.now;

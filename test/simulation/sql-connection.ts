@@ -28,7 +28,7 @@ interface InHand {
   readonly sql: string;
   /** Undefined unless it is a SELECT. */
   readonly shape: Cache | undefined;
-  hold: { readonly since: number; readonly limitMs: number };
+  hold: { readonly since: number; readonly limitMs: number; readonly pausedMsBefore: number };
   answered?: Answered;
 }
 
@@ -41,10 +41,8 @@ export class SqlConnection implements Channel {
   readonly process: SimulatedProcess;
   /** Hears of the commit of the statement in hand. */
   onCommit: OnCommit | undefined;
-  /** Hears that the process has counted the statement in hand as an unshared write. */
-  onUnshared: (() => void) | undefined;
-  /** Hears how long each wait of a write for the other processes took. */
-  onWait: ((ms: number) => void) | undefined;
+  /** Hears how long each wait of a write for the other processes took, without pauses, and whether it was given up. */
+  onWait: ((ms: number, isUnshared: boolean) => void) | undefined;
   readonly #world: World;
   readonly #link: Link;
   readonly #thread: SqlThread;
@@ -145,34 +143,31 @@ export class SqlConnection implements Channel {
     if (this.#isClosed) throw new Error("The connection to MySQL has ended.");
   }
 
-  #endWriteWait(inHand: InHand): void {
-    this.onWait?.(this.#heldMs(inHand));
-    if (this.process.claimUnsharedWrite()) this.onUnshared?.();
+  #endWriteWait({ hold }: InHand): void {
+    const pausedMs = this.process.pausedMs - hold.pausedMsBefore;
+    this.onWait?.(this.#world.scheduler.now - hold.since - pausedMs, this.process.claimUnsharedWrite());
   }
 
   async #pauseIfDue(): Promise<void> {
     const { process } = this;
     const { scheduler } = this.#world;
     if (process.pauseAtNextWriteMs === undefined) return;
-    process.pausedUntil = scheduler.now + process.pauseAtNextWriteMs;
+    process.pause(scheduler.now, process.pauseAtNextWriteMs);
     process.pauseAtNextWriteMs = undefined;
     scheduler.note(process.name, `is paused until ${process.pausedUntil.toFixed(0)}, with a write in hand`);
     await new Promise<void>((resolve) => scheduler.after(0, resolve, process));
   }
 
-  #heldMs({ hold }: InHand): number {
-    return this.#world.scheduler.now - Math.max(hold.since, this.process.pausedUntil);
-  }
-
   #beginHold(shape: Cache | undefined): InHand["hold"] {
     const limitMs = shape ? this.process.holdLimits.limitMs(shape) : WRITE_WAIT_MS;
-    return { since: this.#world.scheduler.now, limitMs };
+    return { since: this.#world.scheduler.now, limitMs, pausedMsBefore: this.process.pausedMs };
   }
 
   #take(): InHand {
     const inHand = this.#inHand;
     if (!inHand || inHand.answered) throw new Error("No command is waiting for an answer.");
-    const [heldMs, { limitMs }] = [this.#heldMs(inHand), inHand.hold];
+    const { since, limitMs } = inHand.hold;
+    const heldMs = this.#world.scheduler.now - Math.max(since, this.process.pausedUntil);
     if (heldMs > limitMs) {
       const times = `${heldMs.toFixed(0)} ms, past its limit of ${limitMs.toFixed(0)} ms`;
       this.#world.fail(`P7's limit on waiting violated: ${this.process.name} held up ${inHand.sql} for ${times}.`);

@@ -1,9 +1,11 @@
 -- Comes before each of cachetail's scripts in the simulation, which then runs unchanged inside a function.
 -- It gives the script virtual time, and collects what it publishes, so that the seed decides when that is delivered.
--- The last two arguments are the number of subscribers of each channel as JSON, and the virtual time in ms.
+-- The last three arguments are the server's run id, the number of subscribers of each channel as JSON, and the virtual
+-- time in ms.
 -- A key's virtual deadline is kept as a real expiry in the far future.
 local NOW, FAR_FUTURE = tonumber(table.remove(ARGV)), 8000000000000
 local SUBSCRIBERS = table.remove(ARGV)
+local RUN_ID = table.remove(ARGV)
 local real, published, seen = redis, {}, {}
 
 local function expireIfDue(key)
@@ -36,4 +38,9 @@ local function call(command, key, ...)
   return real.call(command, key, ...)
 end
 
-local redis = setmetatable({ call = call }, { __index = real })
+local function protectedCall(command, ...)
+  if command == "INFO" then return "run_id:" .. RUN_ID end
+  return real.pcall(command, ...)
+end
+
+local redis = setmetatable({ call = call, pcall = protectedCall }, { __index = real })

@@ -63,6 +63,8 @@ export const MUTANTS = {
   "renewal-before-messages": ["dist/read/marks/term.js", /(?<=const isApplied = .*=>)/, " true ||"],
   "no-check-before-ok": [SESSION, /(?<=const beforeReply = )write\?.whenShared/, "write && (() => undefined)"],
   "no-wait-after-loss": [MEMBERSHIP, / && now >= this.#unsureUntil/, ""],
+  "no-failover-check": ["lua/members.lua", /run ~= server/, "false"],
+  "pause-counts-as-waiting": [SHARED_MARKS, /deadline \+= .*;/, ";"],
   "no-marks-on-joining": [SHARED_MARKS, /marks.open\(ALL\)\(\)/, ""],
   "no-welcome": [MEMBERSHIP, /await term.confirmations\(1, .*;/, ""],
   "no-write-wait-limit": [SHARED_MARKS, /(?<=const limit = ).*;/, "Infinity;"],
