@@ -6,6 +6,7 @@
 //   partitioned  no bytes pass either way; they arrive late once the network is whole, as with TCP
 //   deaf         subscribers hear nothing; they are cut once the network is whole, so their messages are lost
 
+import cluster from "node:cluster";
 import { subscribe } from "node:diagnostics_channel";
 import { readFileSync } from "node:fs";
 
@@ -29,7 +30,7 @@ function disturb(socket) {
   }
 }
 
-subscribe("net.client.socket", ({ socket }) => {
+function watch(socket) {
   const write = socket.write.bind(socket);
   socket.once("close", () => sockets.delete(socket));
   socket.write = (bytes, ...rest) => {
@@ -41,11 +42,17 @@ subscribe("net.client.socket", ({ socket }) => {
     }
     return write(bytes, ...rest);
   };
-});
+}
+
+// Connecting puts the socket's own `write` back, so it can be replaced only afterwards.
+subscribe("net.client.socket", ({ socket }) => socket.once("connect", () => watch(socket)));
 
 process.on("SIGUSR2", () => {
   state = readFileSync(process.env.TORTURE_NETWORK_FILE, "utf8");
   for (const mend of mends.values()) mend();
   mends.clear();
   for (const socket of sockets) disturb(socket);
+  const isSupervisor = Object.keys(cluster.workers ?? {}).length > 0;
+  if (state !== "whole" && mends.size === 0 && !isSupervisor)
+    throw new Error("No connection to Redis was found, so the fault would do nothing.");
 });
