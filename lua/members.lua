@@ -1,7 +1,7 @@
 #!lua flags=allow-oom
 -- One step of a process that shares marks. It renews the process's listing, and publishes its message if it has one.
--- The hash has "server" (the run of Redis that holds it), "since" (when a step first met that run), "count" and "token" (of the
--- last message), and for each listed process "member:<process>" = "<term> <step> <listed until> <trusted until>".
+-- The hash has "since" = "<time> <run id>" (when a step first met this run of Redis), "count" and "token" (of the last
+-- message), and for each listed process "member:<process>" = "<term> <step> <listed until> <trusted until>".
 -- KEYS     the members
 -- ARGV     channel, process, its term, the step's number in that term, length of a membership in ms,
 --          renew | renew-trust | leave, the message or ""
@@ -12,13 +12,12 @@ local lengthMs, action, message = tonumber(ARGV[5]), ARGV[6], ARGV[7]
 local time = redis.call("TIME")
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
 
-local reply, own, since, server = { 0, "none", 0, 0 }, nil, nil, nil
+local reply, own, since, knownRun = { 0, "none", 0, 0 }, nil, nil, nil
 local fields = redis.call("HGETALL", members)
 for index = 1, #fields, 2 do
   local field, value = fields[index], fields[index + 1]
   local other = string.match(field, "^member:(.*)$")
-  if field == "since" then since = tonumber(value) end
-  if field == "server" then server = value end
+  if field == "since" then since, knownRun = string.match(value, "^(%d+) (%w+)$") end
   if field == "count" then reply[1] = tonumber(value) end
   if field == "token" then reply[2] = value end
   if other then
@@ -48,19 +47,16 @@ if not begins and not continues then return "unknown" end
 --   B  renews, and is cut off with the old primary, whose replica lacks that renewal
 --   A  starts, finds nobody listed, and writes unannounced
 --   B  hits the old row until its membership runs out
-if begins then
+local run = knownRun
+if begins or not run then
   local info = redis.pcall("INFO", "server")
-  local run = type(info) == "string" and string.match(info, "run_id:(%w+)") or "unknown"
-  if run ~= server then
-    since = nil
-    redis.call("HSET", members, "server", run)
-  end
+  run = type(info) == "string" and string.match(info, "run_id:(%w+)") or "unknown"
 end
-if not since then
+if not since or run ~= knownRun then
   since = now
-  redis.call("HSET", members, "since", now)
+  redis.call("HSET", members, "since", string.format("%d %s", now, run))
 end
-reply[3] = math.max(0, math.min(since + lengthMs - now, lengthMs))
+reply[3] = math.max(0, math.min(tonumber(since) + lengthMs - now, lengthMs))
 local trustedUntil = action == "renew-trust" and now + lengthMs or (continues and own.trustedUntil or 0)
 redis.call("HSET", members, "member:" .. process, string.format("%d %d %d %d", term, step, now + lengthMs, trustedUntil))
 
