@@ -111,6 +111,13 @@ function ofKeyedWrites(keyedKinds: readonly RowStatementKind[], rest: Partial<Cl
 
 const onTables = (...faults: TableFaultName[]): Trouble => ({ kind: "tables", faults });
 
+/** With faults far apart, the process rejoins before the next one. */
+const LAPSING_UNAWARES: Climate = {
+  ...acrossProcesses(),
+  trouble: anywhere("a process lapses unawares while the binlog is stalled"),
+  faultGap: [1000, 1500],
+};
+
 /** For each mutant, worlds that are rich in the events that need the protection which it lacks. */
 export const WEAK_SPOTS: Readonly<Record<Mutant, Climate>> = {
   "no-barrier": favouring(anywhere("binlog far ahead of the commit")),
@@ -137,15 +144,15 @@ export const WEAK_SPOTS: Readonly<Record<Mutant, Climate>> = {
   "no-shared-marks": acrossProcesses(),
   "no-confirmation": acrossProcesses("lose the messages about marks"),
   "no-trust-limit": acrossProcesses("cut a process off from Redis"),
-  "renewal-before-messages": acrossProcesses("lose the messages about marks"),
-  "no-check-before-ok": acrossProcesses("pause a process as it passes a write on", "lose the messages about marks"),
-  "no-wait-after-loss": acrossProcesses("Redis restarts empty"),
+  "renewal-before-messages": LAPSING_UNAWARES,
+  "no-check-before-ok": acrossProcesses("pause a process as it passes a write on"),
+  "no-wait-after-loss": { ...acrossProcesses("Redis restarts empty"), faultGap: [600, 1000] },
   "no-failover-check": {
     ...acrossProcesses("Redis fails over as a process starts, and another is not told"),
     faultGap: [400, 800],
   },
   "pause-counts-as-waiting": { ...acrossProcesses("pause a process"), faultGap: [100, 200] },
-  "no-marks-on-joining": acrossProcesses("lose the messages about marks", "stall the binlog"),
+  "no-marks-on-joining": LAPSING_UNAWARES,
   "no-welcome": ofListener(
     anywhere("a process lapses, and rejoins unheard"),
     { writers: ["first"], readGap: [1, 2], writeGap: [30, 60] },
@@ -154,5 +161,6 @@ export const WEAK_SPOTS: Readonly<Record<Mutant, Climate>> = {
   "no-write-wait-limit": acrossProcesses("cut a process off from Redis"),
   "no-plain-relay": ofListener(anywhere("Redis fails over")),
   "no-wait-limit": ofListener(anywhere("slow binlog", "stall the binlog")),
+  "no-flight-wait-limit": ofListener(anywhere("slow MySQL")),
   "no-redis-wait-limit": ofListener(anywhere("slow Redis")),
 };

@@ -6,6 +6,8 @@ import type { World } from "./world.ts";
 
 /** No fault lasts longer than this. */
 export const LONGEST_FAULT_MS = 6000;
+/** Too short to count as trouble with Redis. */
+const BRIEF_STALL_MS = 50;
 
 /** Starts a fault, and gives a word on what it hit. Each ends by itself. */
 type Fault = (world: World) => string | undefined | Promise<string | undefined>;
@@ -162,9 +164,20 @@ export const PROCESS_FAULTS = {
     process.pause(world.scheduler.now, duration(world));
     return `${process.name} until ${process.pausedUntil.toFixed(0)}`;
   },
-  "pause a process as it passes a write on"({ processes, chance }) {
+  "pause a process as it passes a write on"(world) {
+    const { processes, scheduler, chance } = world;
     const process = chance.pick(processes);
-    process.pauseAtNextWriteMs = chance.between(500, 1500);
+    process.atNextWrite = () => {
+      process.pause(scheduler.now, chance.between(500, 1500));
+      scheduler.note(
+        "fault",
+        `${process.name} is paused until ${process.pausedUntil.toFixed(0)}, with a write in hand`,
+      );
+      // When it wakes, its write reaches MySQL sooner than its mark reaches Redis.
+      scheduler.after(process.pausedUntil - scheduler.now - 1, () => {
+        for (const link of world.network.linksTo(world.redis)) if (link.client === process) link.stall(BRIEF_STALL_MS);
+      });
+    };
     return process.name;
   },
 } satisfies Record<string, Fault>;
@@ -178,6 +191,13 @@ export const FAULTS = {
     const until = world.scheduler.now + duration(world);
     world.redis.deafUntil.set(process, until);
     return `${process.name} until ${until.toFixed(0)}`;
+  },
+  "a process lapses unawares while the binlog is stalled"({ processes, network, redis, scheduler, chance }) {
+    const process = chance.pick(processes);
+    const deafMs = chance.between(800, 1200);
+    redis.deafUntil.set(process, scheduler.now + deafMs);
+    for (const link of network.links) if (link.kind === "binlog") link.stall(deafMs * 2);
+    return `${process.name} for ${deafMs.toFixed(0)} ms`;
   },
   "a process lapses, and rejoins unheard"({ processes, redis, scheduler, chance }) {
     const process = chance.pick(processes);

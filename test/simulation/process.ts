@@ -29,8 +29,8 @@ export class SimulatedProcess implements Actor {
   /** Undefined while it starts. */
   running: { proxy: Proxy; candidate: Candidate; sql: SqlCache | undefined } | undefined;
   readonly holdLimits: HoldLimits;
-  /** Set by a fault. The process is paused for this long between marking its next write and sending it. */
-  pauseAtNextWriteMs: number | undefined;
+  /** A fault that strikes between the marking of the process's next write and its sending. */
+  atNextWrite: (() => void) | undefined;
   #unclaimedUnsharedWrites = 0;
 
   constructor(name: string, config: Config, redis: SimulatedRedis, shared: Surroundings) {

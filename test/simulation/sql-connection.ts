@@ -108,7 +108,7 @@ export class SqlConnection implements Channel {
     const beforeReply = options?.beforeReply;
     if (beforeReply) {
       this.#endWriteWait(inHand);
-      await this.#pauseIfDue();
+      await this.#meetFault();
     }
     const reply = await this.#exchange(inHand.sql);
     if (inHand.shape) this.process.holdLimits.noteMysqlRead(inHand.shape, scheduler.now - sentAt);
@@ -148,13 +148,14 @@ export class SqlConnection implements Channel {
     this.onWait?.(this.#world.scheduler.now - hold.since - pausedMs, this.process.claimUnsharedWrite());
   }
 
-  async #pauseIfDue(): Promise<void> {
+  /** The fault may pause the process, and the write is then sent when the process wakes. */
+  async #meetFault(): Promise<void> {
     const { process } = this;
     const { scheduler } = this.#world;
-    if (process.pauseAtNextWriteMs === undefined) return;
-    process.pause(scheduler.now, process.pauseAtNextWriteMs);
-    process.pauseAtNextWriteMs = undefined;
-    scheduler.note(process.name, `is paused until ${process.pausedUntil.toFixed(0)}, with a write in hand`);
+    const fault = process.atNextWrite;
+    if (!fault) return;
+    process.atNextWrite = undefined;
+    fault();
     await new Promise<void>((resolve) => scheduler.after(0, resolve, process));
   }
 

@@ -8,6 +8,7 @@ const SESSION = "dist/listeners/mysql/session/session.js";
 const READER = "dist/read/reader.js";
 const SHARED_MARKS = "dist/read/marks/shared-marks.js";
 const MEMBERSHIP = "dist/read/marks/membership.js";
+const SELECT_READS = "dist/listeners/mysql/cache/select-reads.js";
 const WRITTEN_ROWS = "dist/sql/written-rows.js";
 const ENDS_AT_OK = ["dist/read/marks/marks.js", /mark.endedAt = now;/, ""] as const;
 
@@ -63,12 +64,17 @@ export const MUTANTS = {
   "renewal-before-messages": ["dist/read/marks/term.js", /(?<=const isApplied = .*=>)/, " true ||"],
   "no-check-before-ok": [SESSION, /(?<=const beforeReply = )write\?.whenShared/, "write && (() => undefined)"],
   "no-wait-after-loss": [MEMBERSHIP, / && now >= this.#unsureUntil/, ""],
-  "no-failover-check": ["lua/members.lua", /run ~= server/, "false"],
+  "no-failover-check": ["lua/members.lua", /run ~= knownRun/, "false"],
   "pause-counts-as-waiting": [SHARED_MARKS, /deadline \+= .*;/, ";"],
   "no-marks-on-joining": [SHARED_MARKS, /marks.open\(ALL\)\(\)/, ""],
   "no-welcome": [MEMBERSHIP, /await term.confirmations\(1, .*;/, ""],
   "no-write-wait-limit": [SHARED_MARKS, /(?<=const limit = ).*;/, "Infinity;"],
-  "no-wait-limit": ["dist/listeners/mysql/cache/select-reads.js", /(?<=deadline: now \+ )waitMs/, "60_000"],
+  "no-wait-limit": [
+    SELECT_READS,
+    /patienceMs: .*\s+deadline: now \+ waitMs/,
+    "patienceMs: 60_000, deadline: now + 60_000",
+  ],
+  "no-flight-wait-limit": [SELECT_READS, /(?<=deadline: now \+ )waitMs/, "60_000"],
   "no-redis-wait-limit": ["dist/read/filler.js", /clock.until\(clock.now\(\) \+ allowedMs, reading\)/, "reading"],
   "no-plain-relay": [
     "dist/listeners/mysql/session/cached-selects.js",
