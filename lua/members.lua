@@ -5,14 +5,14 @@
 -- KEYS     the members
 -- ARGV     channel, process, its term, the step's number in that term, length of a membership in ms,
 --          renew | renew-trust | leave, the message or ""
--- Replies  unknown | { count, token, ms for which unlisted members may still exist, how many subscribers got the message,
+-- Replies  unknown | { count, token, ms for which unlisted members may still exist,
 --          then for each other member: process, term, ms listed, ms trusted }
 local members, channel, process, term, step = KEYS[1], ARGV[1], ARGV[2], tonumber(ARGV[3]), tonumber(ARGV[4])
 local lengthMs, action, message = tonumber(ARGV[5]), ARGV[6], ARGV[7]
 local time = redis.call("TIME")
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
 
-local reply, own, since, knownRun = { 0, "none", 0, 0 }, nil, nil, nil
+local reply, own, since, knownRun = { 0, "none", 0 }, nil, nil, nil
 local fields = redis.call("HGETALL", members)
 for index = 1, #fields, 2 do
   local field, value = fields[index], fields[index + 1]
@@ -63,7 +63,7 @@ redis.call("HSET", members, "member:" .. process, string.format("%d %d %d %d", t
 if message ~= "" then
   -- Each message names the one before it, so that a member can tell that it has missed none.
   local token = table.concat({ process, term, step }, ":")
-  reply[4] = redis.call("PUBLISH", channel, table.concat({ reply[1] + 1, reply[2], token, message }, " "))
+  redis.call("PUBLISH", channel, table.concat({ reply[1] + 1, reply[2], token, message }, " "))
   reply[1], reply[2] = reply[1] + 1, token
   redis.call("HSET", members, "count", reply[1], "token", token)
 end

@@ -38,8 +38,6 @@ export interface Roster {
   readonly last: Link;
   /** For how much longer there may be members whose listing Redis has lost. */
   readonly unsureMs: number;
-  /** Whether the step had a message, and no other process is subscribed. */
-  readonly reachedOnlySender: boolean;
   /** Each with how much longer it is listed, and how much longer it may answer hits. */
   readonly others: readonly (Member & { readonly listedMs: number; readonly trustedMs: number })[];
 }
@@ -70,7 +68,7 @@ export class MemberStore {
     const args = [this.#names.marks, process, term, step, lengthMs, action, news ? JSON.stringify(news) : ""];
     const reply = await script.run<"unknown" | (string | number)[]>(this.#redis, [this.#names.members], args);
     if (reply === "unknown") return undefined;
-    const [count, token, unsureMs, receivers, ...fields] = reply;
+    const [count, token, unsureMs, ...fields] = reply;
     const others = Array.from({ length: fields.length / FIELDS_PER_MEMBER }, (_, index) => {
       const [other, itsTerm, listedMs, trustedMs] = fields.slice(index * FIELDS_PER_MEMBER);
       return {
@@ -80,12 +78,9 @@ export class MemberStore {
         trustedMs: Number(trustedMs),
       };
     });
-    // A node of a cluster counts only its own subscribers.
-    const reachedOnlySender = receivers === 1 && !this.#redis.isCluster;
     return {
       last: { count: Number(count), token: String(token) },
       unsureMs: Number(unsureMs),
-      reachedOnlySender,
       others,
     };
   }

@@ -89,14 +89,14 @@ export class SimulatedRedisClient extends EventEmitter {
   }
 
   publish(channel: string, message: string): Promise<unknown> {
-    const shard = this.#anyShard();
+    const shard = this.isCluster ? this.#network.chance.below(SHARDS) : 0;
     return this.#send(shard, async () => this.#server.publish(channel, message, shard));
   }
 
   subscribe(...channels: string[]): Promise<unknown> {
-    const [link, isCounted] = [this.#link as Link, this.#anyShard() === 0];
+    const link = this.#link as Link;
     return this.#send(0, async () => {
-      for (const channel of channels) this.#addSubscriber(channel, link, isCounted);
+      for (const channel of channels) this.#addSubscriber(channel, link);
     });
   }
 
@@ -104,15 +104,10 @@ export class SimulatedRedisClient extends EventEmitter {
     return this.#send(0, async () => this.#subscriptions.get(channel)?.());
   }
 
-  #anyShard(): number {
-    return this.isCluster ? this.#network.chance.below(SHARDS) : 0;
-  }
-
-  #addSubscriber(channel: string, link: Link, isCounted: boolean): void {
+  #addSubscriber(channel: string, link: Link): void {
     const all = this.#server.subscribers.get(channel) ?? new Set();
     const subscriber = {
       link,
-      isCounted,
       hear: (name: string, message: string, shard: number): void => {
         if (link.open) link.toClient(() => this.emit("message", name, message), shard);
         else all.delete(subscriber);

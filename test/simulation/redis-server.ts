@@ -26,8 +26,6 @@ export type Argument = string | number | Buffer;
 
 export interface Subscriber {
   readonly link: Link;
-  /** A node of a cluster passes a message on to all nodes, but counts only its own subscribers. */
-  readonly isCounted: boolean;
   hear(channel: string, message: string, shard: number): void;
 }
 
@@ -122,19 +120,12 @@ export class SimulatedRedis {
     const script = this.#scripts.get(sha);
     if (!script) throw new Error("NOSCRIPT No matching script.");
     const { scheduler } = this.#network;
-    const all = [script.sha, ...args, this.#runId, this.#subscriberCounts(), Math.floor(scheduler.now)];
+    const all = [script.sha, ...args, this.#runId, Math.floor(scheduler.now)];
     const [published, reply = null] = (await this.#real.callBuffer("evalsha", all)) as [[Buffer, Buffer][], unknown];
     const keys = args.slice(1, 1 + Number(args[0])).map(String);
     scheduler.note("redis", `${client}: "${script.title}" ${keys.slice(0, 30).join(" ")} -> ${String(reply)}`);
     for (const [channel, message] of published) this.publish(String(channel), String(message), shardOf(keys[0] ?? ""));
     return reply;
-  }
-
-  #subscriberCounts(): string {
-    const countOf = (all: Set<Subscriber>): number =>
-      [...all].filter(({ link, isCounted }) => link.open && isCounted).length;
-    const used = [...this.subscribers].filter(([, all]) => all.size > 0);
-    return JSON.stringify(Object.fromEntries(used.map(([channel, all]) => [channel, countOf(all)])));
   }
 }
 

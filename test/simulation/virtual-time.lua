@@ -1,10 +1,8 @@
 -- Comes before each of cachetail's scripts in the simulation, which then runs unchanged inside a function.
 -- It gives the script virtual time, and collects what it publishes, so that the seed decides when that is delivered.
--- The last three arguments are the server's run id, the number of subscribers of each channel as JSON, and the virtual
--- time in ms.
+-- The last two arguments are the server's run id, and the virtual time in ms.
 -- A key's virtual deadline is kept as a real expiry in the far future.
 local NOW, FAR_FUTURE = tonumber(table.remove(ARGV)), 8000000000000
-local SUBSCRIBERS = table.remove(ARGV)
 local RUN_ID = table.remove(ARGV)
 local real, published, seen = redis, {}, {}
 
@@ -21,7 +19,7 @@ local function call(command, key, ...)
   if command == "TIME" then return { tostring(math.floor(NOW / 1000)), tostring(NOW % 1000 * 1000) } end
   if command == "PUBLISH" or command == "SPUBLISH" then
     published[#published + 1] = { key, (...) }
-    return cjson.decode(SUBSCRIBERS)[key] or 0
+    return 1
   end
   expireIfDue(key)
   if command == "MGET" then

@@ -205,9 +205,8 @@ export class Membership implements MemberListener {
       1,
       roster.others.map(({ process, listedMs }) => [process, listedMs]),
     );
-    // A process that Redis neither lists nor reaches is cut off, and its writes need not be seen at once.
-    const mayHaveUnlisted = !roster.reachedOnlySender || this.#terms > 1;
-    while (mayHaveUnlisted && clock.now() < this.#unsureUntil) await clock.pause(this.#unsureUntil - clock.now());
+    // A process whose listing Redis has lost may still take itself to be alone, and write unannounced.
+    while (clock.now() < this.#unsureUntil) await clock.pause(this.#unsureUntil - clock.now());
     term.isWelcomed = true;
     if (term === this.#term) await this.#step(term, undefined);
   }
