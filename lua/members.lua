@@ -22,6 +22,11 @@ for index = 1, #fields, 2 do
   if field == "token" then reply[2] = value end
   if other then
     local itsTerm, itsStep, listedUntil, trustedUntil = string.match(value, "^(%d+) (%d+) (%d+) (%d+)$")
+    -- Redis's clock may have been set back. No listing lasts for longer than it was made for.
+    if tonumber(listedUntil) > now + lengthMs and action ~= "leave" then
+      listedUntil, trustedUntil = now + lengthMs, math.min(tonumber(trustedUntil), now + lengthMs)
+      redis.call("HSET", members, field, string.format("%d %d %d %d", itsTerm, itsStep, listedUntil, trustedUntil))
+    end
     if tonumber(listedUntil) < now then
       redis.call("HDEL", members, field)
     elseif other == process then
@@ -52,11 +57,11 @@ if begins or not run then
   local info = redis.pcall("INFO", "server")
   run = type(info) == "string" and string.match(info, "run_id:(%w+)") or "unknown"
 end
-if not since or run ~= knownRun then
+if not since or run ~= knownRun or tonumber(since) > now then
   since = now
   redis.call("HSET", members, "since", string.format("%d %s", now, run))
 end
-reply[3] = math.max(0, math.min(tonumber(since) + lengthMs - now, lengthMs))
+reply[3] = math.max(0, tonumber(since) + lengthMs - now)
 local trustedUntil = action == "renew-trust" and now + lengthMs or (continues and own.trustedUntil or 0)
 redis.call("HSET", members, "member:" .. process, string.format("%d %d %d %d", term, step, now + lengthMs, trustedUntil))
 

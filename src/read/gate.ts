@@ -11,7 +11,7 @@ import { WaitTimes } from "./wait-times.ts";
 
 const STRONG_WAIT_MS = 1000;
 const MAX_UNANSWERED = 1024;
-const READS_PER_EARLY_PROBE = 32;
+const READS_PER_EARLY_PROBE = 4;
 
 /** A head has every acknowledged commit. With `commits-under-way`, it also has those that are visible but not acknowledged. */
 export type ProbeKind = "head" | "commits-under-way";
@@ -182,7 +182,7 @@ export class Gate {
     return Math.max(this.lagMs, this.#waits[kind].expectedMs(this.#clock.now()));
   }
 
-  /** Counts a read that went to MySQL rather than wait for a probe. After many of them, a probe is the cheaper way. */
+  /** Counts a read that went to MySQL rather than wait for a probe. After a few of them, a probe is the cheaper way. */
   noteImpatientRead(): void {
     if (++this.#impatientReads === READS_PER_EARLY_PROBE) this.probeWanted.notify();
   }

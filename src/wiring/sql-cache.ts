@@ -55,6 +55,7 @@ export function buildSqlCache(
   const cached = new CachedSelects({ config, gate, reads, reader, runs, clock, metrics, log });
   const eras = new Eras(gate, planner.current.config.maxStalenessMs, clock, random);
   const unlogged = new UnloggedWrites({ store: unloggedWrites, state, gate, clock, random, log });
+  marks.settleUnlogged = (...write): void => unlogged.settle(...write);
   const parts = {
     unlogged,
     openMark: config.consistency === "bounded" ? undefined : openMark,

@@ -83,6 +83,31 @@ test.for(["SIGSTOP", "SIGKILL"] as const)(
   },
 );
 
+test("an unlogged write is reported by another process, if its own dies first", async ({ stack }) => {
+  const account = await createAccount(stack);
+  await stack.sql(`GRANT SUPER ON *.* TO ${account.user}`);
+  const [survivor, dying] = [await stack.start(SETTINGS), await stack.start(SETTINGS)];
+  const [reader, writer] = [await sqlClient(survivor, account), await sqlClient(dying, account)];
+  await writer.run("SET sql_log_bin = 0");
+  await reader.warm(NAME_OF_1);
+  const ok = stack.relay.holdReply(/UPDATE author/);
+  const writing = writer.run(renameTo("Eve")).catch(() => {});
+  await ok.reached;
+  dying.signal("SIGKILL");
+  await writing;
+  expect(await reader.warm(NAME_OF_1)).toEqual([{ name: "Eve" }]);
+});
+
+test("listings from before Redis's clock was set back hold writes up only once", async ({ stack }) => {
+  const later = Date.now() + 3_600_000;
+  await stack.redis.client.hset("cachetail:members:v1", "member:gone", `1 1 ${later} ${later}`);
+  const proxy = await stack.embed(SETTINGS);
+  const client = await sqlClient(proxy, await createAccount(stack));
+  await client.warm(NAME_OF_1);
+  await client.run(renameTo("Eve"));
+  expect(await proxy.metric("cachetail_unshared_writes_total")).toBe(0);
+});
+
 test("a process that is alone publishes nothing for its writes", async ({ stack }) => {
   const client = await sqlClient(await stack.embed(SETTINGS), await createAccount(stack));
   const published = () => stack.redis.client.hget("cachetail:members:v1", "count");

@@ -103,6 +103,17 @@ test.for([
   },
 );
 
+test("a number reaches each text key that equals it", async ({ stack }) => {
+  await stack.sql("CREATE TABLE code (s VARCHAR(9) PRIMARY KEY, v INT); INSERT INTO code VALUES ('05', 0)");
+  const { proxy, client } = await startBlog(stack);
+  await client.run("DELETE FROM quick");
+  await proxy.caughtUp();
+  await client.warm("SELECT v FROM code WHERE s = '05'");
+  stack.relay.freezeBinlog();
+  await client.run("UPDATE code SET v = 1 WHERE s = 5");
+  expect(await client.run("SELECT v FROM code WHERE s = '05'")).toEqual([{ v: 1 }]);
+});
+
 test("a write by key also reaches the rows that it cascades to in its own table", async ({ stack }) => {
   await stack.sql(`CREATE TABLE node (id INT PRIMARY KEY, parent INT, FOREIGN KEY (parent) REFERENCES node (id) ON DELETE CASCADE);
     INSERT INTO node VALUES (1, NULL), (2, 1)`);

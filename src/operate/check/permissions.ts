@@ -23,7 +23,7 @@ const COMMANDS = {
   app: "HSCAN K 0, PEXPIRETIME K",
   bloom: "BITFIELD K, GETRANGE K 0 0, SETRANGE K 0 1, SETBIT K 0 1, STRLEN K",
   lock: "HINCRBY K 1 1",
-  sql: "ZADD K 1 1, ZCARD K, ZRANGE K 0 0, ZSCORE K 1, ZREMRANGEBYSCORE K 0 0",
+  sql: "ZADD K 1 1, ZCARD K, ZRANGE K 0 0, ZREM K 1, ZSCORE K 1, ZREMRANGEBYSCORE K 0 0",
   collection: "RENAME K K, PERSIST K",
   list: "RPUSH K 1, LLEN K, LRANGE K 0 0",
   set: "SADD K 1, SREM K 1, SCARD K, SSCAN K 0",
@@ -51,6 +51,7 @@ export async function checkPermissions(redis: Redis, config: Config): Promise<Pr
     ...commandNeeds,
     channelNeed(names.broadcasts, own),
     { words: ["SUBSCRIBE", names.broadcasts], rule: "+subscribe" },
+    ...(config.sql || config.resp ? [channelNeed(names.marks, own)] : []),
     ...config.caches.flatMap(needsOf),
   ];
   const denied = await deniedOf(redis, needs);

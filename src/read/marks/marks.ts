@@ -25,6 +25,12 @@ export function unloggedMark(table: string): string {
   return `unlogged ${table}`;
 }
 
+/** What the marks of a write say was changed without the binlog. */
+export function unloggedIn(names: Marked): Marked {
+  const prefix = unloggedMark("");
+  return names.flatMap((name) => (name.startsWith(prefix) ? name.slice(prefix.length) : []));
+}
+
 /** Stands beside the mark of DDL, which may change the table's primary key. */
 export function definitionMark(table: string): string {
   return `definition ${table}`;
@@ -82,6 +88,11 @@ interface Mark {
  *   A  gets its OK
  */
 export class Marks {
+  /**
+   * Decides when the marks of another process's unlogged write end here. `isOrphan` if that process has gone, and may
+   * never report the write.
+   */
+  settleUnlogged: (names: Marked, isOrphan: boolean, end: EndMark) => void = (_, __, end) => end();
   readonly #clock: Clock;
   /** In the order in which they were last opened. */
   readonly #marks = new Map<string, Mark>();
@@ -104,6 +115,12 @@ export class Marks {
         mark.endedAt = now;
       }
     };
+  }
+
+  /** The same for a write through another process. */
+  openOfOther(names: Marked): (isOrphan: boolean) => void {
+    const end = this.open(names);
+    return unloggedIn(names).length > 0 ? (isOrphan) => this.settleUnlogged(names, isOrphan, end) : end;
   }
 
   /** After this time the marks of other processes may be missed, so everything counts as being written. */

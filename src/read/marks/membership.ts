@@ -14,7 +14,7 @@ import { Term } from "./term.ts";
 const LENGTH_MS = 700;
 const LENGTH_IN_REDIS_MS = LENGTH_MS + 20;
 const BEAT_MS = 150;
-/** A process that has missed a message for this long asks for no more trust, since every writer would wait for it. */
+/** A process that has missed a message or a reply for this long asks for no more trust, since every writer would wait for it. */
 const MOST_BEHIND_MS = 100;
 const NO_NEWS: News = { opened: [], ended: [] };
 
@@ -215,7 +215,8 @@ export class Membership implements MemberListener {
   #step(term: Term, news: News | undefined): Promise<Roster | undefined> {
     const { store, process, clock, log } = this.#parts;
     const [sentAt, heard] = [clock.now(), term.heard];
-    const askedForTrust = term.isWelcomed && term.behindMs < MOST_BEHIND_MS && !this.isSlow;
+    const behindMs = Math.max(term.behindMs, this.#contact.unansweredMs);
+    const askedForTrust = term.isWelcomed && behindMs < MOST_BEHIND_MS && !this.isSlow;
     const step = { process, term: term.number, step: ++term.steps };
     const sending = store.step(step, askedForTrust ? "renew-trust" : "renew", LENGTH_IN_REDIS_MS, news);
     const take = (roster: Roster | undefined): Roster | undefined => {

@@ -4,7 +4,7 @@ import type { Clock } from "../../runtime/clock.ts";
 const CUT_OFF_BEATS = 3;
 /** Redis is slow once this many beats in a row have each taken this long. */
 const SLOW_BEATS = 3;
-const SLOW_MS = 100;
+const SLOW_MS = 50;
 
 /**
  * Judges how well a process reaches Redis. It counts beats rather than time, so that a process which was paused does
@@ -31,6 +31,12 @@ export class RedisContact {
 
   get isSlow(): boolean {
     return this.#slowBeats >= SLOW_BEATS;
+  }
+
+  /** How long the oldest step has waited for its reply. */
+  get unansweredMs(): number {
+    const [oldest] = this.#unanswered;
+    return oldest ? this.#clock.now() - oldest.sentAt : 0;
   }
 
   noteBeat(beatMs: number): void {

@@ -2,16 +2,7 @@ import { deferred } from "../../runtime/async.ts";
 import type { Clock, Timer } from "../../runtime/clock.ts";
 import type { Metrics } from "../../runtime/metrics.ts";
 import type { News } from "../../store/members.ts";
-import {
-  ALL_KEYS,
-  type EndMark,
-  EVERYTHING,
-  type Marked,
-  type Marks,
-  SCHEMA,
-  unloggedMark,
-  type Write,
-} from "./marks.ts";
+import { ALL, type EndMark, type Marked, type Marks, unloggedIn, type Write } from "./marks.ts";
 import { Membership, type MembershipListener, type MembershipParts } from "./membership.ts";
 
 /** The longest that a write waits for the other processes. */
@@ -23,8 +14,6 @@ const LOOK_EVERY_MS = 50;
 const END_DELAY_MS = 5;
 /** The mark that stands in for a slow process's writes lasts this long after the last of them. */
 const STANDING_MS = 5000;
-/** What a process may have missed, or may change without saying more. */
-const ALL: Marked = [EVERYTHING, SCHEMA, ALL_KEYS];
 
 export interface SharedMarksParts extends MembershipParts {
   readonly marks: Marks;
@@ -49,7 +38,7 @@ export class SharedMarks implements MembershipListener {
   readonly #membership: Membership;
   readonly #own = new Set<OwnMark>();
   /** What ends each open mark of each other member. */
-  readonly #ofOthers = new Map<string, Map<number, EndMark>>();
+  readonly #ofOthers = new Map<string, Map<number, (isOrphan: boolean) => void>>();
   #lastId = 0;
   /** What goes into the next message. */
   #next = { opened: new Set<OwnMark>(), ended: [] as number[], sent: deferred<void>() };
@@ -67,7 +56,8 @@ export class SharedMarks implements MembershipListener {
   /** Marks a write on every process. A process that is alone does that at once, with no promise in between. */
   open(names: Marked): Write | Promise<Write> {
     const endHere = this.#parts.marks.open(names);
-    const [mark, endElsewhere] = this.#membership.isSlow ? this.#useStanding() : this.#openOwn(names);
+    const mayStandIn = this.#membership.isSlow && unloggedIn(names).length === 0;
+    const [mark, endElsewhere] = mayStandIn ? this.#useStanding() : this.#openOwn(names);
     let hasGivenUp = false;
     const write: Write = {
       whenShared: () => {
@@ -95,17 +85,17 @@ export class SharedMarks implements MembershipListener {
   }
 
   onNews(from: string, { opened, ended }: News): void {
-    const open = this.#ofOthers.get(from) ?? new Map<number, EndMark>();
+    const open = this.#ofOthers.get(from) ?? new Map<number, (isOrphan: boolean) => void>();
     this.#ofOthers.set(from, open);
-    for (const [id, names] of opened) if (!open.has(id)) open.set(id, this.#parts.marks.open(names));
+    for (const [id, names] of opened) if (!open.has(id)) open.set(id, this.#parts.marks.openOfOther(names));
     for (const id of ended) {
-      open.get(id)?.();
+      open.get(id)?.(false);
       open.delete(id);
     }
   }
 
   onGone(member: string): void {
-    for (const end of this.#ofOthers.get(member)?.values() ?? []) end();
+    for (const end of this.#ofOthers.get(member)?.values() ?? []) end(true);
     this.#ofOthers.delete(member);
   }
 
@@ -130,11 +120,7 @@ export class SharedMarks implements MembershipListener {
   }
 
   #useStanding(): [OwnMark, EndMark] {
-    const standing = this.#standing ?? {
-      mark: this.#openOwn([...ALL, unloggedMark(EVERYTHING)])[0],
-      writes: 0,
-      usedAt: 0,
-    };
+    const standing = this.#standing ?? { mark: this.#openOwn(ALL)[0], writes: 0, usedAt: 0 };
     this.#standing = standing;
     standing.writes++;
     const end = (): void => {

@@ -1,5 +1,13 @@
 import type { Gate } from "../../../read/gate.ts";
-import { definitionMark, type EndMark, EVERYTHING, type Marked, unloggedMark } from "../../../read/marks/marks.ts";
+import {
+  definitionMark,
+  type EndMark,
+  EVERYTHING,
+  type Marked,
+  SCHEMA,
+  unloggedIn,
+  unloggedMark,
+} from "../../../read/marks/marks.ts";
 import { type Deferred, deferred } from "../../../runtime/async.ts";
 import type { Clock } from "../../../runtime/clock.ts";
 import type { Log } from "../../../runtime/log.ts";
@@ -31,6 +39,8 @@ interface Gathered {
   /** Each marked name, with what ends the mark that is kept for it. */
   readonly marks: Map<string, EndMark>;
   isDdl: boolean;
+  /** What ends the marks of writes that other processes have reported. */
+  readonly reported: EndMark[];
 }
 
 /**
@@ -40,7 +50,7 @@ interface Gathered {
 export class UnloggedWrites {
   readonly #parts: UnloggedWritesParts;
   readonly #stopping = new AbortController();
-  #next: Gathered = { marks: new Map(), isDdl: false };
+  #next: Gathered = { marks: new Map(), isDdl: false, reported: [] };
   #reporting: Deferred<void> | undefined;
 
   constructor(parts: UnloggedWritesParts) {
@@ -63,6 +73,16 @@ export class UnloggedWrites {
     if (!this.#reporting) void this.#reportAll();
   }
 
+  /**
+   * Ends the marks of another process's write, once this one has heard of the flush too. No probe could tell, since such a
+   * write does not move the binlog.
+   */
+  settle(names: Marked, isOrphan: boolean, endMark: EndMark): void {
+    if (isOrphan) return this.report(unloggedIn(names), names.includes(SCHEMA) || names.some(isOfDefinition), endMark);
+    this.#next.reported.push(endMark);
+    if (!this.#reporting) void this.#reportAll();
+  }
+
   /** Gives what has not been reported a last moment to reach Redis. */
   async stop(): Promise<void> {
     this.#stopping.abort();
@@ -71,17 +91,18 @@ export class UnloggedWrites {
 
   async #reportAll(): Promise<void> {
     this.#reporting = deferred();
-    while (this.#next.marks.size > 0) {
-      const { marks, isDdl } = this.#next;
-      this.#next = { marks: new Map(), isDdl: false };
-      await this.#deliver({ format: 1, token: this.#parts.random.token(), tables: tablesOf([...marks.keys()]), isDdl });
-      for (const end of marks.values()) end();
+    while (this.#next.marks.size > 0 || this.#next.reported.length > 0) {
+      const { marks, isDdl, reported } = this.#next;
+      this.#next = { marks: new Map(), isDdl: false, reported: [] };
+      const tables = tablesOf([...marks.keys()]);
+      await this.#deliver(marks.size > 0 ? { format: 1, token: this.#parts.random.token(), tables, isDdl } : undefined);
+      for (const end of [...marks.values(), ...reported]) end();
     }
     this.#reporting.resolve();
     this.#reporting = undefined;
   }
 
-  async #deliver(report: UnloggedReport): Promise<void> {
+  async #deliver(report: UnloggedReport | undefined): Promise<void> {
     const { clock, log } = this.#parts;
     const { signal } = this.#stopping;
     do {
@@ -94,15 +115,17 @@ export class UnloggedWrites {
     } while (!signal.aborted);
   }
 
-  /** Stores the report, and waits for the tailer. Gives false if Redis may have lost the report instead. */
-  async #isHandled(report: UnloggedReport): Promise<boolean> {
+  /** Stores the report, and waits until all that the tailer has done is heard of. Gives false if Redis may have lost the report instead. */
+  async #isHandled(report: UnloggedReport | undefined): Promise<boolean> {
     const { store, state, gate, clock } = this.#parts;
     const { signal } = this.#stopping;
     const epochs = (): string => gate.views.map((view) => view?.position.epoch).join();
     const before = epochs();
-    await store.add(report);
-    do await clock.pause(POLL_MS, signal);
-    while (!signal.aborted && (await store.has(report)));
+    if (report) {
+      await store.add(report);
+      do await clock.pause(POLL_MS, signal);
+      while (!signal.aborted && (await store.has(report)));
+    }
 
     const positions = (await state.read()).map(({ position }) => parsePosition(position));
     const isHeard = (): boolean =>
@@ -116,10 +139,14 @@ export class UnloggedWrites {
   }
 }
 
+function isOfDefinition(name: string): boolean {
+  return name.startsWith(definitionMark(""));
+}
+
 function tablesOf(marked: Marked): UnloggedReport["tables"] {
   if (marked.includes(EVERYTHING) || marked.length > MAX_TABLES) return undefined;
   return marked
-    .filter((id) => id.includes("\0") && !id.startsWith(definitionMark("")))
+    .filter((id) => id.includes("\0") && !isOfDefinition(id))
     .map((id) => {
       const [database = "", name = ""] = id.split("\0");
       return { database, name };
