@@ -67,10 +67,17 @@ test("a pipeline is answered in order, however slow its first read", async ({ st
 
 test("database 1 gives strong reads", async ({ stack }) => {
   const { proxy, ioredis } = await start(stack, {}, { maxStaleness: "1m" });
-  await proxy.warm("shop", 1);
-  stack.relay.freezeBinlog();
-  await stack.sql("UPDATE tb_shop SET name = 'Ramen' WHERE id = 1");
-  expect(await ioredis().get("cache:shop:1")).toBe(NOODLES);
+  // Until the process has joined the others, all its reads are strong.
+  let thaw = () => {};
+  await eventually(async () => {
+    thaw();
+    await stack.sql("UPDATE tb_shop SET name = 'Noodles' WHERE id = 1");
+    await proxy.caughtUp();
+    await proxy.warm("shop", 1);
+    thaw = stack.relay.freezeBinlog();
+    await stack.sql("UPDATE tb_shop SET name = 'Ramen' WHERE id = 1");
+    expect(await ioredis().get("cache:shop:1")).toBe(NOODLES);
+  });
   expect(await ioredis({ db: 1 }).get("cache:shop:1")).toContain("Ramen");
 });
 

@@ -5,7 +5,6 @@ import { expect } from "vitest";
 import { BLOG, NAME_OF_1, startBlog } from "../support/sql-blog.ts";
 import { sqlClient } from "../support/sql-client.ts";
 import { createAccount, SQL_LISTENER } from "../support/sql-listener.ts";
-import type { Stack } from "../support/stack.ts";
 import { stackTest } from "../support/stack-test.ts";
 
 const test = stackTest({
