@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Announcement, Broadcast, BroadcastListener } from "../store/broadcasts.ts";
+import type { ChangeLog } from "./change-log.ts";
 import type { CoverageWatch } from "./configured/coverage-watch.ts";
 import type { HotKeys } from "./configured/hot-keys.ts";
 import type { Flights } from "./flights.ts";
@@ -10,6 +11,7 @@ export interface FollowerParts {
   readonly gate: Gate;
   readonly near: NearCache | undefined;
   readonly flights: Flights<unknown>;
+  readonly changes: ChangeLog;
   readonly hotKeys: HotKeys;
   readonly coverage: CoverageWatch;
 }
@@ -23,7 +25,7 @@ export class BroadcastFollower implements BroadcastListener {
   }
 
   onBroadcast(message: Broadcast): boolean {
-    const { gate, near, flights, hotKeys, coverage } = this.#parts;
+    const { gate, near, flights, changes, hotKeys, coverage } = this.#parts;
     const { keys, bucket } = message;
     const known = gate.coverage(bucket);
     const before = Object.keys(message.caches).map((cache) => [cache, known.get(cache)] as const);
@@ -31,8 +33,10 @@ export class BroadcastFollower implements BroadcastListener {
     for (const name of keys) {
       flights.drop(name);
       near?.drop(name);
+      changes.note(name);
     }
     const changed = before.filter(([cache, old]) => !isDeepStrictEqual(old, known.get(cache)));
+    for (const [cache] of changed) changes.note(cache);
     const flushed = new Set(
       changed.flatMap(([cache, old]) => (old && old.generation !== known.get(cache)?.generation ? old.id : [])),
     );
@@ -56,6 +60,7 @@ export class BroadcastFollower implements BroadcastListener {
 
   #forgetAll(): void {
     this.#parts.flights.clear();
+    this.#parts.changes.clear();
     this.#parts.near?.clear();
   }
 }

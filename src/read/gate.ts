@@ -1,7 +1,7 @@
 import { type Deferred, deferred } from "../runtime/async.ts";
 import type { Clock } from "../runtime/clock.ts";
 import { Signal } from "../runtime/signal.ts";
-import { type Checkpoint, contains } from "../source/checkpoint.ts";
+import { type Checkpoint, contains, type Place } from "../source/checkpoint.ts";
 import type { Head } from "../source/head.ts";
 import type { Broadcast } from "../store/broadcasts.ts";
 import { containsPosition, type Position, parsePosition } from "../store/position.ts";
@@ -72,8 +72,8 @@ export class Gate {
   #unanswered: UnansweredProbe[] = [];
   /** The reads that wait for the next probe to be sent, by what they wait for after that. */
   readonly #awaitingProbe = new Map<ProbeKind, StrongReads>();
-  /** The reads that wait for commits which were under way. They stand apart, so that a stuck commit holds up no others. */
-  readonly #awaitingCommits = new Map<StrongReads, Head>();
+  /** What waits for a place with commits that were under way. It stands apart, so that a stuck commit holds up no others. */
+  readonly #awaitingPlaces = new Map<(isPassed: boolean) => void, Place>();
   readonly #waits: Readonly<Record<ProbeKind, WaitTimes>> = {
     head: new WaitTimes(),
     "commits-under-way": new WaitTimes(),
@@ -153,7 +153,7 @@ export class Gate {
     return this.#floors[bucket];
   }
 
-  hasPassed(head: Head, bucket: number): boolean {
+  hasPassed(head: Place, bucket: number): boolean {
     const view = this.#views[bucket];
     return view !== undefined && contains(view.checkpoint, head);
   }
@@ -175,6 +175,18 @@ export class Gate {
     this.#awaitingProbe.set(kind, reads);
     this.probeWanted.notify();
     return reads.promise;
+  }
+
+  /** Calls `end` once: when the tailer has passed the place, or with false after a break or too long a wait. */
+  whenPassed(place: Place, end: (isPassed: boolean) => void): void {
+    if (this.#hasPassedEverywhere(place)) return end(true);
+    const timer = this.#clock.after(STRONG_WAIT_MS, () => endOnce(false));
+    const endOnce = (isPassed: boolean): void => {
+      timer.cancel();
+      this.#awaitingPlaces.delete(endOnce);
+      end(isPassed);
+    };
+    this.#awaitingPlaces.set(endOnce, place);
   }
 
   /** About how long `passedHead` would take. */
@@ -239,15 +251,15 @@ export class Gate {
           return turnAway(waiters);
         }
         if (!ofCommits || !underWay) return this.#enqueue({ sentAt, head, waiters });
-        this.#awaitingCommits.set(ofCommits, { ...head, gtids: `${head.gtids},${underWay}` });
-        void ofCommits.promise.then(() => this.#awaitingCommits.delete(ofCommits));
         this.#enqueue({ sentAt, head, waiters: waiters.filter((reads) => reads !== ofCommits) });
+        const withUnderWay = { ...head, gtids: `${head.gtids},${underWay}` };
+        this.whenPassed(withUnderWay, (isPassed) => ofCommits.resolve(isPassed ? withUnderWay : undefined));
       },
       fail: () => turnAway(waiters),
     };
   }
 
-  #hasPassedEverywhere(head: Head): boolean {
+  #hasPassedEverywhere(head: Place): boolean {
     return this.#views.every((_, bucket) => this.hasPassed(head, bucket));
   }
 
@@ -263,7 +275,7 @@ export class Gate {
   }
 
   #answerPassedProbes(): void {
-    for (const [reads, head] of this.#awaitingCommits) if (this.#hasPassedEverywhere(head)) reads.resolve(head);
+    for (const [end, place] of this.#awaitingPlaces) if (this.#hasPassedEverywhere(place)) end(true);
     for (;;) {
       const [probe] = this.#unanswered;
       if (!probe || !this.#hasPassedEverywhere(probe.head)) return;
@@ -287,7 +299,7 @@ export class Gate {
     this.#verifications.clear();
     for (const coverage of this.#coverage) coverage.unverify();
     for (const { waiters } of this.#unanswered.splice(0)) turnAway(waiters);
-    turnAway([...this.#awaitingCommits.keys()]);
+    for (const end of this.#awaitingPlaces.keys()) end(false);
   }
 }
 

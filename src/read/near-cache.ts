@@ -1,6 +1,7 @@
 import { LRUCache } from "lru-cache";
 import { MultiMap } from "../runtime/multi-map.ts";
 import type { EntryKey } from "../store/entries.ts";
+import type { Moment } from "./change-log.ts";
 import type { Answer } from "./read.ts";
 
 /** What an item costs beside its texts, in objects and in the indexes, as a heap snapshot shows it. */
@@ -15,6 +16,7 @@ export interface Item {
   readonly id: string;
   readonly answer: Answer;
   readonly until: number;
+  readonly keptAt: Moment;
   readonly bucket: number;
   /** The generations under which it was read. An item of older ones is never answered, so a flush need not look for it. */
   readonly stamp: string;
@@ -52,12 +54,12 @@ export class NearCache {
     return this.#proven.get(id) ?? this.#prove(id);
   }
 
-  set(id: string, { entry, guards, bucket }: EntryKey, stamp: string, { body, until }: Answer): void {
+  set(id: string, { entry, guards, bucket }: EntryKey, stamp: string, { body, until }: Answer, keptAt: Moment): void {
     const bytes = ITEM_BYTES + body.length + entry.length + id.length * 2 + guards.length * GUARD_BYTES;
     if (until === undefined || bytes > this.maxItemBytes) return;
     this.#remove(id);
     const names = [entry, ...guards];
-    this.#unproven.set(id, { id, answer: { outcome: "hit", body }, until, bucket, stamp, names, bytes });
+    this.#unproven.set(id, { id, answer: { outcome: "hit", body }, until, keptAt, bucket, stamp, names, bytes });
     for (const name of names) this.#dependents.add(name, id);
     while (this.bytes > this.#maxBytes) this.#unindex(this.#unproven.pop() as Item);
   }

@@ -3,6 +3,7 @@
 import type { Tenant } from "../runtime/semaphore.ts";
 import type { Body } from "../store/body.ts";
 import type { EntryKey } from "../store/entries.ts";
+import type { Moment } from "./change-log.ts";
 import type { Covered } from "./coverage.ts";
 import type { TailerView } from "./gate.ts";
 import type { HeldLease } from "./held-lease.ts";
@@ -29,6 +30,8 @@ export interface Read extends Wanted {
   readonly deadline: number;
   /** False if it must not wait for another read's fill at all, since that fill could be waiting for this reader's lock. */
   readonly mayJoin: boolean;
+  /** Set if its query reads from a snapshot, which was opened after this moment. It then takes no other read's value. */
+  readonly asOf?: Moment;
   /** Where its value lies, and which names remove it. Undefined if that cannot be told. */
   locate(): EntryKey | undefined | Promise<EntryKey | undefined>;
   readonly fill: Fill;

@@ -1,4 +1,5 @@
 import type { Clock } from "../runtime/clock.ts";
+import type { ChangeLog, Moment } from "./change-log.ts";
 import type { Filler } from "./filler.ts";
 import type { Flights } from "./flights.ts";
 import type { Gate, ProbeKind } from "./gate.ts";
@@ -10,6 +11,7 @@ export interface ReaderParts {
   /** Undefined when the config turns it off. */
   readonly near: NearCache | undefined;
   readonly flights: Flights<Answer | undefined>;
+  readonly changes: ChangeLog;
   readonly filler: Filler;
   readonly clock: Clock;
 }
@@ -25,12 +27,18 @@ export class Reader {
   /** A hit that needs no wait. Try this before `fetch`, since it takes no promise and no more of the read than this. */
   fromMemory(wanted: Wanted, now: number): Answer | undefined {
     const item = this.#parts.near?.get(wanted.id);
-    return item && item.until > now && item.stamp === this.#admit(wanted, item.bucket, now) ? item.answer : undefined;
+    return item && item.until > now && item.stamp === this.stampOf(wanted, item.bucket, now) ? item.answer : undefined;
+  }
+
+  /** The same for a value that has been in memory since before the moment, and for whose caches no work is put off. */
+  fromBefore(moment: Moment, wanted: Wanted, now: number): Answer | undefined {
+    const keptAt = this.#parts.near?.get(wanted.id)?.keptAt ?? moment;
+    return keptAt < moment && !this.#isPending(wanted) ? this.fromMemory(wanted, now) : undefined;
   }
 
   /** Answers a read by a flight of its own, or by that of an equal read. */
   async fetch(read: Read): Promise<Answer | Unanswered> {
-    const { gate, near, flights, filler, clock } = this.#parts;
+    const { gate, near, flights, changes, filler, clock } = this.#parts;
     const startedAt = clock.now();
     if (!gate.isVerifiedAt(startedAt)) return "tailer-behind";
     if (read.notBefore > gate.verifiedAt && gate.expectedWaitMs(probeFor(read)) >= read.patienceMs) {
@@ -41,19 +49,19 @@ export class Reader {
     const key = locating instanceof Promise ? await clock.until(read.deadline, locating) : locating;
     if (!key) return "tailer-behind";
     const { definition, space, bucket, entry, variant, guards } = key;
-    const mustWait = read.notBefore !== BOUNDED && this.#admit(read, bucket, clock.now()) === undefined;
+    const mustWait = read.notBefore !== BOUNDED && this.stampOf(read, bucket, clock.now()) === undefined;
     const wanted = mustWait ? await this.#awaitTailer(read, startedAt) : read;
     if (!wanted) return "written";
 
     // From here to the flight there is no await, or a rollback's older checkpoint could arrive after the check.
     const now = clock.now();
     const view = gate.views[bucket];
-    const stamp = this.#admit(wanted, bucket, now);
+    const stamp = this.stampOf(wanted, bucket, now);
     if (!view || stamp === undefined) return "tailer-behind";
     const coverage = gate.coverage(bucket).of(definition);
     if (coverage?.space !== space) return "tailer-behind";
     const hit = this.fromMemory(wanted, now);
-    if (hit) return hit;
+    if (hit) return read.asOf === undefined ? hit : "busy";
 
     // The flight is registered before its query starts, so that it hears of every commit that the query may miss:
     //   proxy   reads price 10
@@ -61,14 +69,17 @@ export class Reader {
     //   proxy   keeps 10
     const others = stamp.slice(coverage.generation.length);
     const joined = flights.find(key, stamp);
-    if (joined && !read.mayJoin) return "busy";
+    if (joined && (!read.mayJoin || read.asOf !== undefined)) return "busy";
+    // A flight from a snapshot is registered late. The log has what it would have heard of.
+    const names = (): string[] => [entry, ...guards, ...read.dependencies.map(({ cache }) => cache.name)];
+    if (read.asOf !== undefined && !changes.isUnchangedSince(read.asOf, names())) return "written";
     const answer = joined
       ? await clock.until(read.deadline, joined)
       : await flights.start(
           key,
           stamp,
           () => filler.fly(read, { definition, space, bucket, entry, variant, guards, others }, view),
-          (result) => result && near?.set(read.id, key, stamp, result),
+          (result) => result && near?.set(read.id, key, stamp, result, changes.now()),
         );
     // A value that lives only briefly may have come from a flight that began too long before this read.
     return answer && (answer.until ?? Number.POSITIVE_INFINITY) > startedAt ? answer : "busy";
@@ -78,7 +89,7 @@ export class Reader {
    * Gives the read's stamp, which is the generations of its dependencies, joined. Undefined unless each of them has
    * handled every change that the read must see.
    */
-  #admit({ dependencies, notBefore }: Wanted, bucket: number, now: number): string | undefined {
+  stampOf({ dependencies, notBefore }: Omit<Wanted, "id">, bucket: number, now: number): string | undefined {
     const { gate } = this.#parts;
     let stamp = "";
     for (const dependency of dependencies) {
@@ -98,9 +109,15 @@ export class Reader {
     if (!(await clock.until(deadline, gate.passedHead(probeFor(read))))) return undefined;
     if (notBefore !== WITH_COMMITS_UNDER_WAY) return read;
     // The tailer may have passed one of those commits by putting its work off.
-    const isPendingIn = (bucket: number): boolean =>
-      dependencies.some(({ cache }) => gate.coverage(bucket).pending.has(cache.name));
-    return gate.views.some((_, bucket) => isPendingIn(bucket)) ? undefined : { id, dependencies, notBefore: startedAt };
+    return this.#isPending(read) ? undefined : { id, dependencies, notBefore: startedAt };
+  }
+
+  #isPending({ dependencies }: Wanted): boolean {
+    const { gate } = this.#parts;
+    return gate.views.some((_, bucket) => {
+      const { pending } = gate.coverage(bucket);
+      return pending.size > 0 && dependencies.some(({ cache }) => pending.has(cache.name));
+    });
   }
 }
 

@@ -70,6 +70,11 @@ export class Metrics {
   /** Why the MySQL listener passed SELECTs on, counted apart for the same reason as `reads`. */
   readonly sqlBypasses = new Map<string, number>();
   readonly lockWaits = this.#histogram("lock_wait", "Time spent getting a cache's lock.", ["cache"]);
+  readonly sqlOwnAnswers = this.#counter(
+    "sql_own_answers",
+    "Statements around a read that the listener answered itself.",
+    [],
+  );
   readonly sqlConnections = this.gauge("sql_connections", "Clients of the MySQL listener.", [], "sum");
   readonly sqlRefusedLogins = this.#counter("sql_refused_logins", "Logins to the MySQL listener that failed.", [
     "reason",

@@ -3,6 +3,7 @@ import { type Session } from "../drivers/mysql/session.ts";
 import type { Clock } from "../runtime/clock.ts";
 import { quoteName } from "../sql/tokens.ts";
 import { contains } from "./checkpoint.ts";
+import { withoutOwners } from "./gtids.ts";
 import { readHead } from "./head.ts";
 
 export const MARKER_TABLE = "cachetail_marker";
@@ -42,8 +43,7 @@ export async function hasGtidsWithin(session: Session, gtids: string, waitMs: nu
 /** The GTIDs of the commits that have one, but are not yet in `gtid_executed`. */
 export async function readCommitsUnderWay(session: Session): Promise<string> {
   const { owned } = await session.one<{ owned: string }>("SELECT @@global.gtid_owned AS owned");
-  // Each GTID is followed by the thread that owns it, as in `uuid:17#33`.
-  return owned.replaceAll(/#\d+|\n/g, "");
+  return withoutOwners(owned);
 }
 
 /** Waits until those commits are in `gtid_executed`. Says whether they got there in time. */

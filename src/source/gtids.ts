@@ -55,3 +55,8 @@ export class Gtids {
     return [...this.#ranges].map(([source, ranges]) => `${source}:${ranges.map(text).join(":")}`).join(",");
   }
 }
+
+/** In `gtid_owned` each GTID is followed by the thread that owns it, as in `uuid:17#33`. */
+export function withoutOwners(gtids: string): string {
+  return gtids.replaceAll(/#\d+|\n/g, "");
+}

@@ -2,6 +2,7 @@ import { NotPrimary, type Pool } from "../drivers/mysql/pool.ts";
 import type { Session } from "../drivers/mysql/session.ts";
 import type { Tenant } from "../runtime/semaphore.ts";
 import type { Place } from "./checkpoint.ts";
+import { withoutOwners } from "./gtids.ts";
 import { MARIADB_APPLIED, readReplication } from "./replication.ts";
 
 /** An Aurora reader has only `innodb_read_only` set. */
@@ -62,6 +63,22 @@ export async function readHead(session: Session, withFile = false): Promise<Head
   if (head.gtids !== undefined && !withFile) return head;
   const status = await readBinlogStatus(session);
   return { ...head, file: status.File, offset: Number(status.Position) };
+}
+
+/**
+ * A place that contains every commit that is visible, in one statement. The binlog has a commit before it is visible, but
+ * `gtid_executed` only afterwards, so the GTIDs that are still owned are read first.
+ */
+export async function readVisibleEnd(session: Session, byGtids: boolean): Promise<Place> {
+  const server = session.identity;
+  if (!byGtids) {
+    const status = await readBinlogStatus(session);
+    return { server, file: status.File, offset: Number(status.Position) };
+  }
+  const { gtids } = await session.one<{ gtids: string }>(
+    "SELECT CONCAT_WS(',', NULLIF(@@global.gtid_owned, ''), @@global.gtid_executed) AS gtids",
+  );
+  return { server, gtids: withoutOwners(gtids), file: "", offset: 0 };
 }
 
 export async function requireWritable(session: Session): Promise<void> {

@@ -65,7 +65,11 @@ export function needsNoParentheses(word: string): boolean {
 }
 
 export function isAggregate(node: Expression): node is Call {
-  return node.kind === "call" && AGGREGATE.test(node.word);
+  return node.kind === "call" && isAggregateName(node.word);
+}
+
+export function isAggregateName(word: string): boolean {
+  return AGGREGATE.test(word);
 }
 
 /** Whether the word is a keyword, or a built-in function that changes no table and no setting. */

@@ -6,6 +6,7 @@ import { keepConnected } from "../drivers/redis/client.ts";
 import type { ReadService } from "../listeners/read-service.ts";
 import { CacheDirectory } from "../operate/caches/directory.ts";
 import { BroadcastFollower } from "../read/broadcast-follower.ts";
+import { ChangeLog } from "../read/change-log.ts";
 import { CacheReader } from "../read/configured/cache-reader.ts";
 import { CoverageWatch } from "../read/configured/coverage-watch.ts";
 import { EntryKeys } from "../read/configured/entry-keys.ts";
@@ -28,6 +29,7 @@ export interface Proxy {
   readonly gate: Gate;
   readonly near: NearCache | undefined;
   readonly reader: Reader;
+  readonly changes: ChangeLog;
   readonly weights: Weights;
   readonly hotKeys: HotKeys;
   readonly pool: Pool;
@@ -54,6 +56,7 @@ export async function startProxy(context: Context): Promise<Proxy> {
   const gate = new Gate(maxStalenessMs, names.buckets.length, clock);
   const near = nearCacheBytes > 0 ? new NearCache(nearCacheBytes) : undefined;
   const flights = new Flights<Answer | undefined>();
+  const changes = new ChangeLog();
   const weights = new Weights((work) => pool.use(work));
   const keys = new EntryKeys(names, weights, log);
   const prefetch = async ({ definition, values }: ReadRequest): Promise<void> => {
@@ -62,7 +65,7 @@ export async function startProxy(context: Context): Promise<Proxy> {
   };
   const hotKeys: HotKeys = new HotKeys({ keyOf: (request) => caches.keyOf(request), prefetch, clock, random, log });
   const headIsMysqls = cdcFormatOf(config) === undefined;
-  const reader = new Reader({ gate, near, flights, filler, clock });
+  const reader = new Reader({ gate, near, flights, changes, filler, clock });
   const caches: CacheReader = new CacheReader({
     planner,
     gate,
@@ -80,7 +83,7 @@ export async function startProxy(context: Context): Promise<Proxy> {
   });
 
   const coverage = new CoverageWatch({ planner, coverage: gate.coverage(0), mysql, clock, log });
-  const listener = new BroadcastFollower({ gate, near, flights, hotKeys, coverage });
+  const listener = new BroadcastFollower({ gate, near, flights, changes, hotKeys, coverage });
   const subscription = new Subscription({ subscriber, state, names, listener, setbacks, clock, log });
   const disconnects = [redis, subscriber].map((client) => keepConnected(client, clock, log, setbacks));
   const stopping = new AbortController();
@@ -97,6 +100,7 @@ export async function startProxy(context: Context): Promise<Proxy> {
     gate,
     near,
     reader,
+    changes,
     weights,
     hotKeys,
     pool,

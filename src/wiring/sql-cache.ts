@@ -11,9 +11,13 @@ import { WriteReach } from "../listeners/mysql/cache/write-reach.ts";
 import type { BeginLogin } from "../listeners/mysql/conversation.ts";
 import { CachedSelects } from "../listeners/mysql/session/cached-selects.ts";
 import { CachingConversation } from "../listeners/mysql/session/caching-conversation.ts";
+import { KnownReplies } from "../listeners/mysql/session/known-replies.ts";
+import { OwnAnswers } from "../listeners/mysql/session/own-answers.ts";
 import { SelectRuns } from "../listeners/mysql/session/select-runs.ts";
 import { Selects } from "../listeners/mysql/session/selects.ts";
+import { SnapshotHits } from "../listeners/mysql/session/snapshot-hits.ts";
 import { Statements } from "../listeners/mysql/statements/statements.ts";
+import { Brackets } from "../read/brackets.ts";
 import type { Marking } from "../read/marks/marks.ts";
 import { Lanes } from "../runtime/lanes.ts";
 import type { Context } from "./context.ts";
@@ -37,7 +41,7 @@ export function buildSqlCache(
 ): SqlCache {
   const { host, planner, log, metrics } = context;
   const { clock, random } = host;
-  const { gate, near, reader, weights } = proxy;
+  const { gate, near, reader, changes, weights } = proxy;
   const { names, state, sharedRules, unloggedWrites } = proxy.stores;
   const mysql = host.mysql(planner.current.config.mysql);
 
@@ -52,7 +56,10 @@ export function buildSqlCache(
   const shapes = new Shapes({ gate, analyst }, clock);
   const reads = new SelectReads({ config, near, names, weights, gate, marks });
   const runs = new SelectRuns(clock, metrics);
-  const cached = new CachedSelects({ config, gate, reads, reader, runs, clock, metrics, log });
+  const brackets = new Brackets({ gate, mysql, clock, log });
+  const snapshots = new SnapshotHits({ brackets, reader, reads, clock });
+  const known = new KnownReplies();
+  const cached = new CachedSelects({ config, gate, reads, reader, snapshots, runs, clock, metrics, log });
   const eras = new Eras(gate, planner.current.config.maxStalenessMs, clock, random);
   const unlogged = new UnloggedWrites({ store: unloggedWrites, state, gate, clock, random, log });
   marks.settleUnlogged = (...write): void => unlogged.settle(...write);
@@ -61,12 +68,19 @@ export function buildSqlCache(
     openMark: config.consistency === "bounded" ? undefined : openMark,
     reach: new WriteReach({ gate, marks, useSession, clock, log }),
     statements: new Statements(),
+    ownAnswers: config.observe ? undefined : new OwnAnswers(known, metrics),
+    known,
+    changes,
+    metrics,
     selects: new Selects({ config, gate, shapes, cached, runs, clock }),
     clock,
   };
   return {
     shapes,
-    stop: () => unlogged.stop(),
+    stop() {
+      brackets.close();
+      return unlogged.stop();
+    },
     beginLogin() {
       const privileges = eras.beginLogin();
       return (login, channel) => new CachingConversation(login, channel, privileges, parts);

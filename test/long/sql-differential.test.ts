@@ -10,7 +10,7 @@ import { tablesWith } from "../support/twins/statements.ts";
 import type { Twins } from "../support/twins/twin-session.ts";
 
 const SEEDS = (process.env.CACHETAIL_TEST_SEEDS ?? "1").split(",");
-const STEPS = 8000;
+const STEPS = 12_000;
 /** Statistics that are renewed in the background could give the twins different plans, and so different warnings. */
 const args = ["--innodb-stats-auto-recalc=OFF", "--lock-wait-timeout=5", "--innodb-lock-wait-timeout=5"];
 const test = stackTest({ schema: "", caches: [] }, { args });
@@ -33,7 +33,9 @@ test.for(SEEDS)(
     }
 
     const proxy = await stack.embed({ sql: SQL_LISTENER, maxStaleness: "30s" });
-    const twins: Twins = { listenerPort: await sqlPort(proxy), twinPort: twin.port, history: [], selects: 0 };
+    const inTransactions = { selects: 0, hits: 0 };
+    const ports = { listenerPort: await sqlPort(proxy), twinPort: twin.port };
+    const twins: Twins = { ...ports, history: [], selects: 0, inTransactions, countHits: proxy.hits };
     await new RandomSessions({
       twins,
       random: seeded(seed),
@@ -54,6 +56,10 @@ test.for(SEEDS)(
     const hits = await proxy.metric("cachetail_reads_total", { cache: "sql", outcome: "hit" });
     const bypasses = (await proxy.get("/metrics")).text.match(/(?<=^cachetail_sql_bypasses_total).*/gm);
     console.log(`${twins.history.length} commands, ${twins.selects} SELECTs, ${hits} hits; ${bypasses?.join(", ")}`);
+    const ownAnswers = await proxy.metric("cachetail_sql_own_answers_total");
+    console.log(`${inTransactions.hits} hits of ${inTransactions.selects} in transactions; ${ownAnswers} own answers`);
+    expect(inTransactions.hits / inTransactions.selects).toBeGreaterThanOrEqual(0.3);
+    expect(ownAnswers).toBeGreaterThan(STEPS / 20);
     expect(hits / twins.selects).toBeGreaterThanOrEqual(0.3);
   },
 );

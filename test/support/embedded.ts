@@ -19,6 +19,8 @@ export interface Embedded extends Running {
   readonly file: string;
   /** The warnings of `check` at its start. */
   readonly problems: readonly Problem[];
+  /** The hits of all caches so far, without the time that a scrape takes. */
+  readonly hits: () => number;
   readonly stop: () => Promise<void>;
 }
 
@@ -33,6 +35,7 @@ export async function embed(settings: Settings, lines: LogLine[]): Promise<Embed
   const first = lines.length;
   const write = (level: string) => (message: string, fields?: object) => void lines.push({ level, message, ...fields });
   const log = { error: write("error"), warn: write("warn"), info: write("info") };
+  let metrics: Metrics;
   const daemon = await startDaemon({
     file: file.path,
     files,
@@ -40,6 +43,10 @@ export async function embed(settings: Settings, lines: LogLine[]): Promise<Embed
     config,
     plan,
     log,
+    share(own) {
+      metrics = own;
+      return () => own.registry.metrics();
+    },
   });
   const pool = new Pool(connectorFor(config.mysql), config.mysql, systemClock);
   const replicas = new Replicas(new Map(), 0, systemClock, log);
@@ -49,6 +56,7 @@ export async function embed(settings: Settings, lines: LogLine[]): Promise<Embed
     ...(await running(() => lines.slice(first))),
     file: file.path,
     problems,
+    hits: () => metrics.readTotals.hits,
     async fromMysql(cache, params) {
       const definition = plan.servedNamed(cache);
       if (!definition) throw new Error(`There is no served cache "${cache}".`);

@@ -50,6 +50,8 @@ export interface RelayOptions {
   readonly onUnkept?: () => void;
   /** Called just before each piece of the reply is passed on. If it gives a promise, the reply waits, and it is asked again. */
   readonly beforeReply?: () => Promise<void> | undefined;
+  /** Set if the command may be sent before the replies to those of `queue` have come. It must then change nothing. */
+  readonly isPipelined?: boolean;
   /** Set if nobody needs to know when MySQL ends the command. The connection to MySQL then closes with the client's. */
   readonly canAbandon?: boolean;
 }
@@ -64,10 +66,18 @@ export interface Channel {
   relay(options?: RelayOptions): Promise<Reply>;
   /** Sets aside memory for an answer of this size, until the client has taken it. Says whether there is room. */
   hold(bytes: number): boolean;
-  /** Answers the command in hand with packets that `relay` once kept, given with one character for each byte. */
-  answer(packets: string): void;
+  /**
+   * Answers the command in hand with packets that `relay` once kept. A text has one character for each byte. `status` has
+   * the flags that they give the client, if those are new.
+   */
+  answer(packets: string | Buffer, status?: number): void;
   /** Sends a command of cachetail's own. The client sees nothing of it. `packets` has up to 1 MiB of the reply. */
-  ask(payload: Buffer): Promise<Reply>;
+  ask(payload: Buffer, isPipelined?: boolean): Promise<Reply>;
+  /**
+   * The same for a command that nobody waits for, not even the client's next one. It leaves with the next call of `relay`,
+   * `answer` or `ask`. If it fails, the connection is closed.
+   */
+  queue(payload: Buffer): void;
   /** Runs `work`, which may `ask`, unless a command is in hand. The client's next command waits for it. */
   ifIdle(work: () => Handled): void;
 }

@@ -21,12 +21,16 @@ export interface Request {
   readonly mayReply: (() => boolean) | undefined;
   /** Whether the command may be left to run unwatched, once its client has gone. */
   readonly canAbandon: boolean;
+  /** Whether it may be sent before the earlier commands have had their replies. */
+  readonly isPipelined: boolean;
+  /** Set for a command that nobody waits for. */
+  readonly isQueued: boolean;
 }
 
 /** One command on its way to MySQL, and its reply on the way back. Bytes move only while their receiver takes them. */
 export class Exchange {
   readonly result: Deferred<Reply> = deferred();
-  readonly #request: Request;
+  readonly request: Request;
   readonly #mysql: Leg;
   readonly #allowance: Allowance;
   #isSent = false;
@@ -37,7 +41,7 @@ export class Exchange {
 
   constructor(request: Request, mysql: Leg, allowance: Allowance) {
     this.#allowance = allowance;
-    this.#request = request;
+    this.request = request;
     this.#mysql = mysql;
     this.#upload = request.isWhole ? undefined : new Upload("rest-of-command");
     this.#kept = request.keepBytes > 0 ? [] : undefined;
@@ -48,15 +52,16 @@ export class Exchange {
     return this.#upload !== undefined;
   }
 
-  get canAbandon(): boolean {
-    return this.#request.canAbandon;
+  /** Gives the command's packets, the first time that it is called. */
+  takeUnsent(): Buffer | undefined {
+    if (this.#isSent) return undefined;
+    this.#isSent = true;
+    return this.request.packets;
   }
 
   /** Moves what can be moved now, and gives the reply if it has ended. Throws if MySQL breaks the protocol. */
   advance(): Reply | undefined {
-    const { packets, scanner } = this.#request;
-    if (!this.#isSent) this.#mysql.write(packets);
-    this.#isSent = true;
+    const { scanner } = this.request;
     if (this.#mysql.bytes.length > 0) this.#passReply();
     if (this.#upload) this.#passUpload(this.#upload);
     // Long data has no reply, and ends with its upload. A reply that cuts an upload short is an error.
@@ -71,13 +76,13 @@ export class Exchange {
   }
 
   #passReply(): void {
-    const { scanner, client, keepBytes } = this.#request;
+    const { scanner, client, keepBytes } = this.request;
     // Once MySQL has closed, all that is left is in memory already. Others may be waiting for a reply that is kept.
     if (client && !this.#mysql.hasEnded) {
       if (client.isCongested && !this.#kept) return;
       if (!this.#allowance.mayMove(this.#mysql.bytes.length)) return;
     }
-    if (this.#request.mayReply?.() === false) return;
+    if (this.request.mayReply?.() === false) return;
     const count = scanner.scan(this.#mysql.bytes);
     if (count === 0) return;
     const bytes = this.#mysql.take(count);
@@ -85,7 +90,7 @@ export class Exchange {
     this.#replyBytes += count;
     if (this.#kept && (this.#replyBytes > keepBytes || (client && !this.#allowance.hold(this.#replyBytes)))) {
       this.#kept = undefined;
-      this.#request.onUnkept?.();
+      this.request.onUnkept?.();
     }
     this.#kept?.push(bytes);
     if (!scanner.wantsFile) return;
@@ -95,7 +100,7 @@ export class Exchange {
   }
 
   #passUpload(upload: Upload): void {
-    const { client } = this.#request;
+    const { client } = this.request;
     if (!client || this.#mysql.isCongested) return;
     const count = upload.scan(client.bytes);
     if (count > 0) this.#mysql.write(client.take(count));

@@ -94,3 +94,6 @@ export const Status = {
   inReadOnlyTransaction: 1 << 13,
   sessionStateChanged: 1 << 14,
 } as const;
+
+/** The status flags that tell of the session, and not of one statement. */
+export const OF_SESSION = Status.inTransaction | Status.autocommit | Status.inReadOnlyTransaction;

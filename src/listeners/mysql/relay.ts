@@ -80,6 +80,8 @@ export class Relay implements Channel {
       onUnkept: options?.onUnkept,
       mayReply: beforeReply && (() => this.#mayReply(beforeReply)),
       canAbandon: options?.canAbandon ?? false,
+      isPipelined: isWhole && options?.isPipelined === true,
+      isQueued: false,
     });
   }
 
@@ -87,26 +89,23 @@ export class Relay implements Channel {
     return this.#state === "ended" || this.#allowance.hold(bytes);
   }
 
-  answer(packets: string): void {
+  answer(packets: string | Buffer, status = this.#status): void {
     if (this.#state === "ended") return;
     this.#takeUnanswered();
-    if (packets !== "") this.#client.write(packets);
+    if (packets.length > 0) this.#client.write(packets);
+    this.#status = status;
     this.#answeredBytes = packets.length;
     this.#advance();
   }
 
-  ask(payload: Buffer): Promise<Reply> {
+  ask(payload: Buffer, isPipelined = false): Promise<Reply> {
     if (this.#state === "ended") return Promise.reject(endedError());
-    return this.#send({
-      packets: frame(payload, 0),
-      isWhole: true,
-      scanner: new ReplyScanner(payload, this.#login.capabilities),
-      client: undefined,
-      keepBytes: MAX_ASKED_REPLY_BYTES,
-      onUnkept: undefined,
-      mayReply: undefined,
-      canAbandon: false,
-    });
+    return this.#send(this.#ownRequest(payload, isPipelined, false));
+  }
+
+  queue(payload: Buffer): void {
+    if (this.#state === "ended") return;
+    this.#exchanges.push(new Exchange(this.#ownRequest(payload, true, true), this.#mysql, this.#allowance));
   }
 
   ifIdle(work: () => void | Promise<unknown>): void {
@@ -114,7 +113,26 @@ export class Relay implements Channel {
   }
 
   get #isIdle(): boolean {
-    return !this.#isWorking && !this.#unanswered && this.#exchanges.length === 0;
+    return !this.#isWorking && !this.#unanswered && this.#hasOnlyQueued;
+  }
+
+  get #hasOnlyQueued(): boolean {
+    return this.#exchanges.every(({ request }) => request.isQueued);
+  }
+
+  #ownRequest(payload: Buffer, isPipelined: boolean, isQueued: boolean): Request {
+    return {
+      packets: frame(payload, 0),
+      isWhole: true,
+      scanner: new ReplyScanner(payload, this.#login.capabilities),
+      client: undefined,
+      keepBytes: isQueued ? 0 : MAX_ASKED_REPLY_BYTES,
+      onUnkept: undefined,
+      mayReply: undefined,
+      canAbandon: false,
+      isPipelined,
+      isQueued,
+    };
   }
 
   #takeUnanswered(): Buffer {
@@ -171,23 +189,35 @@ export class Relay implements Channel {
   /** Gives false if the next step has to wait. */
   #step(): boolean {
     const exchange = this.#exchanges[0];
-    if (exchange) return this.#advanceExchange(exchange);
-    if (this.#mysql.bytes.length > 0 || this.#mysql.hasEnded) {
+    if (exchange && this.#advanceExchange(exchange)) return true;
+    if (!exchange && (this.#mysql.bytes.length > 0 || this.#mysql.hasEnded)) {
       // MySQL speaks unasked only to say why it is closing, as after its idle timeout.
       this.#client.write(this.#mysql.take(this.#mysql.bytes.length));
       this.#close();
       return false;
     }
     // A conversation may use an idle moment while it is still being made.
-    return this.#isIdle && this.#conversation !== undefined && this.#beginCommand();
+    return this.#state !== "ended" && this.#isIdle && this.#conversation !== undefined && this.#beginCommand();
+  }
+
+  /** Sends the first command, and those that need not wait for its reply, in one write. */
+  #sendCommands(): void {
+    let unsent: Buffer | undefined;
+    for (const [index, exchange] of this.#exchanges.entries()) {
+      if (index > 0 && !exchange.request.isPipelined) break;
+      const packets = exchange.takeUnsent();
+      if (packets) unsent = unsent ? Buffer.concat([unsent, packets]) : packets;
+    }
+    if (unsent) this.#mysql.write(unsent);
   }
 
   #advanceExchange(exchange: Exchange): boolean {
+    this.#sendCommands();
     const reply = exchange.advance();
     if (!reply) {
       if (this.#heldReply) return false;
       if (!this.#mysql.hasEnded) {
-        if (this.#client.hasEnded) this.#passOnClientsEnd(exchange);
+        if (this.#client.hasEnded && !this.#hasOnlyQueued) this.#passOnClientsEnd(exchange);
         return false;
       }
       // After long data, which has no reply, these bytes say why MySQL closed.
@@ -196,7 +226,10 @@ export class Relay implements Channel {
       return false;
     }
     this.#exchanges.shift();
-    this.#status = reply.status ?? this.#status;
+    // The client has been told that it succeeded, and its next statement may rely on that.
+    if (reply.failed && exchange.request.isQueued)
+      throw new Error("MySQL refused a statement that had been held back.");
+    if (exchange.request.client) this.#status = reply.status ?? this.#status;
     exchange.result.resolve(reply);
     if (exchange.isUploading) this.#close();
     return true;
@@ -212,7 +245,7 @@ export class Relay implements Channel {
    */
   #passOnClientsEnd(exchange: Exchange): void {
     const client = this.#client;
-    if (client.isClosed && exchange.canAbandon) {
+    if (client.isClosed && exchange.request.canAbandon) {
       // MySQL stops sending a long result only when a write fails.
       this.#mysql.destroy();
       this.#close();
@@ -231,6 +264,8 @@ export class Relay implements Channel {
     if (!this.#allowance.mayMove(this.#answeredBytes)) return false;
     this.#answeredBytes = 0;
     if (client.isClosed || (this.#state === "draining" && !(this.#status & Status.inTransaction))) return this.#quit();
+    // A change of user takes the connections over.
+    if (this.#exchanges.length > 0 && client.bytes[HEADER_BYTES] === Com.changeUser) return false;
     const packet = client.takePacket();
     if (!packet) {
       if (client.hasEnded) {

@@ -3,6 +3,7 @@ import { BASIC_CAPABILITIES } from "../raw-mysql-client.ts";
 import {
   BACK_TO_USUAL_DEFAULTS,
   DDL,
+  FRAMES,
   LOOKS_BACK,
   oneOf,
   type Random,
@@ -15,6 +16,7 @@ import {
   TEMPORARY_TABLES,
   TRANSACTION_CONTROL,
   textOf,
+  VARIABLE_READS,
 } from "./statements.ts";
 import { TwinSession, type Twins } from "./twin-session.ts";
 
@@ -39,6 +41,8 @@ interface Client {
   hasLocks: boolean;
   /** Whether even its plain reads may lock rows. */
   isSerializable: boolean;
+  /** What ends the frame that it is in. */
+  afterReads: readonly string[];
 }
 
 /**
@@ -76,13 +80,17 @@ export class RandomSessions {
     const { random, databases, writeOutside, unseen } = this.#scene;
     const { session } = client;
     return [
-      [2200, () => this.#read(client)],
+      [4000, () => this.#read(client)],
       [100, () => this.#readAndLookBack(client)],
       [60, () => this.#write(client)],
       [40, () => this.#controlTransaction(client)],
-      [session.isInTransaction ? 300 : 10, () => this.#endTransaction(client)],
+      [session.isInTransaction ? 0 : 500, () => this.#beginFrame(client)],
+      [session.isInTransaction ? 600 : 10, () => this.#endTransaction(client)],
+      [30, () => session.query(oneOf(random, VARIABLE_READS))],
+      [20, () => this.#lookBack(client)],
+      [3, () => this.#alone(() => this.#deadlock(client))],
       [15, () => session.query(oneOf(random, SETS))],
-      [80, () => this.#startAfresh(client)],
+      [120, () => this.#startAfresh(client)],
       [10, () => session.send("ping")],
       [3, () => session.send("initDb", oneOf(random, databases))],
       [3, () => session.query(`USE ${oneOf(random, databases)}`)],
@@ -102,7 +110,7 @@ export class RandomSessions {
   async #connect(name: string, user: string, capabilities: number): Promise<Client> {
     const session = await TwinSession.open(name, this.#scene.twins, { user, capabilities });
     await session.send("initDb", this.#scene.databases[0]);
-    return { name, user, capabilities, session, hasLocks: false, isSerializable: false };
+    return { name, user, capabilities, session, hasLocks: false, isSerializable: false, afterReads: [] };
   }
 
   async #startAfresh(client: Client): Promise<void> {
@@ -150,9 +158,14 @@ export class RandomSessions {
 
   async #readAndLookBack(client: Client): Promise<void> {
     await this.#read(client);
+    await this.#lookBack(client, true);
+  }
+
+  async #lookBack(client: Client, followsRead = false): Promise<void> {
     const question = oneOf(this.#scene.random, LOOKS_BACK);
     // MySQL promises that count only for the statement that directly follows a result.
-    if (!(client.session.hasFailed && question.includes("FOUND_ROWS"))) await client.session.query(question);
+    if ((followsRead && !client.session.hasFailed) || !question.includes("FOUND_ROWS"))
+      await client.session.query(question);
   }
 
   async #write(client: Client): Promise<void> {
@@ -180,7 +193,36 @@ export class RandomSessions {
 
   async #endTransaction(client: Client): Promise<void> {
     await client.session.query(oneOf(this.#scene.random, ["COMMIT", "COMMIT", "ROLLBACK"]));
+    // With `completion_type`, those begin another transaction.
+    if (client.session.isInTransaction) await client.session.query("COMMIT AND NO CHAIN");
     client.hasLocks = false;
+    for (const sql of client.afterReads) await client.session.query(sql);
+    if (client.session.isInTransaction) await client.session.query("COMMIT AND NO CHAIN");
+    client.afterReads = [];
+  }
+
+  async #beginFrame(client: Client): Promise<void> {
+    const [before, after] = oneOf(this.#scene.random, FRAMES);
+    for (const sql of before) await client.session.query(sql);
+    client.afterReads = after.slice(1);
+  }
+
+  /** The client loses a deadlock to root, which has written more. Its next read then has a new snapshot. */
+  async #deadlock(client: Client): Promise<void> {
+    const { twins, databases } = this.#scene;
+    const lock = (id: number) => `SELECT id FROM ${databases[0]}.item WHERE id = ${id} FOR UPDATE`;
+    const { session } = client;
+    // Under SERIALIZABLE its plain read would hold root up.
+    if (client.isSerializable) return;
+    for (const sql of ["SET autocommit = 0", "SELECT * FROM author WHERE id = 1", lock(1)]) await session.query(sql);
+    if (session.hasFailed) return;
+    const root = await TwinSession.open("root", twins, { user: "root", capabilities: BASIC_CAPABILITIES });
+    const grow = `INSERT INTO ${databases[0]}.ballast VALUES ${Array(50).fill("(1)").join()}`;
+    for (const sql of ["BEGIN", grow, lock(2)]) await root.query(sql);
+    await Promise.all([root.query(lock(1)), session.query(lock(2))]);
+    for (const sql of [`UPDATE ${databases[0]}.author SET posts = posts + 1`, "COMMIT"]) await root.query(sql);
+    await root.quit();
+    await session.query("SELECT * FROM author WHERE id = 1");
   }
 
   async #changeGrant(): Promise<void> {

@@ -32,6 +32,7 @@ export function tablesWith(name: string): string {
     CREATE TRIGGER counts AFTER INSERT ON note FOR EACH ROW UPDATE author SET posts = posts + 1 WHERE id = NEW.post;
     CREATE TABLE item (id INT PRIMARY KEY, code VARCHAR(9), size INT);
     INSERT INTO item VALUES (1, '7', 7), (2, '007', 8), (3, '7.0', 9);
+    CREATE TABLE ballast (n INT);
     CREATE TABLE visit (zone VARCHAR(6));
     CREATE TRIGGER travels AFTER INSERT ON visit FOR EACH ROW SET time_zone = NEW.zone;
     CREATE FUNCTION roughly() RETURNS INT DETERMINISTIC BEGIN SET div_precision_increment = 2; RETURN 1; END;
@@ -69,6 +70,8 @@ export function randomRead(random: Random): Statement {
     ["SELECT \"title\", title || 'x' FROM post WHERE id = ?", id(random)],
     ["SELECT author, GROUP_CONCAT(title ORDER BY id) FROM post GROUP BY author ORDER BY author"],
     ["SELECT id FROM post WHERE score BETWEEN ? AND 3 ORDER BY id", random(3)],
+    ["SELECT COUNT(*) FROM post WHERE 1 = 0"],
+    ["SELECT id FROM post LIMIT 0"],
     ["SELECT id, 1 / score FROM post ORDER BY id"],
     ["SELECT SQL_CALC_FOUND_ROWS id FROM post ORDER BY id LIMIT 1"],
     ["SELECT id, @mood, score_of(id) FROM post WHERE id = ?", id(random)],
@@ -95,6 +98,11 @@ export function randomWrite(random: Random): Statement {
     ["UPDATE item SET code = ?, size = ? WHERE id = ?", code(random), code(random), row],
     ["INSERT INTO visit VALUES (?)", oneOf(random, ["+00:00", "+05:00"])],
     ["CALL promote(?)", row],
+    [
+      "UPDATE author JOIN post ON post.id = author.id SET name = ?, title = name WHERE author.id = ?",
+      `j${random(100)}`,
+      row,
+    ],
     ["SELECT id FROM post WHERE id = ? FOR UPDATE", row],
   ]);
 }
@@ -112,6 +120,10 @@ export const SETS = [
   "SET div_precision_increment = 1, group_concat_max_len = 4",
   "SET sql_select_limit = 1",
   "SET @mood = 'good'",
+  "SET NAMES utf8mb4",
+  "SET time_zone = '+00:00', sql_mode = 'ONLY_FULL_GROUP_BY'",
+  "SET completion_type = CHAIN",
+  "SET session_track_state_change = ON",
   "SET time_zone = 'nowhere'",
 ];
 
@@ -128,9 +140,36 @@ export const TRANSACTION_CONTROL = [
   "SET SESSION TRANSACTION ISOLATION LEVEL SERIALIZABLE",
   "SET TRANSACTION ISOLATION LEVEL READ COMMITTED",
   "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ",
+  "SET TRANSACTION READ ONLY",
+  "SET SESSION TRANSACTION READ ONLY",
+  "SET SESSION TRANSACTION READ WRITE",
+  "SET SESSION TRANSACTION READ WRITE",
+  "START TRANSACTION READ WRITE",
+  "SET TRANSACTION ISOLATION LEVEL SERIALIZABLE",
   "SAVEPOINT here",
   "ROLLBACK TO here",
   "COMMIT AND CHAIN",
+];
+
+/** What frameworks send before their reads, and after them. */
+export const FRAMES: readonly (readonly [before: readonly string[], after: readonly string[]])[] = [
+  [["BEGIN"], ["COMMIT"]],
+  [["START TRANSACTION READ ONLY"], ["ROLLBACK"]],
+  [["SET autocommit = 0"], ["ROLLBACK", "SET autocommit = 1"]],
+  [
+    ["SET SESSION TRANSACTION READ ONLY", "SET autocommit=0", "SELECT @@session.autocommit"],
+    ["COMMIT", "SET autocommit=1", "SET SESSION TRANSACTION READ WRITE"],
+  ],
+  [["SET TRANSACTION ISOLATION LEVEL READ COMMITTED", "START TRANSACTION"], ["COMMIT"]],
+  [["SET TRANSACTION ISOLATION LEVEL REPEATABLE READ", "START TRANSACTION READ ONLY"], ["COMMIT"]],
+  [["SET NAMES utf8mb4", "START TRANSACTION WITH CONSISTENT SNAPSHOT"], ["COMMIT"]],
+];
+
+export const VARIABLE_READS = [
+  "SELECT @@session.transaction_read_only",
+  "SELECT @@transaction_isolation, @@autocommit AS a",
+  "SELECT @@tx_isolation",
+  "SELECT @@time_zone, @@sql_mode LIMIT 1",
 ];
 
 export const LOOKS_BACK = ["SELECT FOUND_ROWS()", "SELECT ROW_COUNT()", "SHOW WARNINGS", "SELECT @@warning_count"];

@@ -16,6 +16,9 @@ export interface Twins {
   readonly history: string[];
   /** How many SELECTs were sent. */
   selects: number;
+  /** How many of them were in a transaction, and how many of those were hits. */
+  readonly inTransactions: { selects: number; hits: number };
+  readonly countHits: () => number;
 }
 
 interface Prepared {
@@ -87,9 +90,10 @@ export class TwinSession {
   }
 
   async #both(what: string, payloadFor: (side: number) => Buffer): Promise<WireReply[]> {
-    const { history } = this.#twins;
+    const { history, inTransactions, countHits } = this.#twins;
     history.push(`${this.#name}: ${what}`);
-    if (what.startsWith("SELECT")) this.#twins.selects++;
+    const isSelect = /^SELECT .* FROM /.test(what);
+    const hitsBefore = countHits();
     const replies = await Promise.all(this.#sides.map((session, side) => session.ask(payloadFor(side))));
     const [listener, twin] = replies;
     const context = `after ${history.length} commands, the last of which were:\n${history.slice(-40).join("\n")}\n`;
@@ -99,6 +103,11 @@ export class TwinSession {
     // A statement that fails may still have begun a transaction.
     if (twin?.error) this.isInTransaction = true;
     else if (twin?.status !== undefined) this.isInTransaction = (twin.status & Status.inTransaction) !== 0;
+    if (isSelect) this.#twins.selects++;
+    if (isSelect && this.isInTransaction && !this.hasFailed) {
+      inTransactions.selects++;
+      inTransactions.hits += countHits() - hitsBefore;
+    }
     return replies;
   }
 }

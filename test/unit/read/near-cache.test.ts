@@ -8,7 +8,7 @@ function setUp() {
   const near = new NearCache(MAX_BYTES);
   const set = (id: string, bytes = 500) => {
     const key = { entry: `entry ${id}`, guards: [`guard ${id}`, "any row"], bucket: 0 } as unknown as EntryKey;
-    near.set(id, key, "stamp", { outcome: "miss", body: "x".repeat(bytes), until: 1 });
+    near.set(id, key, "stamp", { outcome: "miss", body: "x".repeat(bytes), until: 1 }, 0);
   };
   return { near, set };
 }

@@ -1,6 +1,7 @@
 // The one read path, with a fill and a Redis that answer when the test says so.
 
 import { expect, test } from "vitest";
+import { ChangeLog } from "../../../src/read/change-log.ts";
 import { Filler, type FillerParts } from "../../../src/read/filler.ts";
 import { Flights } from "../../../src/read/flights.ts";
 import { Gate } from "../../../src/read/gate.ts";
@@ -26,7 +27,7 @@ function setUp() {
   const largeValues = { read: (key: unknown) => new Promise(() => askedOfRedis.push(key)) };
   const parts = { largeValues, waste: new WasteCounter(clock, metrics), waitMs: 5000, clock, metrics };
   const filler = new Filler({ ...parts, random: { fraction: () => 0 } } as unknown as FillerParts);
-  const reader = new Reader({ gate, near, flights, filler, clock });
+  const reader = new Reader({ gate, near, flights, changes: new ChangeLog(), filler, clock });
   const queries: Deferred<string>[] = [];
   const read = ({ redisWaitMs = 0, ...overrides }: Partial<Read> & { redisWaitMs?: number } = {}) =>
     reader.fetch({

@@ -5,7 +5,8 @@ export const BYPASS_REASONS = {
   new: "It has not been seen often enough, or its rules are not covered yet.",
   "tailer-behind": "The tailer is behind, or Redis cannot be reached.",
   written: "It had to see a write that the tailer had not handled yet, and MySQL was quicker than the wait.",
-  transaction: "It runs in a transaction that has a snapshot, a write or a lock, or under READ UNCOMMITTED.",
+  transaction: "Its transaction has done more than read, or is under READ UNCOMMITTED or SERIALIZABLE.",
+  snapshot: "The cached result could not be shown to be that of its transaction's snapshot.",
   session: "Its session has temporary tables, locked tables, or a state that is not known.",
   server: "Its connection is not to the server that the tailer follows.",
   protocol:

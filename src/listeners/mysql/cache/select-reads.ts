@@ -4,8 +4,9 @@ import type { SqlConfig } from "../../../config/config.ts";
 import { SQL_CACHE } from "../../../config/sql.ts";
 import type { Weights } from "../../../database/weights.ts";
 import { type Arguments, guardsOfUse } from "../../../plan/shapes/shape-guards.ts";
+import type { Moment } from "../../../read/change-log.ts";
 import type { Gate } from "../../../read/gate.ts";
-import { type Marks, UNDER_WAY, type ValuesOf } from "../../../read/marks/marks.ts";
+import { definitionMark, type Marks, SCHEMA, UNDER_WAY, type ValuesOf } from "../../../read/marks/marks.ts";
 import type { NearCache } from "../../../read/near-cache.ts";
 import { BOUNDED, type Filling, type Read, type RedisUse, type Wanted } from "../../../read/read.ts";
 import type { Tenant } from "../../../runtime/semaphore.ts";
@@ -47,6 +48,8 @@ export interface Miss {
   readonly isWorthKeeping: boolean;
   /** False if its session may hold a lock, which another client's fill could be waiting for. */
   readonly mayJoin: boolean;
+  /** Set if it is read from a snapshot, which was opened after this moment. Its result is then kept in memory alone. */
+  readonly asOf: Moment | undefined;
   readonly args: () => Arguments;
   /** Runs it on the client's own connection. Gives the reply if that may be kept. */
   run(filling: Filling): Promise<Body | undefined>;
@@ -71,9 +74,22 @@ export class SelectReads {
     return Math.max(writtenUntil, config.consistency === "strong" ? now : BOUNDED);
   }
 
+  /** The same for a read that writes to rows do not concern. It must still see DDL, and statements about accounts. */
+  notBeforeInSnapshot({ tables }: Dependencies, now: number): number | undefined {
+    const { marks } = this.#parts;
+    if (marks.hasUnlogged(tables)) return undefined;
+    let last = marks.markedUntil(SCHEMA, now);
+    for (const table of tables) last = Math.max(last, marks.markedUntil(definitionMark(table), now));
+    return last;
+  }
+
+  usesRedis(cost: ShapeCost): boolean {
+    return this.#redisUseOf(cost) !== undefined;
+  }
+
   readOf(miss: Miss, now: number): Read {
     const { wanted, cost } = miss;
-    const redis = this.#redisUseOf(cost);
+    const redis = miss.asOf === undefined ? this.#redisUseOf(cost) : undefined;
     const waitMs = Math.max(LEAST_WAIT_MS, Math.min(WAIT_PER_SLOWEST * cost.slowestMs, WAIT_PER_USUAL * cost.usualMs));
     return {
       id: wanted.id,
@@ -83,6 +99,7 @@ export class SelectReads {
       patienceMs: this.#parts.config.consistency === "strong" ? waitMs : cost.meanMs,
       deadline: now + waitMs,
       mayJoin: miss.mayJoin,
+      asOf: miss.asOf,
       locate: () => this.#locate(miss, redis !== undefined),
       fill: {
         cache: SQL_CACHE,

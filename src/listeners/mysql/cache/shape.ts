@@ -45,15 +45,18 @@ export class Shape implements Applicant {
     return typeof this.#finding === "string" ? this.#finding : undefined;
   }
 
-  /**
-   * Undefined unless the tailer covers all its rules under the schema that it was analysed against. When it gives undefined, it may start
-   * an analysis, and never waits for it.
-   */
+  /** Undefined unless the tailer covers all its rules, under the schema that it was analysed against. */
+  get covered(): Dependencies | undefined {
+    const coverage = this.#parts.gate.coverage(0);
+    const found = typeof this.#finding === "object" ? this.#finding : undefined;
+    return found?.definitions.every((definition) => coverage.of(definition)) ? found : undefined;
+  }
+
+  /** The same for a read. It keeps the rules in use, or else may start an analysis, and never waits for it. */
   dependencies(now: number): Dependencies | undefined {
     const { gate, analyst } = this.#parts;
-    const coverage = gate.coverage(0);
-    const found = typeof this.#finding === "object" ? this.#finding : undefined;
-    if (found?.definitions.every((definition) => coverage.of(definition))) {
+    const found = this.covered;
+    if (found) {
       this.#retries.reset();
       this.#retryMs = FIRST_RETRY_MS;
       if (now - this.#renewedAt > RENEW_EVERY_MS) {

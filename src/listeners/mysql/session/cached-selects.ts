@@ -16,7 +16,9 @@ import type { Miss, SelectReads } from "../cache/select-reads.ts";
 import type { Handled, Reply } from "../conversation.ts";
 import { argumentsOf, offsetOf, paramsOf } from "./select.ts";
 import type { InHand, SelectRuns } from "./select-runs.ts";
+import type { Access } from "./session-state.ts";
 import { reaches, type Settings } from "./settings.ts";
+import type { SnapshotHits } from "./snapshot-hits.ts";
 import { MAX_STORED_BYTES, REPLY_FORMAT, toStored } from "./stored-reply.ts";
 
 /** What `sql.observe` stores in place of a reply. */
@@ -27,6 +29,7 @@ export interface CachedSelectsParts {
   readonly gate: Gate;
   readonly reads: SelectReads;
   readonly reader: Reader;
+  readonly snapshots: SnapshotHits;
   readonly runs: SelectRuns;
   readonly clock: Clock;
   readonly metrics: Metrics;
@@ -37,8 +40,7 @@ export interface CachedSelectsParts {
 export interface Cacheable extends InHand {
   readonly settings: Settings;
   readonly dependencies: Dependencies;
-  /** False if MySQL would answer from a snapshot that is older than the read. */
-  readonly mayFill: boolean;
+  readonly access: Access;
 }
 
 /** Takes cacheable SELECTs through the read path. Each client's own connection is the way to fill its reads. */
@@ -53,19 +55,49 @@ export class CachedSelects {
   /** A hit in the near cache is answered at once, with no promise in between. */
   answer(read: Cacheable, now: number): Handled {
     const { reads, reader, runs } = this.#parts;
-    const { select, shape, settings, dependencies } = read;
+    const { session, select, settings, dependencies, access } = read;
     const obstacle = this.#obstacleOfServer(settings, now);
-    const notBefore = reads.notBefore(dependencies, () => paramsOf(select.statement, select.execution), now);
+    const notBefore =
+      access === "exact" && session.state.transaction.snapshot
+        ? reads.notBeforeInSnapshot(dependencies, now)
+        : reads.notBefore(dependencies, () => paramsOf(select.statement, select.execution), now);
     if (obstacle || notBefore === undefined) return runs.bypass(read, obstacle ?? "tailer-behind", true);
     const wanted = { id: this.#idOf(read), dependencies: dependencies.definitions, notBefore };
     const hit = reader.fromMemory(wanted, now);
-    if (hit) return this.#hit(read, hit.body);
+    if (!hit) return this.#miss(read, wanted, now);
+    return access === "exact" ? this.#offerToSnapshot(read, wanted, now) : this.#hit(read, hit.body);
+  }
 
+  /** A text that changes with the definitions of a shape's tables, and with accounts. Undefined while one may be changing. */
+  stampOfSchema(settings: Settings, dependencies: Dependencies, now: number): string | undefined {
+    const { config, reads, reader } = this.#parts;
+    const notBefore = reads.notBeforeInSnapshot(dependencies, now);
+    if (notBefore === undefined || config.consistency === "strong" || this.#obstacleOfServer(settings, now))
+      return undefined;
+    const stamp = reader.stampOf({ dependencies: dependencies.definitions, notBefore }, 0, now);
+    return stamp && dependencies.signature + stamp;
+  }
+
+  #offerToSnapshot(read: Cacheable, wanted: Wanted, now: number): Handled {
+    const { reader, snapshots, runs, clock } = this.#parts;
+    const found = snapshots.find(read, wanted, now);
+    if (!(found instanceof Promise)) return found ? this.#hit(read, found) : runs.bypass(read, "snapshot", true);
+    return found.then((body) => {
+      if (!this.#isUnchanged(read, wanted)) return runs.bypass(read, "tailer-behind", true);
+      if (body) return this.#hit(read, body);
+      // A value that is still in memory stays there. A newer one would be of use to fewer transactions.
+      const later = clock.now();
+      return reader.fromMemory(wanted, later) ? runs.bypass(read, "snapshot", true) : this.#miss(read, wanted, later);
+    });
+  }
+
+  #miss(read: Cacheable, wanted: Wanted, now: number): Handled {
+    const { select, shape } = read;
     const bound = select.execution?.bound;
     const isWorthKeeping =
       this.#seen.isRepeat(select.statement.text, bound ? crc32(bound) : 0) || shape.cost.takeCredit();
     // Others may yet join the flight of a slow read.
-    if (!isWorthKeeping && !shape.cost.isSlow) return runs.bypass(read, "new", true);
+    if (!isWorthKeeping && !shape.cost.isSlow) return this.#parts.runs.bypass(read, "new", true);
     return this.#fetch(read, wanted, isWorthKeeping, now);
   }
 
@@ -74,6 +106,11 @@ export class CachedSelects {
     const sharers = session.privileges.name(settings.grantee) + settings.fingerprint;
     const bound = select.execution?.bound;
     return `${form} ${dependencies.signature}${sharers}${bound?.length ?? ""} ${bound ?? ""}${select.statement.text}`;
+  }
+
+  /** During a wait, MySQL may fail over, and the session may turn out to have other privileges than its id says. */
+  #isUnchanged(read: Cacheable, { id }: Wanted): boolean {
+    return !this.#obstacleOfServer(read.settings, this.#parts.clock.now()) && this.#idOf(read) === id;
   }
 
   #obstacleOfServer(settings: Settings, now: number): BypassReason | undefined {
@@ -85,15 +122,19 @@ export class CachedSelects {
 
   async #fetch(read: Cacheable, wanted: Wanted, isWorthKeeping: boolean, now: number): Promise<unknown> {
     const { reads, reader, runs, clock, metrics } = this.#parts;
-    const { session, select, shape, settings, dependencies, mayFill } = read;
+    const { session, select, shape, settings, dependencies, access } = read;
+    const { transaction } = session.state;
+    // Only the first read of a transaction gets a snapshot that is newer than its flight, and than a lease.
+    const isLate = access !== "current" && !transaction.isUntouched;
+    const asOf =
+      isLate && (access === "exact" || !reads.usesRedis(shape.cost)) ? transaction.snapshot?.since : undefined;
+    const mayFill = !isLate || asOf !== undefined;
     /** Set once this client's connection runs the statement. The client then gets MySQL's reply as it comes. */
     let passing: Promise<Reply> | undefined;
-    // During a wait, MySQL may fail over, and the session may turn out to have other privileges than its id says.
-    const isUnchanged = (): boolean => !this.#obstacleOfServer(settings, clock.now()) && this.#idOf(read) === wanted.id;
     const run = ({ lease }: Filling): Promise<Body | undefined> =>
       new Promise((resolve) => {
         const giveUp = (): void => resolve(undefined);
-        if (!mayFill || !isUnchanged()) return giveUp();
+        if (!mayFill || !this.#isUnchanged(read, wanted)) return giveUp();
         lease?.keepAlive();
         passing = runs.pass(read, { readsTable: true, keepBytes: MAX_STORED_BYTES, onUnkept: giveUp });
         passing.then((reply) => this.#bodyOf(read, reply)).then(resolve, giveUp);
@@ -104,6 +145,7 @@ export class CachedSelects {
       cost: shape.cost,
       isWorthKeeping,
       mayJoin: !session.state.mayHoldLocks,
+      asOf,
       args: () => argumentsOf(select, settings),
       run,
     };
@@ -118,7 +160,8 @@ export class CachedSelects {
     }
     if (typeof answer !== "object")
       return runs.bypass(read, answer === "busy" && !mayFill ? "transaction" : answer, true);
-    return isUnchanged() ? this.#hit(read, answer.body) : runs.bypass(read, "tailer-behind", true);
+    if (!this.#isUnchanged(read, wanted)) return runs.bypass(read, "tailer-behind", true);
+    return access === "exact" ? this.#offerToSnapshot(read, wanted, clock.now()) : this.#hit(read, answer.body);
   }
 
   #bodyOf({ select }: Cacheable, reply: Reply): Body | undefined {
@@ -133,11 +176,11 @@ export class CachedSelects {
 
   #hit(read: Cacheable, body: Body): Handled {
     const { config, runs, metrics } = this.#parts;
-    const { session, shape, settings } = read;
+    const { session, shape } = read;
     if (!session.hasRoomFor(body)) return runs.bypass(read, "busy", true);
     shape.counts.noteHit();
     shape.cost.noteHit();
     metrics.countRead(SQL_CACHE, "hit");
-    return config.observe ? runs.pass(read, { readsTable: true }) : session.answer(body, settings);
+    return config.observe ? runs.pass(read, { readsTable: true }) : session.answer(body);
   }
 }

@@ -3,32 +3,31 @@ import type { Channel, Command, Conversation, Handled, Login } from "../conversa
 import { MalformedPacket, PayloadReader } from "../payload.ts";
 import { Capability, Com } from "../protocol.ts";
 import { MAX_STATEMENT_BYTES } from "../statements/client-statement.ts";
-import { type ClientStatement, OPAQUE } from "../statements/kinds.ts";
+import { type ClientStatement, COMMAND, OPAQUE } from "../statements/kinds.ts";
 import type { Statements } from "../statements/statements.ts";
 import { readTypes, readValues } from "./bound-values.ts";
-import { derivedTypesIn, keepsParameterTypes, ParameterTypes } from "./parameter-types.ts";
-import { PreparedStatement } from "./prepared-statement.ts";
-import type { Selects } from "./selects.ts";
+import type { OwnAnswers } from "./own-answers.ts";
+import type { PreparedStatement } from "./prepared-statement.ts";
+import { LAST_PREPARED, PreparedStatements, type PreparedStatementsParts } from "./prepared-statements.ts";
 import { ClientSession, type SessionParts } from "./session.ts";
-import { MAX_STORED_BYTES } from "./stored-reply.ts";
 
-/** Further statements are still prepared, but running one counts as a statement of which nothing is known. */
-const MAX_PREPARED = 20_000;
-const COMMAND: ClientStatement = { kind: "command" };
+/** No statement has this id. */
+const NO_STATEMENT = LAST_PREPARED - 1;
+const ABOUT_PREPARED: readonly number[] = [Com.stmtExecute, Com.stmtSendLongData, Com.stmtReset, Com.stmtFetch];
 const HARMLESS_COMMANDS: readonly number[] = [
   Com.ping,
   Com.statistics,
   Com.fieldList,
   Com.setOption,
-  Com.stmtFetch,
   Com.processInfo,
   Com.processKill,
   Com.debug,
 ];
 
-export interface ConversationParts extends SessionParts {
+export interface ConversationParts extends SessionParts, PreparedStatementsParts {
   readonly statements: Statements;
-  readonly selects: Selects;
+  /** Undefined under `sql.observe`. */
+  readonly ownAnswers: OwnAnswers | undefined;
 }
 
 /** Tells what each command of one client is, and hands it to the cache or to MySQL. */
@@ -37,8 +36,8 @@ export class CachingConversation implements Conversation {
   readonly #channel: Channel;
   readonly #parts: ConversationParts;
   readonly #hasAttributes: boolean;
-  readonly #prepared = new Map<number, PreparedStatement>();
   #session: ClientSession;
+  #prepared: PreparedStatements;
 
   constructor(login: Login, channel: Channel, privileges: Privileges, parts: ConversationParts) {
     this.#login = login;
@@ -46,6 +45,7 @@ export class CachingConversation implements Conversation {
     this.#parts = parts;
     this.#hasAttributes = (login.capabilities & Capability.queryAttributes) !== 0;
     this.#session = new ClientSession(login, channel, privileges, parts);
+    this.#prepared = new PreparedStatements(this.#session, channel, this.#hasAttributes, parts);
     channel.ifIdle(() => this.#session.noteLogin());
   }
 
@@ -71,61 +71,67 @@ export class CachingConversation implements Conversation {
         const isUnusual = this.#hasAttributes && skipAttributes(reader) > 0;
         return this.#query(textOf(reader), isUnusual);
       }
-      case Com.stmtPrepare:
-        return this.#prepare(textOf(reader));
-      case Com.stmtExecute: {
-        const prepared = this.#prepared.get(reader.u32());
-        if (!prepared) return this.#pass(OPAQUE);
-        const { statement } = prepared.preparation;
-        if (statement.kind !== "select" && statement.kind !== "write") return this.#pass(statement);
-        if (statement.kind === "write" && isWhole)
-          return this.#session.pass(statement, { execution: prepared.executeUncached(payload) });
-        return isWhole ? this.#execute(prepared, payload) : this.#executeLong(prepared, payload);
+      case Com.stmtPrepare: {
+        const sql = textOf(reader);
+        return this.#prepared.prepare(sql, this.#read(sql));
       }
-      case Com.stmtSendLongData:
-        return this.#passLongData(this.#prepared.get(reader.u32()));
-      case Com.stmtReset: {
-        const prepared = this.#prepared.get(reader.u32());
-        if (prepared) prepared.hasLongData = false;
-        return this.#pass(COMMAND);
-      }
-      case Com.stmtClose:
-        this.#prepared.delete(reader.u32());
+      case Com.stmtClose: {
+        const id = reader.u32();
+        const prepared = this.#prepared.get(id);
+        if (!this.#prepared.close(id)) return this.#channel.answer("");
+        this.#address(payload, id, prepared);
         return this.#passUnnoticed();
+      }
       case Com.initDb:
         return this.#pass({ kind: "use", database: textOf(reader) });
       case Com.resetConnection:
         return this.#reset();
       default:
+        if (ABOUT_PREPARED.includes(code)) return this.#usePrepared(code, reader.u32(), { payload, isWhole });
         return this.#pass(HARMLESS_COMMANDS.includes(code) ? COMMAND : OPAQUE);
     }
   }
 
+  #usePrepared(code: number, id: number, command: Command): Handled {
+    const prepared = this.#prepared.get(id);
+    if (code === Com.stmtExecute && command.isWhole && prepared?.preparation.statement.kind === "select")
+      return this.#execute(prepared, command.payload);
+    const pass = (): Handled =>
+      this.#passPrepared(code, this.#address(command.payload, id, prepared), command, prepared);
+    return prepared && prepared.serverId === undefined ? this.#session.prepareOnMysql(prepared).then(pass) : pass();
+  }
+
+  /** Gives the command MySQL's id. Says whether MySQL may have the statement. */
+  #address(payload: Buffer, id: number, prepared: PreparedStatement | undefined): boolean {
+    prepared?.address(payload);
+    if (id !== LAST_PREPARED || !this.#prepared.hasNoLast) return !prepared?.failure;
+    if (this.#session.hasPreparedOwn) payload.writeUInt32LE(NO_STATEMENT, 1);
+    return false;
+  }
+
+  #passPrepared(code: number, mayExist: boolean, { payload, isWhole }: Command, prepared?: PreparedStatement): Handled {
+    if (code === Com.stmtSendLongData) return this.#passLongData(prepared);
+    if (code === Com.stmtReset && prepared) prepared.hasLongData = false;
+    if (code !== Com.stmtExecute || !mayExist) return this.#pass(COMMAND);
+    if (!prepared) return this.#pass(OPAQUE);
+    const { statement } = prepared.preparation;
+    if (statement.kind !== "select" && statement.kind !== "write") return this.#pass(statement);
+    if (!isWhole) return this.#executeLong(prepared, payload);
+    return this.#session.pass(statement, { execution: prepared.executeUncached(payload) });
+  }
+
   #query(sql: string, isUnusual: boolean, isRetry = false): Handled {
-    const { selects } = this.#parts;
+    const { selects, ownAnswers } = this.#parts;
     const session = this.#session;
     const statement = this.#read(sql);
+    const answered = ownAnswers && !isUnusual ? ownAnswers.answer(session, statement) : false;
+    if (answered !== false) return answered;
     if (statement.kind !== "select") return this.#pass(statement);
     // The text is then read again, since the session's SQL mode decides what it means.
     if (!isRetry && selects.needsSettings(session, statement))
       return session.askSettings().then(() => this.#query(sql, isUnusual));
     const retry = isRetry ? undefined : (): Handled => this.#query(sql, isUnusual, true);
     return selects.answer(session, { statement, period: session.state.period, isUnusual, retry });
-  }
-
-  async #prepare(sql: string): Promise<void> {
-    const { period, dialect } = this.#session.state;
-    const { schemaVersion } = this.#parts.selects;
-    const statement = this.#read(sql);
-    const followsTypes = statement.kind === "select" && keepsParameterTypes(dialect.server);
-    const reply = await this.#session.pass(COMMAND, { keepBytes: followsTypes ? MAX_STORED_BYTES : 0 });
-    const { prepared } = reply;
-    if (!prepared || this.#prepared.size >= MAX_PREPARED) return;
-    const { params } = prepared;
-    const parameterTypes =
-      followsTypes && params > 0 ? new ParameterTypes(derivedTypesIn(reply), schemaVersion) : undefined;
-    const preparation = { statement, sql: statement.kind === "select" ? sql : "", params, period, parameterTypes };
-    this.#prepared.set(prepared.id, new PreparedStatement(preparation, this.#hasAttributes));
   }
 
   #execute(prepared: PreparedStatement, payload: Buffer): Handled {
@@ -137,12 +143,13 @@ export class CachingConversation implements Conversation {
     const answer = (retry: (() => Handled) | undefined): Handled => {
       prepared.meaning ??= period.settings && this.#read(sql, period.settings.dialect);
       const statement = prepared.meaning ?? asPrepared;
+      // A statement that the listener prepared was read under known settings, so it is still a SELECT.
       if (statement.kind !== "select") return session.pass(statement, { payload: execution.toPass() });
       return selects.answer(session, {
         statement,
         period,
         execution,
-        prepared: prepared.preparation,
+        prepared,
         isUnusual,
         retry,
       });
@@ -153,14 +160,14 @@ export class CachingConversation implements Conversation {
   }
 
   async #executeLong(prepared: PreparedStatement, payload: Buffer): Promise<void> {
-    for (const owed of prepared.stopFollowing()) await this.#channel.ask(owed);
+    for (const owed of prepared.stopFollowing()) await this.#session.rerun(owed);
     const binding = prepared.takeBinding(payload);
-    if (binding) await this.#channel.ask(binding);
+    if (binding) await this.#session.rerun(binding);
     await this.#pass(prepared.preparation.statement);
   }
 
   async #passLongData(prepared: PreparedStatement | undefined): Promise<void> {
-    for (const owed of prepared?.stopFollowing() ?? []) await this.#channel.ask(owed);
+    for (const owed of prepared?.stopFollowing() ?? []) await this.#session.rerun(owed);
     if (prepared) prepared.hasLongData = true;
     await this.#passUnnoticed();
   }
@@ -170,9 +177,9 @@ export class CachingConversation implements Conversation {
     const { failed, status } = await before.pass({ kind: "rollback" });
     if (failed || status === undefined) return before.state.loseTrack();
     before.end();
-    this.#prepared.clear();
     const login = { ...this.#login, database: before.state.database, status };
     this.#session = new ClientSession(login, this.#channel, before.privileges, this.#parts);
+    this.#prepared = new PreparedStatements(this.#session, this.#channel, this.#hasAttributes, this.#parts);
   }
 
   #read(sql: string, dialect = this.#session.state.dialect): ClientStatement {

@@ -12,53 +12,62 @@ export interface RowCounts {
   readonly offset: number;
 }
 
+/** Leaves the connection as any statement does that succeeds and has no result. */
+const CHANGES_NOTHING = "SET sql_notes = @@session.sql_notes";
+
 /**
- * MySQL has not seen the statements that were hits, but a later one can ask about them: FOUND_ROWS(), ROW_COUNT(), SHOW
- * WARNINGS. Just before such a statement, a SELECT of constants leaves the connection as the hit would have.
+ * MySQL has not seen the statements that the listener answered, but a later one can ask about them: FOUND_ROWS(),
+ * ROW_COUNT(), SHOW WARNINGS. Just before such a statement, the connection is left as they would have left it.
  */
 export class LookBack {
   /** The last hit, for as long as FOUND_ROWS() would tell of it. */
   #hit: RowCounts | undefined;
-  #wasLast = false;
-  /** Whether MySQL may still hold warnings that a SELECT from a table would have cleared. */
+  /** Set if the listener answered the last statement. */
+  #last: "hit" | "ok" | undefined;
   #hasWarnings = false;
-  /** Whether a hit has begun a transaction that MySQL does not know of. */
-  #owesTransaction = false;
 
-  noteHit(counts: RowCounts, beganTransaction: boolean): void {
+  /** Whether MySQL may still hold warnings that a SELECT from a table would have cleared. */
+  get hasWarnings(): boolean {
+    return this.#hasWarnings;
+  }
+
+  noteHit(counts: RowCounts): void {
     this.#hit = counts;
-    this.#wasLast = true;
-    this.#owesTransaction ||= beganTransaction;
+    this.#last = "hit";
+  }
+
+  /** Takes in a statement that the listener answered with an OK. */
+  noteOk(): void {
+    this.#last = "ok";
   }
 
   /** What to send first. `readsTable` is for a SELECT that could have been a hit, and so does by itself all that one did. */
   before(statement: ClientStatement, readsTable: boolean): readonly string[] {
-    const [hit, wasLast] = [this.#hit, this.#wasLast];
-    if (!hit && !this.#owesTransaction) return NOTHING;
-    this.#wasLast = false;
+    const [hit, last] = [this.#hit, this.#last];
+    if (!hit && !last) return NOTHING;
+    this.#last = undefined;
     if (!KEEPS_FOUND_ROWS.test(statement.kind)) this.#hit = undefined;
     if (readsTable) return NOTHING;
 
-    const ends = statement.kind === "commit" || statement.kind === "rollback";
-    const statements = this.#owesTransaction && !ends ? ["START TRANSACTION"] : [];
-    this.#owesTransaction = false;
     const looksBack = "looksBack" in statement ? statement.looksBack : undefined;
-    const mayLookBack =
-      statement.kind === "opaque" ||
-      statement.kind === "call" ||
-      (statement.kind === "write" && (!statement.table || statement.calls.length > 0));
-    if (hit && (looksBack === "found-rows" || (wasLast && (looksBack || mayLookBack || this.#hasWarnings)))) {
+    const mayAsk = looksBack !== undefined || mayHideQuestion(statement);
+    const statements: string[] = [];
+    if (hit && (looksBack === "found-rows" || (last === "hit" && (mayAsk || this.#hasWarnings)))) {
       statements.push(selectLike(hit));
       this.#hasWarnings = false;
     }
+    if (last === "ok" && mayAsk) statements.push(CHANGES_NOTHING);
     return statements;
   }
 
   noteReply({ failed, warnings }: Reply, readsTable: boolean): void {
-    // A SELECT that is refused begins no transaction.
-    if (readsTable && !failed) this.#owesTransaction = false;
     this.#hasWarnings = failed || warnings > 0 || (this.#hasWarnings && !readsTable);
   }
+}
+
+function mayHideQuestion(statement: ClientStatement): boolean {
+  if (statement.kind === "write") return !statement.table || statement.calls.length > 0;
+  return statement.kind === "opaque" || statement.kind === "call";
 }
 
 function selectLike({ rows, offset }: RowCounts): string {

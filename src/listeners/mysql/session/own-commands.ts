@@ -10,6 +10,11 @@ export function queryOf(sql: string, { capabilities }: Login): Buffer {
   return Buffer.concat([Buffer.from([Com.query, ...noAttributes]), Buffer.from(sql)]);
 }
 
+/** `sql` has one character for each byte. */
+export function preparingOf(sql: string): Buffer {
+  return Buffer.concat([Buffer.of(Com.stmtPrepare), Buffer.from(sql, "latin1")]);
+}
+
 export function closingOf(statementId: number): Buffer {
   const payload = Buffer.alloc(5, Com.stmtClose);
   payload.writeUInt32LE(statementId, 1);

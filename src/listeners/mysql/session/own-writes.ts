@@ -19,6 +19,11 @@ export class OwnWrites {
     return this.#uncommitted.size > 0;
   }
 
+  /** Forgets the writes of a transaction that has ended. */
+  after({ status }: Pick<SessionState, "status">): void {
+    if (status !== undefined && !(status & Status.inTransaction)) this.#uncommitted.clear();
+  }
+
   /**
    * Call this before the statement is passed on. `written` has the tables whose rows it can change. Gives undefined if it
    * commits nothing.
@@ -28,7 +33,7 @@ export class OwnWrites {
     written: Marked,
     session: Pick<SessionState, "status" | "defersWrites">,
   ): Marked | undefined {
-    if (session.status !== undefined && !(session.status & Status.inTransaction)) this.#uncommitted.clear();
+    this.after(session);
     for (const table of this.#uncommitted.size < 2 * MAX_ROW_MARKS ? written : [EVERYTHING])
       this.#uncommitted.add(table);
     switch (statement.kind) {

@@ -35,7 +35,7 @@ export function keepsParameterTypes(server: ServerVersion | undefined): boolean 
 }
 
 /** The type of each parameter in the reply to a PREPARE, in the form that a bound value's type has. */
-export function derivedTypesIn({ packets, prepared }: Reply): number[] | undefined {
+export function derivedTypesIn({ packets, prepared }: Pick<Reply, "packets" | "prepared">): number[] | undefined {
   if (!packets || !prepared) return undefined;
   return payloadOffsets(packets)
     .slice(1, 1 + prepared.params)

@@ -1,4 +1,5 @@
 import type { Literal } from "../../../sql/literals.ts";
+import type { Reply } from "../conversation.ts";
 import { PayloadReader } from "../payload.ts";
 import type { ClientStatement } from "../statements/kinds.ts";
 import { readTypes, readValues } from "./bound-values.ts";
@@ -7,10 +8,11 @@ import type { Period } from "./session-state.ts";
 
 /** The command, the statement's id, the flags and a count that is always 1. */
 const FIXED_BYTES = 10;
+const ID_AT = 1;
 const FLAGS_AT = 5;
 const HAS_COUNT = 0x08;
 
-const NO_PARAMETERS = { types: [], values: () => [], earlier: undefined, toPass: () => undefined };
+const NO_PARAMETERS = { types: [], values: () => [], earlier: undefined };
 
 /** One execution of a prepared SELECT. */
 export interface Execution {
@@ -41,6 +43,10 @@ export class PreparedStatement {
   /** What its text means under its period's settings, once those are known. */
   meaning: ClientStatement | undefined;
   hasLongData = false;
+  /** MySQL's id for it. Undefined for as long as only the listener has prepared it. */
+  serverId: number | undefined;
+  /** MySQL's error, if it would not prepare the statement after all. */
+  failure: Reply | undefined;
   readonly #hasAttributes: boolean;
   /** A client sends its parameters' types only when they change. */
   #types: Buffer | undefined;
@@ -54,6 +60,12 @@ export class PreparedStatement {
     this.#hasAttributes = hasAttributes;
   }
 
+  /** Puts MySQL's id into a command about this statement, in place. */
+  address(payload: Buffer): Buffer {
+    if (this.serverId !== undefined) payload.writeUInt32LE(this.serverId, ID_AT);
+    return payload;
+  }
+
   /** Throws `MalformedPacket`. */
   execute(payload: Buffer): Execution {
     const { params, parameterTypes } = this.preparation;
@@ -63,7 +75,8 @@ export class PreparedStatement {
     const hasLongData = this.hasLongData;
     const isPlain = (flags & ~HAS_COUNT) === 0 && count === params && !hasLongData;
     this.hasLongData = false;
-    if (count === 0) return { ...NO_PARAMETERS, bound: isPlain ? "" : undefined };
+    const asItIs = (): undefined => void this.address(payload);
+    if (count === 0) return { ...NO_PARAMETERS, toPass: asItIs, bound: isPlain ? "" : undefined };
 
     const nulls = reader.bytes(Math.ceil(count / 8));
     const flagAt = reader.offset;
@@ -74,7 +87,7 @@ export class PreparedStatement {
       this.#mysqlHasTypes = false;
     }
     const [types, parsedTypes, data] = [this.#types, this.#parsedTypes, reader.rest()];
-    if (!types) return { ...NO_PARAMETERS, bound: undefined };
+    if (!types) return { ...NO_PARAMETERS, toPass: asItIs, bound: undefined };
     const values = (): Literal[] => readValues(new PayloadReader(data), parsedTypes, nulls);
     const withTypes = (): Buffer => Buffer.concat([payload.subarray(0, flagAt), Buffer.of(1), types, data]);
 
@@ -91,7 +104,7 @@ export class PreparedStatement {
         const lacksTypes = !bringsTypes && (!this.#mysqlHasTypes || wasReplayed);
         this.#mysqlHasTypes = true;
         this.#unsentRetyping = undefined;
-        return lacksTypes ? withTypes() : undefined;
+        return lacksTypes ? this.address(withTypes()) : asItIs();
       },
     };
   }
@@ -113,7 +126,7 @@ export class PreparedStatement {
     this.#unsentRetyping = undefined;
     if (!owed) return [];
     this.#mysqlHasTypes = false;
-    return [owed];
+    return [this.address(owed)];
   }
 
   /**

@@ -2,9 +2,10 @@ import { SQL_CACHE } from "../../../config/sql.ts";
 import type { Clock } from "../../../runtime/clock.ts";
 import type { Metrics } from "../../../runtime/metrics.ts";
 import type { BypassReason } from "../cache/bypass.ts";
+import type { Dependencies } from "../cache/dependencies.ts";
 import type { Shape } from "../cache/shape.ts";
 import type { Reply } from "../conversation.ts";
-import type { Select } from "./select.ts";
+import { rowsProveRead, type Select } from "./select.ts";
 import type { ClientSession, PassOptions } from "./session.ts";
 
 /** A SELECT that is waiting for its answer. */
@@ -12,6 +13,8 @@ export interface InHand {
   readonly session: ClientSession;
   readonly select: Select;
   readonly shape: Shape;
+  /** Set if its shape can be cached. */
+  readonly dependencies?: Dependencies;
 }
 
 /** Runs SELECTs on their clients' own connections, and keeps count of what that takes. */
@@ -30,11 +33,17 @@ export class SelectRuns {
     return this.pass(inHand, { readsTable });
   }
 
-  async pass({ session, select, shape }: InHand, { readsTable, keepBytes, onUnkept }: PassOptions): Promise<Reply> {
-    const { statement, execution } = select;
-    if (execution?.earlier) await session.ask(execution.earlier);
+  async pass(inHand: InHand, { readsTable, keepBytes, onUnkept }: PassOptions): Promise<Reply> {
+    const { session, select, shape, dependencies } = inHand;
+    const { statement, execution, prepared } = select;
+    if (prepared && prepared.serverId === undefined) await session.prepareOnMysql(prepared);
+    if (prepared?.failure) return session.answerWithError(prepared.failure);
+    if (prepared && execution?.earlier) await session.rerun(prepared.address(execution.earlier));
     const startedAt = this.#clock.now();
     const reply = await session.pass(statement, { readsTable, keepBytes, onUnkept, payload: execution?.toPass() });
+    const { transaction, database } = session.state;
+    if (transaction.snapshot && dependencies && reply.rows)
+      transaction.snapshot.isOpen ||= rowsProveRead(select, dependencies, database);
     const endedAt = this.#clock.now();
     shape.counts.noteMysqlTime(endedAt - startedAt);
     if (!reply.failed) shape.cost.noteMysqlRead(startedAt, endedAt, reply.bytes);

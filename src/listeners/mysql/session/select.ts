@@ -1,9 +1,12 @@
 import type { Arguments } from "../../../plan/shapes/shape-guards.ts";
+import { tableId } from "../../../schema/table.ts";
+import { fromUtf8 } from "../../../sql/byte-text.ts";
 import { type Literal, type Shaped, type Slot, UNKNOWN } from "../../../sql/literals.ts";
+import type { Dependencies } from "../cache/dependencies.ts";
 import type { Handled } from "../conversation.ts";
 import { MalformedPacket } from "../payload.ts";
 import type { SelectStatement } from "../statements/kinds.ts";
-import type { Execution, Preparation } from "./prepared-statement.ts";
+import type { Execution, PreparedStatement } from "./prepared-statement.ts";
 import type { Period } from "./session-state.ts";
 import type { Settings } from "./settings.ts";
 
@@ -14,7 +17,7 @@ export interface Select {
   readonly period: Period;
   /** These two are undefined for a text. */
   readonly execution?: Execution;
-  readonly prepared?: Preparation;
+  readonly prepared?: PreparedStatement;
   /** Set if its packet has more than the cache can follow. */
   readonly isUnusual?: boolean;
   /** Reads and answers it again, once the session has been verified. Undefined if this is that second time. */
@@ -42,6 +45,13 @@ export function offsetOf(select: Select): number | undefined {
   if (offset === undefined) return 0;
   const literal = resolverOf(select.execution)(offset);
   return "text" in literal && /^\d{1,9}$/.test(literal.text) ? Number(literal.text) : undefined;
+}
+
+/** Whether a result with a row proves that MySQL read a table for it, and so opened its transaction's snapshot. */
+export function rowsProveRead({ statement }: Select, { pins }: Dependencies, sessionDatabase = ""): boolean {
+  const { database = sessionDatabase, name } = statement.rowSource ?? {};
+  // Only tables have pins. A view may make up rows.
+  return name !== undefined && pins.has(tableId({ database: fromUtf8(database), name: fromUtf8(name) }));
 }
 
 function resolverOf(execution: Execution | undefined): (slot: Slot) => Literal {

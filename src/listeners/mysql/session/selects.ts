@@ -2,17 +2,15 @@ import type { SqlConfig } from "../../../config/config.ts";
 import type { Gate } from "../../../read/gate.ts";
 import type { Clock } from "../../../runtime/clock.ts";
 import { isAscii } from "../../../sql/byte-text.ts";
-import { BYTES } from "../../../store/body.ts";
 import type { BypassReason } from "../cache/bypass.ts";
 import type { Dependencies } from "../cache/dependencies.ts";
 import { schemaVersionIn } from "../cache/shape.ts";
 import type { Shapes } from "../cache/shapes.ts";
 import type { Handled } from "../conversation.ts";
-import { Com } from "../protocol.ts";
 import type { SelectStatement } from "../statements/kinds.ts";
 import { familyOf } from "./bound-values.ts";
 import type { CachedSelects } from "./cached-selects.ts";
-import { closingOf } from "./own-commands.ts";
+import { closingOf, preparingOf } from "./own-commands.ts";
 import { derivedTypesIn } from "./parameter-types.ts";
 import type { Select } from "./select.ts";
 import type { SelectRuns } from "./select-runs.ts";
@@ -52,7 +50,7 @@ export class Selects {
     const shape = shapes.of(statement, state.database ?? "", state.dialect);
     if (select.retry) shape.counts.reads++;
     const settings = state.needsSettings ? undefined : state.period.settings;
-    const access = settings && state.access(settings, config.readOnlyTransactions);
+    const access = settings && state.access(config.readOnlyTransactions);
     const obstacle = statement.refusal ? "statement" : (state.obstacle ?? obstacleUnder(settings, select));
     if (obstacle || !settings || !access)
       return runs.bypass({ session, select, shape }, obstacle ?? "transaction", false);
@@ -65,19 +63,32 @@ export class Selects {
       return runs.bypass({ session, select, shape }, "protocol", true);
     if (select.retry && (session.needsVerifying(settings, now) || this.#hasOldTypes(select)))
       return this.#verify(session, select).then(select.retry);
-    return cached.answer({ session, select, shape, settings, dependencies, mayFill: access === "hit-or-fill" }, now);
+    return cached.answer({ session, select, shape, settings, dependencies, access }, now);
+  }
+
+  /** Names all that the reply to the PREPARE of a SELECT depends on. Undefined unless the cache could answer that SELECT. */
+  keyOfPrepare(session: ClientSession, statement: SelectStatement, sql: string): string | undefined {
+    const { config, shapes, cached, clock } = this.#parts;
+    const { state } = session;
+    const [known, settings, now] = [session.knownState(), state.period.settings, clock.now()];
+    if (config.observe || !known || !settings || statement.refusal || session.needsVerifying(settings, now))
+      return undefined;
+    const dependencies = shapes.of(statement, state.database ?? "", state.dialect).covered;
+    const stamp = dependencies && cached.stampOfSchema(settings, dependencies, now);
+    return stamp && `${known}${session.privileges.name(settings.grantee)} ${stamp} ${sql}`;
   }
 
   #hasOldTypes({ prepared }: Select): boolean {
-    return prepared?.parameterTypes !== undefined && prepared.parameterTypes.schemaVersion !== this.schemaVersion;
+    const types = prepared?.preparation.parameterTypes;
+    return types !== undefined && types.schemaVersion !== this.schemaVersion;
   }
 
   async #verify(session: ClientSession, select: Select): Promise<void> {
     await session.verify();
     if (!select.prepared || !this.#hasOldTypes(select)) return;
     const { schemaVersion } = this;
-    const { sql, parameterTypes } = select.prepared;
-    const reply = await session.ask(Buffer.concat([Buffer.of(Com.stmtPrepare), Buffer.from(sql, BYTES)]));
+    const { sql, parameterTypes } = select.prepared.preparation;
+    const reply = await session.ask(preparingOf(sql));
     parameterTypes?.confirm(derivedTypesIn(reply), schemaVersion);
     if (reply.prepared) await session.ask(closingOf(reply.prepared.id));
   }
@@ -90,7 +101,8 @@ function obstacleUnder(
   if (!settings) return "tailer-behind";
   if (!settings.allowCaching || (settings.utf8Bytes === 1 && !isAscii(statement.text))) return "session";
   const isAsPrepared = period.settings?.fingerprint === settings.fingerprint;
-  const isUnfollowed = (execution && execution.bound === undefined) || prepared?.parameterTypes?.isFollowed === false;
+  const isUnfollowed =
+    (execution && execution.bound === undefined) || prepared?.preparation.parameterTypes?.isFollowed === false;
   return isUnusual || !isAsPrepared || isUnfollowed ? "protocol" : undefined;
 }
 

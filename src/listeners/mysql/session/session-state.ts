@@ -1,9 +1,10 @@
 import { type Dialect, dialectOf } from "../../../sql/dialect.ts";
 import type { BypassReason } from "../cache/bypass.ts";
 import type { Login, Reply } from "../conversation.ts";
-import { Status } from "../protocol.ts";
-import type { ClientStatement } from "../statements/kinds.ts";
+import { OF_SESSION, Status } from "../protocol.ts";
+import type { ClientStatement, SetStatement } from "../statements/kinds.ts";
 import type { Settings } from "./settings.ts";
+import { Transaction } from "./transaction.ts";
 
 /** A session that sets more different variables than this is no longer followed. */
 const MAX_VARIABLES = 100;
@@ -13,12 +14,16 @@ export interface Period {
   settings: Settings | undefined;
 }
 
-/** What the statements of the open transaction have done. Each stage includes the ones before it. */
-const Stage = { untouched: 0, hasSnapshot: 1, uncacheable: 2 } as const;
+/**
+ * How a read may use the cache. A `current` read sees the latest commits, and an `exact` one its transaction's snapshot. A
+ * `loose` one may hit as a current one does, although MySQL answers it from a snapshot.
+ */
+export type Access = "current" | "exact" | "loose";
 
-/** What is known of one session, from its statements and from the status flags of their replies. */
+/** What is known of one session as its client sees it, from its statements and from the status flags of their replies. */
 export class SessionState {
   period: Period = { settings: undefined };
+  readonly transaction = new Transaction();
   /** The system variables that it has set. */
   readonly variables = new Set<string>();
   /** With one character for each byte. Undefined if it has none, or if that is not known. */
@@ -37,8 +42,8 @@ export class SessionState {
   /** Whether it may have temporary tables, or any other state that no variable shows. */
   #isLost = false;
   #hasLockedTables = false;
-  #hasSetNextTransaction = false;
-  #stage: number = Stage.untouched;
+  /** For each variable that a SET has given a constant, the gist of that SET. */
+  readonly #setBy = new Map<string, string | undefined>();
 
   constructor({ database, status, serverVersion }: Pick<Login, "database" | "status" | "serverVersion">) {
     this.database = database;
@@ -55,7 +60,7 @@ export class SessionState {
 
   /** Whether a write is certain not to commit by itself. */
   get defersWrites(): boolean {
-    return this.status !== undefined && !this.#hasLockedTables && this.#isInTransaction;
+    return this.status !== undefined && !this.#hasLockedTables && this.isInTransaction;
   }
 
   /** Whether the settings, and with them the status flags, must be asked for before the next read can use the cache. */
@@ -65,42 +70,80 @@ export class SessionState {
 
   /** Whether MySQL may hold a lock for the session, as it does on each table that an open transaction has read. */
   get mayHoldLocks(): boolean {
-    return this.#stage !== Stage.untouched && this.#isInTransaction;
+    return !this.transaction.isUntouched && this.isInTransaction;
   }
 
   get #autocommits(): boolean {
     return ((this.status ?? 0) & Status.autocommit) !== 0 && !this.#flagHidesAutocommitOff;
   }
 
-  /** With autocommit off, a session is always in a transaction. */
-  get #isInTransaction(): boolean {
-    return ((this.status ?? 0) & Status.inTransaction) !== 0 || !this.#autocommits;
+  get hasOpenTransaction(): boolean {
+    return ((this.status ?? 0) & Status.inTransaction) !== 0;
+  }
+
+  /** With autocommit off, a session is always in a transaction, although that is open only from its first read. */
+  get isInTransaction(): boolean {
+    return this.hasOpenTransaction || !this.#autocommits;
+  }
+
+  /** The level of the open transaction, or of the next. Undefined if it is not known. */
+  get isolation(): string | undefined {
+    const { own } = this.transaction;
+    return own === "unknown" ? undefined : (own?.isolation ?? this.period.settings?.isolation);
+  }
+
+  /** Whether a transaction is read-only if it begins without saying. */
+  get isReadOnlyByDefault(): boolean {
+    const { own } = this.transaction;
+    return ((own === "unknown" ? undefined : own?.readOnly) ?? this.period.settings?.readOnly) === true;
   }
 
   /** Why it can neither hit nor fill, whatever its settings. Otherwise they may be asked for. */
   get obstacle(): BypassReason | undefined {
     if (this.#isLost || this.#hasLockedTables) return "session";
     // After an error, the transaction may be over.
-    const isUncacheable = this.#stage === Stage.uncacheable && this.status !== undefined;
-    return this.#hasSetNextTransaction || isUncacheable ? "transaction" : undefined;
+    const isUncacheable = this.transaction.isUncacheable && this.status !== undefined;
+    return this.transaction.own === "unknown" || isUncacheable ? "transaction" : undefined;
   }
 
-  /** What a read may do under these settings. It may not store a row from a snapshot that is older than its lease. */
-  access({ isolation, readOnly }: Settings, readOnlyTransactions: boolean): "hit-or-fill" | "hit" | undefined {
-    const status = this.status ?? 0;
+  /** All that the reply to a statement around a read depends on, as a text. Undefined unless all of that is known. */
+  get summary(): string | undefined {
+    const [{ settings }, { own }] = [this.period, this.transaction];
+    const isPlain = settings?.allowCaching && settings.endsPlainly && !this.#flagHidesAutocommitOff;
+    if (!isPlain || this.status === undefined || this.#isLost || this.#hasLockedTables || own === "unknown")
+      return undefined;
+    const modes = `${this.status & OF_SESSION} ${settings.isolation} ${settings.readOnly} ${own?.isolation} ${own?.readOnly}`;
+    return `${settings.fingerprint} ${settings.server.id} ${settings.server.boot} ${modes} `;
+  }
+
+  /** Call this only once the settings are known. Undefined if the read must go to MySQL. */
+  access(readOnlyTransactions: boolean): Access | undefined {
+    const { isolation, transaction, status = 0 } = this;
     if (isolation === "READ-UNCOMMITTED") return undefined;
-    if (!this.#isInTransaction || isolation === "READ-COMMITTED") return "hit-or-fill";
-    const isReadOnly = status & Status.inTransaction ? status & Status.inReadOnlyTransaction : readOnly;
-    if (!readOnlyTransactions || !isReadOnly || isolation !== "REPEATABLE-READ") return undefined;
-    return this.#stage === Stage.untouched ? "hit-or-fill" : "hit";
+    // In autocommit, MySQL must see the statement that uses up a SET TRANSACTION.
+    if (!this.isInTransaction) return transaction.own ? undefined : "current";
+    if (isolation !== "REPEATABLE-READ") return isolation === "READ-COMMITTED" ? "current" : undefined;
+    const isReadOnly = this.hasOpenTransaction ? status & Status.inReadOnlyTransaction : this.isReadOnlyByDefault;
+    if (readOnlyTransactions && isReadOnly) return "loose";
+    return transaction.hasOnlyRead ? "exact" : undefined;
   }
 
-  /** Takes in a hit, and says whether MySQL would have begun a transaction for it. */
-  noteHit({ readOnly }: Settings): boolean {
-    const status = this.status ?? 0;
-    if (this.#autocommits || status & Status.inTransaction) return false;
-    this.status = status | Status.inTransaction | (readOnly ? Status.inReadOnlyTransaction : 0);
+  /** Takes in a read that MySQL does not see, and says whether MySQL would have begun a transaction for it. */
+  noteHit(): boolean {
+    if (this.#autocommits || this.hasOpenTransaction) return false;
+    const access = this.isReadOnlyByDefault ? Status.inReadOnlyTransaction : 0;
+    this.status = (this.status ?? 0) | Status.inTransaction | access;
     return true;
+  }
+
+  /** Whether the session has run this SET before, and nothing can have changed its variables since. */
+  repeatsSet({ constants, gist }: SetStatement): boolean {
+    return constants?.every((name) => this.#setBy.get(name) === gist) === true;
+  }
+
+  /** Call this when variables may have been set with no statement to show it. */
+  doubtVariables(): void {
+    this.#setBy.clear();
   }
 
   loseTrack(): void {
@@ -118,32 +161,33 @@ export class SessionState {
     this.skipsBinlog = !settings.logsWrites;
     this.#flagHidesAutocommitOff = !settings.autocommit && (status & Status.autocommit) !== 0;
     // A known status may have a transaction that a hit began, and of which MySQL does not know yet.
+    if (this.status === undefined && status & Status.inTransaction) this.transaction.loseSnapshot();
     this.status ??= status;
-    if (!(this.status & Status.inTransaction)) this.#stage = Stage.untouched;
+    if (!this.hasOpenTransaction) this.transaction.end();
   }
 
-  /** Takes in a statement that MySQL has answered. `mayHaveWritten` may be true even of a SELECT. */
+  /** Takes in a statement that the client has had a reply to. `mayHaveWritten` may be true even of a SELECT. */
   note(statement: ClientStatement, { failed, status }: Reply, mayHaveWritten: boolean): void {
+    const wasOpen = this.status === undefined || this.hasOpenTransaction;
     this.status = failed ? undefined : (status ?? this.status);
     if (status !== undefined) this.#backslashEscapes = !(status & Status.noBackslashEscapes);
-    this.#stage = mayHaveWritten ? Stage.uncacheable : Math.max(this.#stage, stageAfter(statement));
+    const isOpen = this.status === undefined ? undefined : this.hasOpenTransaction;
+    this.transaction.note(statement, { wasOpen, isOpen, mayHaveWritten });
     this.#noteEffect(statement, failed);
-    if (this.status === undefined || this.status & Status.inTransaction) return;
-    this.#stage = Stage.untouched;
-    if (statement.kind === "commit" || statement.kind === "rollback") this.#hasSetNextTransaction = false;
   }
 
   #noteEffect(statement: ClientStatement, failed: boolean): void {
     const { settings } = this.period;
     switch (statement.kind) {
       case "characteristics":
-        if (!settings || failed) return;
+        if (!settings || failed || statement.scope !== "session") return;
         settings.isolation = statement.isolation ?? settings.isolation;
         settings.readOnly = statement.readOnly ?? settings.readOnly;
         return;
       case "set":
         if (statement.changesSettings) this.#forgetSettings();
-        this.#hasSetNextTransaction ||= statement.isForNextTransaction && !failed;
+        if (statement.changesSettings && (failed || !statement.constants)) this.doubtVariables();
+        else for (const name of statement.constants ?? []) this.#setBy.set(name, statement.gist);
         for (const name of failed ? [] : statement.variables) this.variables.add(name);
         if (this.variables.size > MAX_VARIABLES) this.loseTrack();
         if (statement.binlog && !failed) this.skipsBinlog = statement.binlog !== "on";
@@ -167,6 +211,7 @@ export class SessionState {
         this.#isLost = true;
         return;
       case "opaque":
+        this.doubtVariables();
         this.skipsBinlog ||= statement.binlog === "off" || (statement.binlog === "off-meanwhile" && failed);
         if (statement.keeps === "nothing") this.database = undefined;
         if (statement.keeps === "session") this.#forgetSettings();
@@ -181,28 +226,5 @@ export class SessionState {
   #forgetSettings(): void {
     this.period = { settings: undefined };
     this.#flagHidesAutocommitOff = false;
-  }
-}
-
-/** A transaction keeps the level that it began with, so after any SET in it the session's level no longer tells. */
-function stageAfter(statement: ClientStatement): number {
-  switch (statement.kind) {
-    case "begin":
-    case "commit":
-    case "rollback":
-    case "savepoint":
-    case "command":
-    case "use":
-    case "typo":
-      return Stage.untouched;
-    case "snapshot":
-    case "inspect":
-      return Stage.hasSnapshot;
-    case "select":
-      return statement.locks || statement.calls.length > 0 ? Stage.uncacheable : Stage.hasSnapshot;
-    case "set":
-      return statement.changesSettings ? Stage.uncacheable : Stage.untouched;
-    default:
-      return Stage.uncacheable;
   }
 }

@@ -1,3 +1,4 @@
+import type { ChangeLog } from "../../../read/change-log.ts";
 import { EVERYTHING, type Marked, type OpenMark, SCHEMA, type Write } from "../../../read/marks/marks.ts";
 import type { Clock } from "../../../runtime/clock.ts";
 import type { Body } from "../../../store/body.ts";
@@ -6,26 +7,31 @@ import { ONLY_ACCOUNTS, type UnloggedWrites } from "../cache/unlogged-writes.ts"
 import { NOTHING, type WriteReach } from "../cache/write-reach.ts";
 import type { Channel, Handled, Login, RelayOptions, Reply } from "../conversation.ts";
 import { type ClientStatement, OPAQUE, STORED_CODE } from "../statements/kinds.ts";
+import { HeldBack } from "./held-back.ts";
 import { KeepAlive } from "./keep-alive.ts";
+import type { KnownReply } from "./known-replies.ts";
 import { LookBack } from "./look-back.ts";
-import { queryOf, rowsOf } from "./own-commands.ts";
+import { preparingOf, queryOf, rowsOf } from "./own-commands.ts";
 import { OwnWrites } from "./own-writes.ts";
-import type { Execution } from "./prepared-statement.ts";
+import { derivedTypesIn } from "./parameter-types.ts";
+import type { Execution, PreparedStatement } from "./prepared-statement.ts";
 import { paramsOf } from "./select.ts";
 import { SessionState } from "./session-state.ts";
 import { type Settings, settingsQuery } from "./settings.ts";
 import { COUNTERS_SQL, StoredCodeWatch } from "./stored-code.ts";
 import { fromStored } from "./stored-reply.ts";
+import { isPlainRead, type Snapshot } from "./transaction.ts";
 
 export interface SessionParts {
   /** Undefined under `consistency: bounded`. */
   readonly openMark: OpenMark | undefined;
   readonly reach: WriteReach;
   readonly unlogged: UnloggedWrites;
+  readonly changes: ChangeLog;
   readonly clock: Clock;
 }
 
-export interface PassOptions extends Omit<RelayOptions, "canAbandon" | "beforeReply"> {
+export interface PassOptions extends Omit<RelayOptions, "canAbandon" | "beforeReply" | "isPipelined"> {
   /** Set for a SELECT of a shape that can be cached. */
   readonly readsTable?: boolean;
   /** Set for the execution of a prepared write. */
@@ -36,6 +42,11 @@ export interface PassOptions extends Omit<RelayOptions, "canAbandon" | "beforeRe
 export class ClientSession {
   readonly state: SessionState;
   readonly privileges: Privileges;
+  /** The statements that the listener has prepared, and MySQL has not. */
+  readonly unprepared = new Set<PreparedStatement>();
+  /** Whether MySQL has been sent a PREPARE of the listener's. */
+  hasPreparedOwn = false;
+  readonly #heldBack: HeldBack;
   readonly #login: Login;
   readonly #channel: Channel;
   readonly #parts: SessionParts;
@@ -47,6 +58,7 @@ export class ClientSession {
 
   constructor(login: Login, channel: Channel, privileges: Privileges, parts: SessionParts) {
     this.state = new SessionState(login);
+    this.#heldBack = new HeldBack(this.state);
     this.privileges = privileges;
     this.#login = login;
     this.#channel = channel;
@@ -69,20 +81,32 @@ export class ClientSession {
     const mayAct = given.kind === "call" && this.#parts.reach.of(given, this.state.database).tables.length > 0;
     const statement = mayAct ? STORED_CODE : given;
     const { readsTable = false, payload, keepBytes, onUnkept } = options;
-    for (const sql of this.#lookBack.before(statement, readsTable)) await this.#channel.ask(queryOf(sql, this.#login));
     const marksRows = statement.kind === "write" && statement.stated.size > 0 && this.#writes.takesRowMarks;
     // The tailer is told of an unlogged write by its tables.
     const params = marksRows && !this.state.skipsBinlog ? paramsOf(statement, options.execution) : undefined;
     // The analysis of a shape that can be cached has looked into its views.
     const reach = readsTable ? NOTHING : this.#parts.reach.of(statement, this.state.database, params);
+    if (this.unprepared.size > 0 && (reach.runsStoredCode || mayChangeMeanings(statement)))
+      for (const prepared of this.unprepared) await this.prepareOnMysql(prepared);
+    this.#queue(this.#heldBack.takeOwed());
+    for (const sql of this.#lookBack.before(statement, readsTable)) await this.#channel.ask(queryOf(sql, this.#login));
     const tables = this.#writes.before(statement, reach.tables, this.state);
     const write = tables && (await this.#mark(statement, tables));
+    const isPipelined = !reach.runsStoredCode && isPlainRead(statement);
+    this.#followSnapshot(statement, reach.runsStoredCode);
     const sentAt = clock.now();
     let reply: Reply;
     try {
       // A spread of the options would cost every relayed statement a few microseconds.
       const beforeReply = write?.whenShared;
-      reply = await this.#channel.relay({ payload, keepBytes, onUnkept, beforeReply, canAbandon: !tables });
+      reply = await this.#channel.relay({
+        payload,
+        keepBytes,
+        onUnkept,
+        beforeReply,
+        isPipelined,
+        canAbandon: !tables,
+      });
     } finally {
       write?.end();
     }
@@ -90,6 +114,9 @@ export class ClientSession {
     this.#lookBack.noteReply(reply, readsTable);
     this.#storedCode.note(statement, reply, reach.runsStoredCode, sentAt);
     this.state.note(statement, reply, reach.tables.length > 0);
+    this.#writes.after(this.state);
+    const { snapshot } = this.state.transaction;
+    if (snapshot && statement.kind === "snapshot") snapshot.isOpen = true;
     if (statement.kind === "use") this.privileges.noteRead("use");
     if (statement.kind === "set" && statement.changesRole) this.privileges.noteRead("set-role");
     const mayHaveSeveral = statement.kind === "opaque" || statement.kind === "call";
@@ -104,12 +131,73 @@ export class ClientSession {
   }
 
   /** Answers the SELECT in hand from the cache. */
-  answer(body: Body, settings: Settings): void {
-    const beganTransaction = this.state.noteHit(settings);
+  answer(body: Body): void {
+    if (this.state.noteHit()) this.#heldBack.oweBegin();
     const stored = fromStored(body, this.state.status ?? 0);
-    this.#channel.answer(stored.packets);
-    this.#lookBack.noteHit({ rows: stored.rows, offset: stored.offset }, beganTransaction);
-    this.#keepAlive.noteHit(settings.idleTimeoutMs);
+    this.#lookBack.noteHit({ rows: stored.rows, offset: stored.offset });
+    this.noteAnswered();
+    this.#channel.answer(stored.packets, this.state.status);
+  }
+
+  /** The state's summary, unless MySQL may hold more for the session than that tells. */
+  knownState(): string | undefined {
+    return this.#storedCode.mayHaveRun || this.#lookBack.hasWarnings ? undefined : this.state.summary;
+  }
+
+  /** Gives the statement in hand the reply that MySQL gave it in the same known state, if no one could tell. Says whether it did. */
+  answerItself(statement: ClientStatement, { reply, packets }: KnownReply): boolean {
+    if (!this.#heldBack.allows(statement, reply)) return false;
+    this.#writes.after(this.state);
+    const owed = this.#heldBack.hold(statement);
+    if (owed) this.#queue([owed]);
+    this.state.note(statement, reply, false);
+    if (reply.rows === undefined) this.#lookBack.noteOk();
+    else this.#lookBack.noteHit({ rows: reply.rows, offset: 0 });
+    this.noteAnswered();
+    this.#channel.answer(packets, this.state.status);
+    return true;
+  }
+
+  /** Call this for each command that MySQL does not see. */
+  noteAnswered(): void {
+    const { settings } = this.state.period;
+    if (settings) this.#keepAlive.noteHit(settings.idleTimeoutMs);
+  }
+
+  /** Has MySQL open the snapshot of a transaction that has read nothing yet. */
+  async openSnapshot(): Promise<Snapshot> {
+    if (this.state.noteHit()) this.#heldBack.oweBegin();
+    const owed = this.#heldBack.takeOwedWithSnapshot();
+    this.#queue(owed.slice(0, -1));
+    const snapshot = this.state.transaction.beginReading(this.#parts.changes.watch());
+    const { failed, warnings } = await this.#channel.ask(queryOf(owed.at(-1) ?? "", this.#login), true);
+    if (failed) throw new Error("MySQL refused to begin a transaction that had been held back.");
+    // Under another level than REPEATABLE READ, MySQL warns and opens none.
+    snapshot.isOpen = warnings === 0;
+    return snapshot;
+  }
+
+  /** Afterwards the statement has a `serverId` or a `failure`. A failure is tried again, unless its settings have gone. */
+  async prepareOnMysql(prepared: PreparedStatement): Promise<void> {
+    const { sql, period, parameterTypes } = prepared.preparation;
+    if (!this.unprepared.delete(prepared) && period !== this.state.period) return;
+    this.hasPreparedOwn = true;
+    const reply = await this.ask(preparingOf(sql));
+    [prepared.serverId, prepared.failure] = [reply.prepared?.id, reply.prepared ? undefined : reply];
+    if (reply.prepared) parameterTypes?.confirm(derivedTypesIn(reply), parameterTypes.schemaVersion);
+  }
+
+  /** Answers the command in hand with an error that MySQL gave to one of the listener's. */
+  answerWithError(failure: Reply): Reply {
+    this.#channel.answer(failure.packets ?? "");
+    return failure;
+  }
+
+  /** Has MySQL run an execution that was a hit, for its effect on the statement. */
+  async rerun(execution: Buffer): Promise<void> {
+    this.#queue(this.#heldBack.takeOwed());
+    const reply = await this.ask(execution);
+    this.state.note({ kind: "savepoint" }, reply, false);
   }
 
   /** Sends a command of cachetail's own. Call this only just before a SELECT, which replaces all traces of the command. */
@@ -141,7 +229,10 @@ export class ClientSession {
     if (state.database) this.#parts.reach.prepareFor(state.database);
     const traces = this.#storedCode.mayHaveRun ? this.#storedCode.read(await this.ask(COUNTERS_SQL)) : "none";
     if (traces === "temporary-table") return state.loseTrack();
-    if (traces === "variables") await this.askSettings();
+    if (traces === "variables") {
+      state.doubtVariables();
+      await this.askSettings();
+    }
     const grantee = state.period.settings?.grantee;
     if (grantee === undefined || !privileges.grantsAreDue(grantee, this.#parts.clock.now())) return;
     await privileges.checkGrants(grantee, () => this.#askGrants());
@@ -153,6 +244,20 @@ export class ClientSession {
 
   end(): void {
     this.#keepAlive.end();
+  }
+
+  #queue(statements: readonly string[]): void {
+    for (const sql of statements) this.#channel.queue(queryOf(sql, this.#login));
+  }
+
+  /** Call this just before the statement is sent. */
+  #followSnapshot(statement: ClientStatement, runsStoredCode: boolean): void {
+    const { transaction, status, isInTransaction } = this.state;
+    if (statement.kind === "snapshot" && !transaction.isUncacheable) transaction.end();
+    const isFirst =
+      transaction.isUntouched && ((status !== undefined && isInTransaction) || statement.kind === "snapshot");
+    if (runsStoredCode) transaction.loseSnapshot();
+    else if (isFirst && isPlainRead(statement)) transaction.beginReading(this.#parts.changes.watch());
   }
 
   async #mark(statement: ClientStatement, tables: Marked): Promise<Write | undefined> {
@@ -177,4 +282,10 @@ export class ClientSession {
     this.state.note(OPAQUE, reply, true);
     (await this.#parts.openMark?.([EVERYTHING]))?.end();
   }
+}
+
+/** Whether a text that is prepared after the statement may mean something else than before it, or be refused. */
+function mayChangeMeanings(statement: ClientStatement): boolean {
+  if (statement.kind === "set") return statement.changesSettings;
+  return /^(write|define|use|lock|temporary|typo)$/.test(statement.kind);
 }

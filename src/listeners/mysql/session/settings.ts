@@ -14,6 +14,8 @@ export interface Settings {
   readonly initRunsCode: boolean;
   /** False if a setting makes replies depend on more than that, or gives SQL a meaning that the analysis lacks. */
   readonly allowCaching: boolean;
+  /** Whether COMMIT and ROLLBACK do no more than end the transaction. */
+  readonly endsPlainly: boolean;
   /** With one character for each byte. "" for none. */
   readonly database: string;
   readonly dialect: Dialect;
@@ -31,10 +33,11 @@ export interface Settings {
   readOnly: boolean;
 }
 
-/** These can change a result or refuse a query, whether or not the session has set them. */
+/** These can change a reply or refuse a query, whether or not the session has set them. */
 const VARIABLES = `collation_connection time_zone lc_time_names default_week_format
   div_precision_increment group_concat_max_len max_sort_length max_allowed_packet sql_select_limit max_join_size
-  sql_big_selects sql_safe_updates sql_buffer_result sql_notes optimizer_switch`.split(/\s+/);
+  sql_big_selects sql_safe_updates sql_buffer_result sql_notes optimizer_switch
+  session_track_system_variables session_track_state_change`.split(/\s+/);
 const MYSQL_8_VARIABLES = ["default_collation_for_utf8mb4", "windowing_use_high_precision", "cte_max_recursion_depth"];
 const MARIADB_VARIABLES = ["old_mode", "system_versioning_asof"];
 const UNFOLLOWED_MODES = /PAD_CHAR_TO_FULL_LENGTH|EMPTY_STRING_IS_NULL|ORACLE/;
@@ -70,6 +73,7 @@ export function settingsQuery(login: Login, alsoSet: Iterable<string>): Settings
     resultsCharset: "@@character_set_results",
     autoIsNull: "@@sql_auto_is_null + 0",
     tracking: "@@session_track_transaction_info",
+    completion: "@@completion_type",
     init: "@@global.init_connect",
   };
   const ofVersion = id < 80_000 ? [] : MYSQL_8_VARIABLES;
@@ -98,6 +102,7 @@ export function settingsQuery(login: Login, alsoSet: Iterable<string>): Settings
           !UNFOLLOWED_INIT.test(row.init) &&
           // In this character set some ASCII bytes are other letters.
           ![row.clientCharset, row.connectionCharset].includes("swe7"),
+        endsPlainly: row.completion === "NO_CHAIN",
         database: row.database,
         dialect: dialectOf(row.sqlMode, login.serverVersion),
         utf8Bytes: utf8BytesOf([row.clientCharset, row.connectionCharset]),

@@ -4,14 +4,13 @@
 
 import { type Body, BYTES } from "../../../store/body.ts";
 import type { Reply } from "../conversation.ts";
-import { FirstByte, Status } from "../protocol.ts";
+import { FirstByte, OF_SESSION, Status } from "../protocol.ts";
 import type { RowCounts } from "./look-back.ts";
 import { payloadOffsets } from "./own-commands.ts";
 
 /** It is part of each entry's name, so a release with another format has entries of its own. */
 export const REPLY_FORMAT = 1;
 export const MAX_STORED_BYTES = 1 << 20;
-const OF_SESSION = Status.inTransaction | Status.autocommit | Status.inReadOnlyTransaction;
 /** These tell of one run of the statement. */
 const OF_ONE_RUN = Status.sessionStateChanged | Status.metadataChanged | Status.moreResults | Status.cursorExists;
 /** Where the flags lie in an EOF packet, and in the OK that takes its place. */
@@ -30,6 +29,10 @@ export function toStored(reply: Reply, offset: number | undefined): Body | undef
   if (offset === undefined || (offset > 0 && rows === 0)) return undefined;
   const flagsAt = payloadOffsets(packets).flatMap((at) => (packets[at] === FirstByte.eof ? at + FLAGS_AT : []));
   return `${[rows, offset, ...flagsAt].join(" ")}\n${withFlags(packets, flagsAt, Status.autocommit)}`;
+}
+
+export function rowCountOf(body: Body): number {
+  return Number.parseInt(body, 10);
 }
 
 /** `status` has the flags that the session has after the statement. */

@@ -11,6 +11,7 @@ import { shapeOf } from "../../../sql/literals.ts";
 import { type Source, sourcesIn } from "../../../sql/sources.ts";
 import { keyword, mayBeName, type Token, tokenizeAs } from "../../../sql/tokens.ts";
 import { NONE_STATED, statedColumns } from "../../../sql/written-rows.ts";
+import { gistOf, readsKnownVariables } from "./answerable.ts";
 import { binlogSwitchIn } from "./binlog-switch.ts";
 import {
   type ClientStatement,
@@ -22,7 +23,8 @@ import {
   STORED_CODE,
   type WriteStatement,
 } from "./kinds.ts";
-import { mayUse, readSet } from "./set-statement.ts";
+import { rowSourceOf } from "./row-source.ts";
+import { limitedStatementAt, mayUse, readSet } from "./set-statement.ts";
 
 /** Of a longer statement, only the first word is read. */
 export const MAX_STATEMENT_BYTES = 256 << 10;
@@ -79,12 +81,16 @@ function readWords(sql: string, database: string | undefined, dialect: Dialect):
 
   if (words.length === 0) return EMPTY;
 
+  // The limits stay part of a SELECT's text, and are no part of its shape.
+  const start = tokens[0]?.start ?? 0;
+  const limitedAt = dialect.server?.mariadb ? limitedStatementAt(tokens, words) : 0;
+  for (const list of [tokens, words]) list.splice(0, limitedAt);
   const [verb = "", second = ""] = words;
   switch (verb) {
     case "SELECT":
     case "(":
     case "WITH":
-      return isWriteAfterWith(words) ? UNKNOWN_WRITE : readSelect(sql, tokens, words, dialect);
+      return isWriteAfterWith(words) ? UNKNOWN_WRITE : readSelect(sql, start, tokens, words, dialect);
     case "INSERT":
     case "REPLACE":
     case "UPDATE":
@@ -112,13 +118,17 @@ function readWords(sql: string, database: string | undefined, dialect: Dialect):
     case "USE":
       return tokens[1] ? { kind: "use", database: tokens[1].text } : OPAQUE;
     case "BEGIN":
-      return second === "" || second === "WORK" ? { kind: "begin" } : OPAQUE;
+      return second === "" || second === "WORK" ? { kind: "begin", gist: gistOf(tokens) } : OPAQUE;
     case "START":
-      return second === "TRANSACTION" ? { kind: words.includes("SNAPSHOT") ? "snapshot" : "begin" } : OPAQUE;
+      if (second !== "TRANSACTION") return OPAQUE;
+      if (words.includes("SNAPSHOT")) return { kind: "snapshot" };
+      // READ WRITE fails as soon as the server becomes read-only.
+      return { kind: "begin", gist: words.includes("WRITE") ? undefined : gistOf(tokens) };
     case "COMMIT":
-      return { kind: "commit" };
-    case "ROLLBACK":
-      return { kind: words.includes("TO") ? "savepoint" : "rollback" };
+    case "ROLLBACK": {
+      const gist = words.every((word) => word === verb || word === "WORK") ? gistOf(tokens) : undefined;
+      return words.includes("TO") ? { kind: "savepoint" } : { kind: verb === "COMMIT" ? "commit" : "rollback", gist };
+    }
     case "SAVEPOINT":
     case "RELEASE":
       return { kind: "savepoint" };
@@ -162,6 +172,7 @@ function isWriteAfterWith(words: readonly string[]): boolean {
 
 function readSelect(
   sql: string,
+  start: number,
   tokens: readonly Token[],
   words: readonly string[],
   { server }: Dialect,
@@ -186,11 +197,14 @@ function readSelect(
     [hasCode && /SET_VAR/i.test(sql), "It sets a variable in a hint."],
     [tokens.some(({ kind }) => kind === "param"), "It has a named parameter."],
   ];
+  const text = hasCode ? sql : sql.slice(start, tokens.at(-1)?.end);
   return {
     kind: "select",
     ...shapeOf(sql, tokens, words),
-    text: hasCode ? sql : sql.slice(tokens[0]?.start, tokens.at(-1)?.end),
-    textStart: hasCode ? 0 : (tokens[0]?.start ?? 0),
+    text,
+    textStart: hasCode ? 0 : start,
+    gist: words[1] === "@" && readsKnownVariables(tokens) ? text : undefined,
+    rowSource: rowSourceOf(tokens, words),
     family: {},
     refusal: refusals.find(([applies]) => applies)?.[1],
     locks,

@@ -16,7 +16,18 @@ export interface Leads {
   readonly calls: readonly Called[];
 }
 
-export interface SelectStatement extends Shaped, Leads {
+interface Answerable {
+  /** Set if the listener may come to answer it. It is then the same only for statements that get the same reply. */
+  readonly gist?: string;
+}
+
+/** What a `SET TRANSACTION` names. */
+export interface Characteristics {
+  readonly isolation: string | undefined;
+  readonly readOnly: boolean | undefined;
+}
+
+export interface SelectStatement extends Shaped, Leads, Answerable {
   readonly kind: "select";
   /** All of the statement that can change its reply, which is all but the comments around it. */
   readonly text: string;
@@ -26,6 +37,8 @@ export interface SelectStatement extends Shaped, Leads {
   /** A sentence that says why its text alone keeps it from being cached. */
   readonly refusal: string | undefined;
   readonly locks: boolean;
+  /** Where each row of its result must have come from. */
+  readonly rowSource: Source | undefined;
   readonly looksBack: LookBack | undefined;
 }
 
@@ -52,26 +65,32 @@ export interface DefineStatement {
   readonly isUnlogged?: true;
 }
 
-export type SetStatement =
-  /** `SET SESSION TRANSACTION`, which frameworks send around each read. What it does not name stays as it is. */
-  | { readonly kind: "characteristics"; readonly isolation: string | undefined; readonly readOnly: boolean | undefined }
-  | {
-      readonly kind: "set";
-      /** The system variables that it names, in small letters, apart from `autocommit`. */
-      readonly variables: readonly string[];
-      /** Whether it may change anything but `autocommit` and user variables. */
-      readonly changesSettings: boolean;
-      /** Whether it sets the level or the access mode of the next transaction alone. No variable shows that. */
-      readonly isForNextTransaction: boolean;
-      /** Whether MySQL may read the account's privileges again for it. */
-      readonly changesRole: boolean;
-      readonly setsAutocommit: boolean;
-      readonly binlog?: BinlogSwitch;
-    };
+/** `SET TRANSACTION`, which frameworks send around each read. What it does not name stays as it is. */
+export interface CharacteristicsStatement extends Characteristics, Answerable {
+  readonly kind: "characteristics";
+  readonly scope: "next" | "session" | "global";
+}
+
+export interface SetStatement extends Answerable {
+  readonly kind: "set";
+  /** The system variables that it names, in small letters, apart from `autocommit`. */
+  readonly variables: readonly string[];
+  /** Whether it may change anything but `autocommit` and user variables. */
+  readonly changesSettings: boolean;
+  /** Set if it gives only constants, to variables that then keep them. It has those variables. */
+  readonly constants?: readonly string[];
+  /** Set if it assigns the level or the access mode: of the next transaction alone, or of the session. */
+  readonly setsLevel?: "next" | "session";
+  /** Whether MySQL may read the account's privileges again for it. */
+  readonly changesRole: boolean;
+  readonly setsAutocommit: boolean;
+  readonly binlog?: BinlogSwitch;
+}
 
 export type ClientStatement =
   | SelectStatement
   | SetStatement
+  | CharacteristicsStatement
   /** Changes nothing, as SHOW and EXPLAIN. */
   | ({ readonly kind: "inspect"; readonly looksBack: LookBack | undefined } & Leads)
   /** Counts as `opaque`, unless its procedure is known only to read. */
@@ -83,8 +102,9 @@ export type ClientStatement =
   | { readonly kind: "use"; readonly database: string }
   /** A command of the protocol that reads no table, such as a ping. */
   | { readonly kind: "command" }
+  | ({ readonly kind: "begin" | "commit" | "rollback" } & Answerable)
   /** `snapshot` begins a transaction WITH CONSISTENT SNAPSHOT, and `temporary` creates a temporary table. */
-  | { readonly kind: "begin" | "snapshot" | "commit" | "rollback" | "savepoint" | "lock" | "unlock" | "temporary" }
+  | { readonly kind: "snapshot" | "savepoint" | "lock" | "unlock" | "temporary" }
   | OpaqueStatement;
 
 /** May write any table and may commit. */
@@ -95,6 +115,7 @@ export interface OpaqueStatement {
   readonly binlog?: BinlogSwitch;
 }
 
+export const COMMAND: ClientStatement = { kind: "command" };
 export const OPAQUE: OpaqueStatement = { kind: "opaque", keeps: "nothing" };
 /** No stored code can change the session's database. */
 export const STORED_CODE: OpaqueStatement = { kind: "opaque", keeps: "database" };

@@ -1,15 +1,16 @@
 import { callsIn } from "../../../sql/calls.ts";
 import type { Dialect } from "../../../sql/dialect.ts";
 import type { Token } from "../../../sql/tokens.ts";
-import { type ClientStatement, MAY_COMMIT, OPAQUE, STORED_CODE } from "./kinds.ts";
+import { constantsSetBy, gistOf } from "./answerable.ts";
+import { type CharacteristicsStatement, type ClientStatement, MAY_COMMIT, OPAQUE, STORED_CODE } from "./kinds.ts";
 
 const SCOPE = /^(SESSION|LOCAL|GLOBAL|PERSIST|PERSIST_ONLY)$/;
 const OF_TRANSACTION = /^(tx|transaction)_(isolation|read_only)$/;
+const LIMITS = /^(MAX_STATEMENT_TIME|SQL_SELECT_LIMIT|(INNODB_)?LOCK_WAIT_TIMEOUT)$/;
 const CHANGE = {
   kind: "set",
   variables: [],
   changesSettings: true,
-  isForNextTransaction: false,
   changesRole: false,
   setsAutocommit: false,
 } as const;
@@ -22,25 +23,55 @@ export function readSet(tokens: readonly Token[], words: readonly string[], { se
   if (second === "STATEMENT") return mayUse(words) ? OPAQUE : STORED_CODE;
   if (callsIn(tokens, words, server).unknown.length > 0) return STORED_CODE;
   if (second === "ROLE") return { ...CHANGE, changesRole: true };
-  if (second === "TRANSACTION") return { ...CHANGE, isForNextTransaction: true };
-  if (third === "TRANSACTION" && SCOPE.test(second)) {
-    const text = second === "SESSION" || second === "LOCAL" ? words.join(" ") : "";
-    const isolation = /LEVEL (READ \w+|REPEATABLE READ|SERIALIZABLE)/.exec(text)?.[1]?.replace(" ", "-");
-    const access = /READ (ONLY|WRITE)/.exec(text)?.[1];
-    return { kind: "characteristics", isolation, readOnly: access === undefined ? undefined : access === "ONLY" };
-  }
+  if (second === "TRANSACTION") return readCharacteristics(tokens, words, "next");
+  if (third === "TRANSACTION" && SCOPE.test(second))
+    return readCharacteristics(tokens, words, second === "SESSION" || second === "LOCAL" ? "session" : "global");
   // A subquery may lock rows, and an argument may ask about the last statement.
   if (words.includes("SELECT") || words.some((word) => /^(FOUND_ROWS|\w+_COUNT)$/.test(word))) return MAY_COMMIT;
 
   const assigned = startsOfAssignments(words).flatMap((at) => variableAt(tokens, words, at) ?? []);
   const names = assigned.map(({ name }) => name).filter((name) => name !== "autocommit");
+  const levels = assigned.filter(({ name }) => OF_TRANSACTION.test(name));
+  const constants = constantsSetBy(tokens);
   return {
     ...CHANGE,
     variables: names.filter((name) => name !== "" && !OF_TRANSACTION.test(name)),
     changesSettings: names.length > 0,
     setsAutocommit: names.length < assigned.length,
-    isForNextTransaction: assigned.some(({ name, isBare }) => isBare && OF_TRANSACTION.test(name)),
+    setsLevel: levels.some(({ isBare }) => isBare) ? "next" : levels[0] && "session",
+    constants,
+    gist: constants && gistOf(tokens),
   };
+}
+
+function readCharacteristics(
+  tokens: readonly Token[],
+  words: readonly string[],
+  scope: CharacteristicsStatement["scope"],
+): CharacteristicsStatement {
+  const text = scope === "global" ? "" : words.join(" ");
+  const isolation = /LEVEL (READ \w+|REPEATABLE READ|SERIALIZABLE)/.exec(text)?.[1]?.replace(" ", "-");
+  const access = /READ (ONLY|WRITE)/.exec(text)?.[1];
+  const readOnly = access === undefined ? undefined : access === "ONLY";
+  return { kind: "characteristics", scope, isolation, readOnly, gist: scope === "global" ? undefined : gistOf(tokens) };
+}
+
+/**
+ * Where the statement of MariaDB's `SET STATEMENT ... FOR` begins, if its variables only limit that statement's time or
+ * rows. Otherwise 0.
+ */
+export function limitedStatementAt(tokens: readonly Token[], words: readonly string[]): number {
+  if (words[0] !== "SET" || words[1] !== "STATEMENT") return 0;
+  for (
+    let at = 2;
+    LIMITS.test(words[at] ?? "") && words[at + 1] === "=" && tokens[at + 2]?.kind === "number";
+    at += 4
+  ) {
+    if (words[at + 3] === "FOR")
+      return /^(SELECT|INSERT|REPLACE|UPDATE|DELETE)$/.test(words[at + 4] ?? "") ? at + 4 : 0;
+    if (words[at + 3] !== ",") break;
+  }
+  return 0;
 }
 
 /** Whether the words may change the session's database. MariaDB can prepare a USE. */

@@ -41,7 +41,7 @@ export class Statements {
     const matched = similar && readsAlike(similar.dialect, dialect) ? similar.template.match(sql) : undefined;
     if (matched) return matched;
     const statement = readStatement(sql, database, dialect);
-    if (statement.kind === "select" || (statement.kind === "write" && statement.params.length > 0))
+    if ((statement.kind === "select" && !statement.gist) || (statement.kind === "write" && statement.params.length > 0))
       this.#templates.set(outline, {
         template: new Template(sql, statement),
         dialect,

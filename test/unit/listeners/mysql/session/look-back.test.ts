@@ -28,9 +28,9 @@ function pass(lookBack: LookBack, sql: string, reply: Partial<Reply> = {}): read
   return sentFirst;
 }
 
-function afterHit({ beganTransaction = false, counts = THREE_ROWS } = {}): LookBack {
+function afterHit({ counts = THREE_ROWS } = {}): LookBack {
   const lookBack = new LookBack();
-  lookBack.noteHit(counts, beganTransaction);
+  lookBack.noteHit(counts);
   return lookBack;
 }
 
@@ -82,7 +82,7 @@ describe("the last hit", () => {
 
   test("takes the place of the hit before it", () => {
     const lookBack = afterHit({ counts: { rows: 9, offset: 0 } });
-    lookBack.noteHit(THREE_ROWS, false);
+    lookBack.noteHit(THREE_ROWS);
     expect(pass(lookBack, FOUND_ROWS)).toEqual([REPLAY]);
   });
 
@@ -107,9 +107,9 @@ describe("warnings that a hit would have cleared", () => {
     pass(lookBack, "SELECT 1 / 0", reply);
     // A statement that reads no table leaves the warnings in place.
     pass(lookBack, "SET @a = 1");
-    lookBack.noteHit(THREE_ROWS, false);
+    lookBack.noteHit(THREE_ROWS);
     expect(pass(lookBack, "SET @a = 2")).toEqual([REPLAY]);
-    lookBack.noteHit(THREE_ROWS, false);
+    lookBack.noteHit(THREE_ROWS);
     expect(pass(lookBack, "SET @a = 3")).toEqual([]);
   });
 
@@ -117,29 +117,17 @@ describe("warnings that a hit would have cleared", () => {
     const lookBack = new LookBack();
     pass(lookBack, "SELECT 1 / 0", { warnings: 1 });
     pass(lookBack, CACHEABLE);
-    lookBack.noteHit(THREE_ROWS, false);
+    lookBack.noteHit(THREE_ROWS);
     expect(pass(lookBack, "SET @a = 1")).toEqual([]);
   });
 });
 
-describe("a transaction that a hit began", () => {
-  const START = "START TRANSACTION";
-
-  test.for<[string, string, Partial<Reply>, string[], string[]]>([
-    ["is started once, before a write", "UPDATE t SET a = 1", {}, [START], []],
-    ["is started before the hit is replayed", FOUND_ROWS, {}, [START, REPLAY], []],
-    ["is not started only to be committed", "COMMIT", {}, [], []],
-    ["is not started only to be rolled back", "ROLLBACK", {}, [], []],
-    ["is started by a SELECT from a table itself", CACHEABLE, {}, [], []],
-    ["is still to be started after MySQL has refused such a SELECT", CACHEABLE, { failed: true }, [], [START]],
-  ])("%s", ([, sql, reply, sentFirst, sentBeforeNext]) => {
-    const lookBack = afterHit({ beganTransaction: true });
-    expect([pass(lookBack, sql, reply), pass(lookBack, "SAVEPOINT s")]).toEqual([sentFirst, sentBeforeNext]);
-  });
-
-  test("is still to be started after a second hit", () => {
-    const lookBack = afterHit({ beganTransaction: true });
-    lookBack.noteHit(THREE_ROWS, false);
-    expect(pass(lookBack, "SAVEPOINT s")).toEqual([START]);
-  });
+test("an OK of the listener's is made up for only before a statement that may ask about it", () => {
+  const sentBefore = (sql: string) => {
+    const lookBack = afterHit();
+    lookBack.noteOk();
+    return pass(lookBack, sql);
+  };
+  const SET = expect.stringMatching(/^SET /);
+  expect(["SELECT ROW_COUNT()", FOUND_ROWS, "SELECT 1"].map(sentBefore)).toEqual([[SET], [REPLAY, SET], []]);
 });

@@ -18,6 +18,7 @@ function settingsWith(changes: Partial<Settings> = {}): Settings {
     fingerprint: "first",
     initRunsCode: false,
     allowCaching: true,
+    endsPlainly: true,
     database: "shop",
     dialect: DEFAULT_DIALECT,
     utf8Bytes: 4,
@@ -117,7 +118,7 @@ test("the database follows a USE that succeeds, and is unknown after a statement
 });
 
 describe("a session stays away from the cache", () => {
-  test.for(["CREATE TEMPORARY TABLE t (a INT)", "EXECUTE s", "EXECUTE s"])("for good after %s", (sql) => {
+  test.for(["CREATE TEMPORARY TABLE t (a INT)", "EXECUTE s"])("for good after %s", (sql) => {
     const state = run(run(session(), sql), "ROLLBACK");
     state.noteSettings(settingsWith(), IDLE);
     expect(state.obstacle).toBe("session");
@@ -137,10 +138,29 @@ describe("a session stays away from the cache", () => {
     expect(run(state, "UNLOCK TABLES").obstacle).toBeUndefined();
   });
 
-  test("from SET TRANSACTION until the end of the transaction that it concerns", () => {
-    const state = session();
-    expect(run(state, "SET TRANSACTION ISOLATION LEVEL SERIALIZABLE").obstacle).toBe("transaction");
-    expect(run(state, "BEGIN", IN_TRANSACTION).obstacle).toBe("transaction");
+  test.for<[string, number | "error"][]>([
+    [["SET @@transaction_isolation = 'SERIALIZABLE'", IDLE]],
+    [
+      ["SET TRANSACTION READ ONLY", IDLE],
+      ["SELECT a FROM t", IDLE],
+    ],
+    [
+      ["SET TRANSACTION READ ONLY", IDLE],
+      ["BEGIN", IN_READ_ONLY],
+      ["BEGIN", IN_READ_ONLY],
+    ],
+    [
+      ["SET TRANSACTION READ ONLY", IDLE],
+      ["BEGIN", IN_READ_ONLY],
+      ["SELECT a FROM t", "error"],
+    ],
+    [
+      ["BEGIN", IN_TRANSACTION],
+      ["SET SESSION TRANSACTION READ ONLY", IN_TRANSACTION],
+      ["BEGIN", IN_TRANSACTION],
+    ],
+  ])("while its transaction's own level is in doubt, until a COMMIT that chains none: %j", (steps) => {
+    const state = steps.reduce((before, [sql, answer]) => run(before, sql, answer), session());
     expect(run(state, "COMMIT AND CHAIN", IN_TRANSACTION).obstacle).toBe("transaction");
     expect(run(state, "COMMIT").obstacle).toBeUndefined();
   });
@@ -171,48 +191,49 @@ describe("a session stays away from the cache", () => {
 
 describe("a read", () => {
   test.for<[string, string, number, boolean, string | undefined]>([
-    ["outside a transaction hits and fills", "SERIALIZABLE", IDLE, false, "hit-or-fill"],
+    ["outside a transaction is current", "SERIALIZABLE", IDLE, false, "current"],
     ["that could see uncommitted rows goes to MySQL", "READ-UNCOMMITTED", IDLE, true, undefined],
-    ["under READ COMMITTED hits and fills in a transaction", "READ-COMMITTED", IN_TRANSACTION, false, "hit-or-fill"],
-    ["from a snapshot goes to MySQL if its transaction may write", "REPEATABLE-READ", IN_TRANSACTION, true, undefined],
-    ["with autocommit off counts as in a transaction", "REPEATABLE-READ", AUTOCOMMIT_OFF, true, undefined],
-    ["in a read-only transaction goes to MySQL by default", "REPEATABLE-READ", IN_READ_ONLY, false, undefined],
-    [
-      "in a read-only transaction hits and fills if that is allowed",
-      "REPEATABLE-READ",
-      IN_READ_ONLY,
-      true,
-      "hit-or-fill",
-    ],
+    ["under READ COMMITTED is current in a transaction", "READ-COMMITTED", IN_TRANSACTION, false, "current"],
+    ["from a snapshot is exact if its transaction may write", "REPEATABLE-READ", IN_TRANSACTION, true, "exact"],
+    ["with autocommit off counts as in a transaction", "REPEATABLE-READ", AUTOCOMMIT_OFF, true, "exact"],
+    ["in a read-only transaction is exact by default", "REPEATABLE-READ", IN_READ_ONLY, false, "exact"],
+    ["in a read-only transaction is loose if that is allowed", "REPEATABLE-READ", IN_READ_ONLY, true, "loose"],
     ["that would lock rows goes to MySQL", "SERIALIZABLE", IN_READ_ONLY, true, undefined],
   ])("%s", ([, isolation, status, readOnlyTransactions, access]) => {
-    const settings = settingsWith({ isolation });
-    expect(session(settings, status).access(settings, readOnlyTransactions)).toBe(access);
+    expect(run(session(settingsWith({ isolation })), "BEGIN", status).access(readOnlyTransactions)).toBe(access);
   });
 
-  test.for(["SELECT a FROM t", "SHOW TABLES", "START TRANSACTION READ ONLY, WITH CONSISTENT SNAPSHOT"])(
-    "does not fill from the snapshot that %s may have taken",
-    (sql) => {
-      const settings = settingsWith();
-      const state = run(session(settings), "START TRANSACTION READ ONLY", IN_READ_ONLY);
-      expect(run(state, sql, IN_READ_ONLY).access(settings, true)).toBe("hit");
-      run(run(state, "COMMIT"), "START TRANSACTION READ ONLY", IN_READ_ONLY);
-      expect(state.access(settings, true)).toBe("hit-or-fill");
-    },
-  );
+  test("goes by the level of SET TRANSACTION in that transaction alone", () => {
+    const state = run(session(), "SET TRANSACTION ISOLATION LEVEL READ COMMITTED");
+    expect(state.access(false)).toBeUndefined();
+    expect(run(state, "BEGIN", IN_TRANSACTION).access(false)).toBe("current");
+    expect(run(run(state, "COMMIT"), "BEGIN", IN_TRANSACTION).access(false)).toBe("exact");
+  });
+
+  test.for<[string, number | "error", string | undefined]>([
+    ["SELECT a FROM t", IN_TRANSACTION, "exact"],
+    ["SET @a = 1", IN_TRANSACTION, "exact"],
+    ["SAVEPOINT s", IN_TRANSACTION, undefined],
+    ["COMMIT AND CHAIN", IN_TRANSACTION, undefined],
+    ["SELECT a FROM t", "error", undefined],
+  ])("from a snapshot, after %s (%s), is %s", ([sql, answer, access]) => {
+    const state = run(session(), "BEGIN", IN_TRANSACTION);
+    state.transaction.beginReading(1);
+    run(state, sql, answer).noteSettings(settingsWith(), IN_TRANSACTION);
+    expect(state.access(false)).toBe(access);
+  });
 
   test("goes by the access mode of the open transaction, and by the session's only before one is open", () => {
-    const settings = settingsWith({ autocommit: false, readOnly: true });
-    const state = session(settings, AUTOCOMMIT_OFF);
-    expect(state.access(settings, true)).toBe("hit-or-fill");
-    expect(run(state, "START TRANSACTION READ WRITE", Status.inTransaction).access(settings, true)).toBeUndefined();
+    const state = session(settingsWith({ autocommit: false, readOnly: true }), AUTOCOMMIT_OFF);
+    expect(state.access(true)).toBe("loose");
+    expect(run(state, "START TRANSACTION READ WRITE", Status.inTransaction).access(true)).toBe("exact");
   });
 });
 
 describe("a hit", () => {
   test("begins no transaction under autocommit", () => {
     const state = session();
-    expect([state.noteHit(settingsWith()), state.status]).toEqual([false, IDLE]);
+    expect([state.noteHit(), state.status]).toEqual([false, IDLE]);
   });
 
   test.for([
@@ -223,7 +244,7 @@ describe("a hit", () => {
     ([readOnly, status]) => {
       const settings = settingsWith({ autocommit: false, readOnly });
       const state = session(settings, AUTOCOMMIT_OFF);
-      expect([state.noteHit(settings), state.noteHit(settings)]).toEqual([true, false]);
+      expect([state.noteHit(), state.noteHit()]).toEqual([true, false]);
       state.noteSettings(settings, AUTOCOMMIT_OFF);
       expect(state.status).toBe(status);
     },
@@ -233,7 +254,7 @@ describe("a hit", () => {
 test("under a global autocommit=0, the variable counts and not the flag, until the session sets the variable", () => {
   const settings = settingsWith({ autocommit: false });
   const state = session(settings, IDLE);
-  expect([state.access(settings, true), state.defersWrites]).toEqual([undefined, true]);
+  expect([state.access(true), state.defersWrites]).toEqual(["exact", true]);
   expect(run(state, "SET autocommit = 1")).toMatchObject({ needsSettings: true, defersWrites: false });
 });
 

@@ -113,7 +113,7 @@ test.for([
   ["ROLLBACK TO SAVEPOINT s", { kind: "savepoint" }],
   ["SET @a = 1, autocommit = 0", { kind: "set", changesSettings: false }],
   ["SET NAMES utf8mb4, @@SESSION.Time_Zone = '+01:00'", { variables: ["time_zone"], changesSettings: true }],
-  ["SET @@transaction_isolation = 'SERIALIZABLE'", { isForNextTransaction: true }],
+  ["SET @@transaction_isolation = 'SERIALIZABLE'", { setsLevel: "next" }],
   ["SET SESSION TRANSACTION READ ONLY", { kind: "characteristics", readOnly: true, isolation: undefined }],
   ["SET GLOBAL TRANSACTION READ ONLY", { kind: "characteristics", readOnly: undefined }],
   ["SET @a = stored_function()", { kind: "opaque", keeps: "database" }],
@@ -145,4 +145,51 @@ test.for([
 ] as const)("%j reads %s", ([sql, names]) => {
   const found = select(sql).sources.map(({ database, name }) => (database ? `${database}.${name}` : name));
   expect(found.join(" ")).toBe(names);
+});
+
+test.for([
+  ["SELECT a FROM t WHERE id IN (SELECT id FROM u)", "t"],
+  ["SELECT RIGHT(a, 1), (SELECT 1 FROM u) FROM db.t LEFT JOIN u ON 0", "t"],
+  ["SELECT a, COUNT(*) FROM t GROUP BY a", "t"],
+  ["SELECT COUNT(*) FROM t WHERE a IN (SELECT a FROM u GROUP BY a)", undefined],
+  ["SELECT a, COUNT(*) FROM t GROUP BY a WITH ROLLUP", undefined],
+  ["SELECT a FROM t WHERE 0 UNION SELECT 1", undefined],
+  ["SELECT 1 FROM t RIGHT JOIN (SELECT 1) d ON 0", undefined],
+  ["SELECT 1 FROM (SELECT 1) d LEFT JOIN t ON 0", undefined],
+  ["SELECT (SELECT a FROM t WHERE 0)", undefined],
+  ["WITH t AS (SELECT 1) SELECT 1 FROM t", undefined],
+] as const)("each row of %j comes from %s", ([sql, name]) => {
+  const statement = read(sql);
+  expect(statement.kind === "select" && statement.rowSource?.name).toBe(name);
+});
+
+test.for([
+  ["/* a */ begin work", true],
+  ["START TRANSACTION READ ONLY", true],
+  ["START TRANSACTION READ WRITE", false],
+  ["ROLLBACK", true],
+  ["COMMIT RELEASE", false],
+  ["SET autocommit=0", true],
+  ["SET autocommit = 0, sql_mode = ''", false],
+  ["SET GLOBAL autocommit = 0", false],
+  ["SET NAMES 'utf8mb4' COLLATE utf8mb4_bin, @@session.time_zone = '+00:00'", true],
+  ["SET NAMES DEFAULT", false],
+  ["SET time_zone = DEFAULT", false],
+  ["SET sql_mode = CONCAT(@@sql_mode, ',ANSI')", false],
+  ["SET timestamp = 1", false],
+  ["SET GLOBAL TRANSACTION READ ONLY", false],
+  ["SELECT @@session.transaction_read_only, @@autocommit AS a LIMIT 1", true],
+  ["SELECT @@global.time_zone", false],
+  ["SELECT @@warning_count", false],
+  ["SELECT @@autocommit FROM t", false],
+] as const)("whether the listener may come to answer %j: %s", ([sql, mayAnswer]) => {
+  const statement = read(sql);
+  expect("gist" in statement && statement.gist !== undefined).toBe(mayAnswer);
+});
+
+test("MariaDB's limits on one statement are part of its text, and not of its shape", () => {
+  const mariadb = dialectOf("", "10.11.0-MariaDB");
+  const sql = "SET STATEMENT max_statement_time=1.5, sql_select_limit=9 FOR SELECT a FROM t WHERE id = 1";
+  expect(read(sql, mariadb)).toMatchObject({ text: sql, shape: "SELECT a FROM t WHERE id = :p0" });
+  expect(read("SET STATEMENT time_zone='+01:00' FOR SELECT a FROM t", mariadb).kind).toBe("opaque");
 });

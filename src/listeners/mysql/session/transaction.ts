@@ -1,0 +1,132 @@
+import type { Bracket } from "../../../read/brackets.ts";
+import type { Moment } from "../../../read/change-log.ts";
+import type { Characteristics, ClientStatement } from "../statements/kinds.ts";
+
+/** The snapshot of a transaction in which MySQL has run only plain reads. */
+export interface Snapshot {
+  /** From before the first of them was sent. */
+  readonly since: Moment;
+  /** Whether MySQL has certainly opened it. */
+  isOpen: boolean;
+  bracket: Bracket | undefined;
+  /** How many of the transaction's reads have found a value in memory. */
+  offers: number;
+}
+
+/** What the statements of the open transaction have done. Each stage includes the ones before it. */
+const Stage = { untouched: 0, hasRead: 1, uncacheable: 2 } as const;
+
+/** What a statement left behind. `isOpen` is undefined after an error, which has no status flags. */
+export interface Outcome {
+  readonly wasOpen: boolean;
+  readonly isOpen: boolean | undefined;
+  /** It may be true even of a SELECT. */
+  readonly mayHaveWritten: boolean;
+}
+
+/** What is known of a session's open transaction, or of its next one. */
+export class Transaction {
+  /** Undefined before its first read, and after any statement but a plain read. */
+  snapshot: Snapshot | undefined;
+  /** What `SET TRANSACTION` has set for this transaction alone. No variable shows that. */
+  own: Characteristics | "unknown" | undefined;
+  /** The `offers` of the last transaction that had any. */
+  usualOffers = 1;
+  #stage: number = Stage.untouched;
+
+  /** Whether MySQL has no snapshot, lock or savepoint for it. */
+  get isUntouched(): boolean {
+    return this.#stage === Stage.untouched;
+  }
+
+  get hasOnlyRead(): boolean {
+    return this.isUntouched || this.snapshot !== undefined;
+  }
+
+  get isUncacheable(): boolean {
+    return this.#stage === Stage.uncacheable;
+  }
+
+  /** Call this just before the first statement that reads a table is sent. */
+  beginReading(since: Moment): Snapshot {
+    this.#stage = Stage.hasRead;
+    this.snapshot = { since, isOpen: false, bracket: undefined, offers: 0 };
+    return this.snapshot;
+  }
+
+  note(statement: ClientStatement, outcome: Outcome): void {
+    this.own = ownAfter(this.own, statement, outcome);
+    const { isOpen, mayHaveWritten } = outcome;
+    if (isOpen === false || (isOpen && statement.kind === "begin")) return this.end();
+    const stage = mayHaveWritten ? Stage.uncacheable : stageAfter(statement);
+    this.#stage = Math.max(this.#stage, stage, isOpen ? Stage.untouched : Stage.hasRead);
+    // A deadlock, like a chained COMMIT, leads to another snapshot with no flag to show it.
+    const isPlain = stage === Stage.untouched || (stage === Stage.hasRead && isPlainRead(statement));
+    if (!isOpen || !isPlain) this.snapshot = undefined;
+  }
+
+  /** Call this when MySQL may have read or run anything in it. */
+  loseSnapshot(): void {
+    this.#stage = Math.max(this.#stage, Stage.hasRead);
+    this.snapshot = undefined;
+  }
+
+  end(): void {
+    this.usualOffers = this.snapshot?.offers || this.usualOffers;
+    this.#stage = Stage.untouched;
+    this.snapshot = undefined;
+  }
+}
+
+/** Whether the statement may open a snapshot, and does nothing else to a transaction. */
+export function isPlainRead(statement: ClientStatement): boolean {
+  const { kind } = statement;
+  return (kind === "select" || kind === "inspect" || kind === "snapshot") && stageAfter(statement) === Stage.hasRead;
+}
+
+function stageAfter(statement: ClientStatement): number {
+  switch (statement.kind) {
+    case "command":
+    case "use":
+    case "typo":
+      return Stage.untouched;
+    case "begin":
+    case "snapshot":
+    case "commit":
+    case "rollback":
+    case "savepoint":
+      return Stage.hasRead;
+    case "inspect":
+      return statement.calls.length > 0 ? Stage.uncacheable : Stage.hasRead;
+    case "select":
+      if (statement.locks || statement.calls.length > 0) return Stage.uncacheable;
+      return statement.sources.length > 0 ? Stage.hasRead : Stage.untouched;
+    case "set":
+      return statement.changesSettings ? Stage.uncacheable : Stage.untouched;
+    default:
+      return Stage.uncacheable;
+  }
+}
+
+/**
+ * Only COMMIT and ROLLBACK are certain to bring the session's level back. Other ends of a transaction may keep the level
+ * that it had, as may a statement in autocommit that meets no InnoDB table.
+ */
+function ownAfter(
+  own: Transaction["own"],
+  statement: ClientStatement,
+  { wasOpen, isOpen }: Outcome,
+): Transaction["own"] {
+  const { kind } = statement;
+  if ((kind === "commit" || kind === "rollback") && isOpen === false) return undefined;
+  if (kind === "characteristics" && statement.scope !== "global" && isOpen !== undefined) {
+    if (own || isOpen) return "unknown";
+    return statement.scope === "next" ? statement : undefined;
+  }
+  if (kind === "set" && isOpen !== undefined && (statement.setsLevel === "next" || (statement.setsLevel && isOpen)))
+    return "unknown";
+  const isIdle = stageAfter(statement) === Stage.untouched && !(kind === "set" && statement.setsAutocommit);
+  if (!own || (isIdle && isOpen === wasOpen)) return own;
+  const beginsAnother = wasOpen && (kind === "begin" || kind === "snapshot");
+  return isOpen && !beginsAnother ? own : "unknown";
+}
