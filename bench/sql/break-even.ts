@@ -19,7 +19,7 @@ export function breakEven(): Promise<void> {
   return withRig("", async (rig) => {
     await createTables(rig.mysql);
     const { proxy, port } = await startListener(rig, 1);
-    const compare = comparer({ [LISTENER]: proxy }, { [LISTENER]: port, [MYSQL]: rig.mysql.port });
+    const compare = comparer(rig.mysql, { [LISTENER]: proxy }, { [LISTENER]: port, [MYSQL]: rig.mysql.port });
     const claims = [await search(compare, "point"), await search(compare, "join")];
     console.log("\nWhere the MySQL listener starts to pay");
     printClaims(claims);
@@ -30,7 +30,7 @@ export function breakEven(): Promise<void> {
 async function search(compare: Compare, reads: Reads): Promise<Claim> {
   const run = async (missPercent: number): Promise<Mix> => {
     const title = `A ${reads} read as text, ${missPercent}% of them new`;
-    const ratioTo = await compare(title, shop(reads, { missPercent }), [MYSQL]);
+    const { rateOver: ratioTo } = await compare(title, shop(reads, { missPercent }), [MYSQL]);
     return { missPercent, cost: 1 / ratioTo(MYSQL) };
   };
   const what = `The hit ratio for a ${reads} read`;

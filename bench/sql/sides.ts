@@ -3,8 +3,9 @@
 import type { Running } from "../../test/support/cachetail.ts";
 import type { MysqlServer } from "../../test/support/servers/mysql.ts";
 import { SQL_LISTENER, sqlPort } from "../../test/support/sql-listener.ts";
-import { alternateWarm, figure, quantile, record } from "../measure.ts";
+import { alternateWarm, figure, quantile, ROUNDS, record } from "../measure.ts";
 import type { Rig } from "../rig.ts";
+import { cpuSeconds, pidOfMysql } from "../usage.ts";
 import { SHOP_TABLES } from "./shop.ts";
 import { prepareTable, queriesPerSecond, USER } from "./sysbench.ts";
 
@@ -21,13 +22,20 @@ interface Listener {
   readonly stop: () => Promise<unknown>;
 }
 
-/** Runs a workload on the named sides, and gives the listener's rate as a multiple of each side's. */
+/** The listener's figures, as multiples of another side's. */
+export interface Compared {
+  readonly rateOver: (side: string) => number;
+  /** MySQL's CPU time for one statement of the client's. */
+  readonly mysqlCpuOver: (side: string) => number;
+}
+
+/** Runs a workload on the listener and on the named sides. */
 export type Compare = (
   title: string,
   workload: readonly string[],
   sides: readonly string[],
   database?: string,
-) => Promise<(side: string) => number>;
+) => Promise<Compared>;
 
 export async function createTables(server: MysqlServer): Promise<void> {
   await server.sql(`CREATE USER ${USER}`);
@@ -38,14 +46,18 @@ export async function createTables(server: MysqlServer): Promise<void> {
   await server.sql(`USE ${CACHED}; ${SHOP_TABLES}`);
 }
 
-export async function startListener({ mysql, stack, direct }: Rig, workers: number): Promise<Listener> {
+export async function startListener(
+  { mysql, stack, direct }: Rig,
+  workers: number,
+  sql: object = {},
+): Promise<Listener> {
   await mysql.sql(`GRANT SELECT, SHOW VIEW, TRIGGER ON *.* TO ${stack.name}`);
   const proxy = await stack.start({
     ...direct,
     caches: [],
     workers,
     nearCache: `${CACHE_MEGABYTES}MB`,
-    sql: { ...SQL_LISTENER, never: [`${UNCACHED}.*`] },
+    sql: { ...SQL_LISTENER, never: [`${UNCACHED}.*`], ...sql },
   });
   return { proxy, port: await sqlPort(proxy), stop: proxy.kill };
 }
@@ -61,12 +73,19 @@ async function hitRatioOf(proxy: Running, work: () => Promise<unknown>): Promise
 }
 
 export function comparer(
+  mysql: MysqlServer,
   listeners: Readonly<Record<string, Running>>,
   ports: Readonly<Record<string, number>>,
 ): Compare {
   return async (title, workload, others, database = CACHED) => {
     const sides = [LISTENER, ...others];
-    const round = (side: string): Promise<number> => queriesPerSecond({ port: ports[side] ?? 0, database }, workload);
+    const cpuPerRate = new Map(sides.map((side) => [side, [] as number[]]));
+    const round = async (side: string): Promise<number> => {
+      const before = cpuSeconds(pidOfMysql(mysql));
+      const rate = await queriesPerSecond({ port: ports[side] ?? 0, database }, workload);
+      cpuPerRate.get(side)?.push((cpuSeconds(pidOfMysql(mysql)) - before) / rate);
+      return rate;
+    };
     for (const side of sides) {
       const proxy = listeners[side];
       for (let last = -1; proxy; ) {
@@ -81,6 +100,7 @@ export function comparer(
     });
     record(`${title} (${figure(100 * hitRatio)}% hits)`, "/s", samples);
     const median = (side: string): number => quantile(samples.get(side) ?? [], 0.5);
-    return (side) => median(LISTENER) / median(side);
+    const cpu = (side: string): number => quantile(cpuPerRate.get(side)?.slice(-ROUNDS) ?? [], 0.5);
+    return { rateOver: (side) => median(LISTENER) / median(side), mysqlCpuOver: (side) => cpu(LISTENER) / cpu(side) };
   };
 }

@@ -6,6 +6,7 @@ import { type Rig, residentMegabytes, startPeer, withRig } from "../rig.ts";
 import { shop } from "./shop.ts";
 import { CACHE_MEGABYTES, CACHED, comparer, createTables, LISTENER, MYSQL, startListener, UNCACHED } from "./sides.ts";
 import { builtIn, USER } from "./sysbench.ts";
+import { transactions } from "./transactions.ts";
 
 const IDLE_CONNECTIONS = 1000;
 const WORKERS = "cachetail with 2 workers";
@@ -38,7 +39,7 @@ export function sql(): Promise<void> {
       [RELAY]: Number(relay.stdout()),
       [MARIADB]: mariadb.port,
     };
-    const compare = comparer({ [LISTENER]: single.proxy, [WORKERS]: workers.proxy }, ports);
+    const compare = comparer(mysql, { [LISTENER]: single.proxy, [WORKERS]: workers.proxy }, ports);
     const peers = [WORKERS, MYSQL, MARIADB, RELAY];
     const points = await compare("Point selects", builtIn("oltp_point_select"), peers);
     const readOnly = await compare("oltp_read_only", builtIn("oltp_read_only"), peers);
@@ -49,11 +50,15 @@ export function sql(): Promise<void> {
       UNCACHED,
     );
     const joins = await compare("Joins, with 5% writes", shop("mix", { writePercent: 5 }), peers);
+    await workers.stop();
+    const loose = await startListener(rig, 1, { readOnlyTransactions: true });
+    const compareLoosely = comparer(mysql, { [LISTENER]: loose.proxy }, { ...ports, [LISTENER]: loose.port });
     const claims = [
-      atLeast("Point selects, as a multiple of MySQL", points(MYSQL), 1.3),
-      atLeast("oltp_read_only, as a multiple of MySQL", readOnly(MYSQL), 1.6),
-      atLeast("Nothing cached, as a multiple of the bare relay", uncached(RELAY), 0.8),
-      reported("Joins with 5% writes, as a multiple of MySQL", figure(joins(MYSQL))),
+      atLeast("Point selects, as a multiple of MySQL", points.rateOver(MYSQL), 1.3),
+      atLeast("oltp_read_only, as a multiple of MySQL", readOnly.rateOver(MYSQL), 1.6),
+      atLeast("Nothing cached, as a multiple of the bare relay", uncached.rateOver(RELAY), 0.8),
+      reported("Joins with 5% writes, as a multiple of MySQL", figure(joins.rateOver(MYSQL))),
+      ...(await transactions(compare, compareLoosely, [MYSQL, MARIADB, RELAY])),
       idle,
     ];
     console.log("\nThe MySQL listener");

@@ -44,16 +44,15 @@ test("an account that MySQL would refuse gets no hit, and a REVOKE ends the hits
   await expect((await connect()).run(NAME_OF_1)).rejects.toThrow("denied");
 });
 
-test("a transaction hits only where it has no snapshot, write or lock of its own", async ({ stack }) => {
+test("a transaction hits only where it has no write or lock of its own", async ({ stack }) => {
   const { client, account } = await startBlog(stack);
   // On MariaDB, a change of user leaves other settings than the login did.
   await client.connection.changeUser(account);
   await client.warm(NAME_OF_1);
   const COMMITTED = "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED";
   const cases: [before: string[], hit: boolean][] = [
-    [["BEGIN"], false],
-    [["SET autocommit = 0"], false],
-    [["START TRANSACTION READ ONLY"], false],
+    [["BEGIN", "SAVEPOINT s"], false],
+    [["SET TRANSACTION ISOLATION LEVEL READ COMMITTED", "BEGIN"], true],
     [[COMMITTED, "BEGIN"], true],
     [[COMMITTED, "SET autocommit = 0"], true],
     [["BEGIN", COMMITTED], false],
@@ -72,7 +71,7 @@ test("a transaction hits only where it has no snapshot, write or lock of its own
   }
 });
 
-test("a READ ONLY transaction may hit if that is allowed, and never stores a row of its snapshot", async ({
+test("a READ ONLY transaction may hit if that is allowed, and never stores an old row of its snapshot", async ({
   stack,
 }) => {
   const { proxy, client, connect } = await startBlog(stack, { readOnlyTransactions: true });

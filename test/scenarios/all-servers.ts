@@ -11,6 +11,7 @@ const ON_EVERY_SERVER = [
     "sql-login",
     "sql-cache",
     "sql-sessions",
+    "sql-transactions",
     "sql-own-writes",
     "sql-idle-statements",
     "sql-hidden-state",

@@ -50,6 +50,8 @@ export interface RelayOptions {
   readonly onUnkept?: () => void;
   /** Called just before each piece of the reply is passed on. If it gives a promise, the reply waits, and it is asked again. */
   readonly beforeReply?: () => Promise<void> | undefined;
+  /** Changes a reply that has arrived in one piece, before it is passed on or kept. */
+  readonly rewrite?: (reply: Buffer) => Buffer;
   /** Set if the command may be sent before the replies to those of `queue` have come. It must then change nothing. */
   readonly isPipelined?: boolean;
   /** Set if nobody needs to know when MySQL ends the command. The connection to MySQL then closes with the client's. */

@@ -19,6 +19,7 @@ export interface Request {
   readonly onUnkept: (() => void) | undefined;
   /** Says whether the reply may be passed on now. If not, the exchange is advanced again when it may. */
   readonly mayReply: (() => boolean) | undefined;
+  readonly rewrite?: (reply: Buffer) => Buffer;
   /** Whether the command may be left to run unwatched, once its client has gone. */
   readonly canAbandon: boolean;
   /** Whether it may be sent before the earlier commands have had their replies. */
@@ -76,7 +77,7 @@ export class Exchange {
   }
 
   #passReply(): void {
-    const { scanner, client, keepBytes } = this.request;
+    const { scanner, client, keepBytes, rewrite } = this.request;
     // Once MySQL has closed, all that is left is in memory already. Others may be waiting for a reply that is kept.
     if (client && !this.#mysql.hasEnded) {
       if (client.isCongested && !this.#kept) return;
@@ -85,7 +86,8 @@ export class Exchange {
     if (this.request.mayReply?.() === false) return;
     const count = scanner.scan(this.#mysql.bytes);
     if (count === 0) return;
-    const bytes = this.#mysql.take(count);
+    const taken = this.#mysql.take(count);
+    const bytes = rewrite && scanner.isDone && this.#replyBytes === 0 ? rewrite(taken) : taken;
     client?.write(bytes);
     this.#replyBytes += count;
     if (this.#kept && (this.#replyBytes > keepBytes || (client && !this.#allowance.hold(this.#replyBytes)))) {

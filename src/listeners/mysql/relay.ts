@@ -79,6 +79,7 @@ export class Relay implements Channel {
       keepBytes: options?.keepBytes ?? 0,
       onUnkept: options?.onUnkept,
       mayReply: beforeReply && (() => this.#mayReply(beforeReply)),
+      rewrite: options?.rewrite,
       canAbandon: options?.canAbandon ?? false,
       isPipelined: isWhole && options?.isPipelined === true,
       isQueued: false,

@@ -20,6 +20,8 @@ import {
 } from "./statements.ts";
 import { TwinSession, type Twins } from "./twin-session.ts";
 
+const TRACKING = BASIC_CAPABILITIES | Capability.sessionTrack;
+
 export interface Scene {
   readonly twins: Twins;
   readonly random: Random;
@@ -59,7 +61,7 @@ export class RandomSessions {
 
   async run(steps: number): Promise<void> {
     const { random, users } = this.#scene;
-    const framings = [BASIC_CAPABILITIES, BASIC_CAPABILITIES, BASIC_CAPABILITIES | Capability.deprecateEof];
+    const framings = [BASIC_CAPABILITIES, TRACKING, TRACKING | Capability.deprecateEof];
     const logins = [
       ...framings.map((flags) => [users.owner, flags] as const),
       [users.guest, BASIC_CAPABILITIES] as const,

@@ -162,6 +162,10 @@ export const FRAMES: readonly (readonly [before: readonly string[], after: reado
   ],
   [["SET TRANSACTION ISOLATION LEVEL READ COMMITTED", "START TRANSACTION"], ["COMMIT"]],
   [["SET TRANSACTION ISOLATION LEVEL REPEATABLE READ", "START TRANSACTION READ ONLY"], ["COMMIT"]],
+  [
+    ["SET autocommit = 0", "SAVEPOINT here"],
+    ["COMMIT", "ROLLBACK TO here", "SET autocommit = 1"],
+  ],
   [["SET NAMES utf8mb4", "START TRANSACTION WITH CONSISTENT SNAPSHOT"], ["COMMIT"]],
 ];
 

@@ -96,7 +96,10 @@ export class TwinSession {
     const hitsBefore = countHits();
     const replies = await Promise.all(this.#sides.map((session, side) => session.ask(payloadFor(side))));
     const [listener, twin] = replies;
-    const context = `after ${history.length} commands, the last of which were:\n${history.slice(-40).join("\n")}\n`;
+    const context = `after ${history.length} commands, the last of which were:\n${history
+      .filter((line, at) => at > history.length - 8 || line.startsWith(this.#name))
+      .slice(-30)
+      .join("\n")}\n`;
     expect(listener?.packets, context).toEqual(twin?.packets);
     expect(twin?.error, `The sessions waited for each other ${context}`).not.toBe(LOCK_WAIT_TIMEOUT);
     if (twin?.packets.length) this.hasFailed = twin.error !== undefined;

@@ -94,7 +94,11 @@ export class HeldBack {
     const mustEnd = this.mysqlHasTransaction && this.#state.transaction.own !== undefined;
     this.#owesCharacteristics ||= mustEnd;
     this.#owesBegin = false;
-    return [...(mustEnd ? ["COMMIT"] : []), ...this.takeOwed(), this.#startSql(["WITH CONSISTENT SNAPSHOT"])];
+    return [
+      ...(mustEnd ? ["COMMIT AND NO CHAIN NO RELEASE"] : []),
+      ...this.takeOwed(),
+      this.#startSql(["WITH CONSISTENT SNAPSHOT"]),
+    ];
   }
 
   #modes(): Modes {
@@ -105,7 +109,8 @@ export class HeldBack {
 
   /** A read-only server refuses READ WRITE, so that is said only where it is needed. */
   #startSql(options: readonly string[]): string {
-    const { status = 0, isReadOnlyByDefault } = this.#state;
+    const { status = 0, isReadOnlyByDefault, transaction } = this.#state;
+    transaction.startedBy ??= "listener";
     const access = status & Status.inReadOnlyTransaction ? ["READ ONLY"] : isReadOnlyByDefault ? ["READ WRITE"] : [];
     return `START TRANSACTION ${[...options, ...access].join(", ")}`.trimEnd();
   }

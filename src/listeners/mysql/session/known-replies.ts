@@ -27,7 +27,7 @@ export class KnownReplies {
   }
 
   learn(key: string, reply: Reply): void {
-    if (!reply.packets || reply.failed || reply.warnings > 0) return;
+    if (!reply.packets || reply.failed || reply.warnings > 0 || reply.results > 1) return;
     this.#known.set(key, { reply: { ...reply, packets: undefined }, packets: reply.packets.toString(BYTES) });
   }
 }

@@ -1,6 +1,5 @@
 import type { Metrics } from "../../../runtime/metrics.ts";
 import type { Handled } from "../conversation.ts";
-import { Status } from "../protocol.ts";
 import type { ClientStatement } from "../statements/kinds.ts";
 import { type KnownReplies, MAX_KNOWN_REPLY_BYTES } from "./known-replies.ts";
 import type { ClientSession } from "./session.ts";
@@ -30,10 +29,10 @@ export class OwnAnswers {
       this.#metrics.sqlOwnAnswers.inc();
       return;
     }
-    return session.pass(statement, { keepBytes: MAX_KNOWN_REPLY_BYTES }).then((reply) => {
-      // The OK that ends a transaction can carry that transaction's GTID.
-      const isTracking = statement.kind === "set" || statement.kind === "characteristics";
-      if (isTracking || !((reply.status ?? 0) & Status.sessionStateChanged)) this.#known.learn(key, reply);
-    });
+    // The OK that ends a transaction which has written can carry its GTID.
+    const isTypical =
+      session.state.transaction.hasOnlyRead || (statement.kind !== "commit" && statement.kind !== "rollback");
+    const passing = session.pass(statement, { keepBytes: isTypical ? MAX_KNOWN_REPLY_BYTES : 0 });
+    return passing.then((reply) => this.#known.learn(key, reply));
   }
 }

@@ -102,18 +102,24 @@ export class SessionState {
   get obstacle(): BypassReason | undefined {
     if (this.#isLost || this.#hasLockedTables) return "session";
     // After an error, the transaction may be over.
-    const isUncacheable = this.transaction.isUncacheable && this.status !== undefined;
+    const isUncacheable = (this.transaction.isUncacheable || this.#hidesTransaction) && this.status !== undefined;
     return this.transaction.own === "unknown" || isUncacheable ? "transaction" : undefined;
+  }
+
+  /** Whether MySQL may hold something for the session that the flags do not show, and that a START would let go of. */
+  get #hidesTransaction(): boolean {
+    return !this.hasOpenTransaction && !this.transaction.isUntouched;
   }
 
   /** All that the reply to a statement around a read depends on, as a text. Undefined unless all of that is known. */
   get summary(): string | undefined {
-    const [{ settings }, { own }] = [this.period, this.transaction];
-    const isPlain = settings?.allowCaching && settings.endsPlainly && !this.#flagHidesAutocommitOff;
+    const [{ settings }, { own, startedBy }] = [this.period, this.transaction];
+    const isPlain =
+      settings?.allowCaching && settings.endsPlainly && !this.#flagHidesAutocommitOff && !this.#hidesTransaction;
     if (!isPlain || this.status === undefined || this.#isLost || this.#hasLockedTables || own === "unknown")
       return undefined;
     const modes = `${this.status & OF_SESSION} ${settings.isolation} ${settings.readOnly} ${own?.isolation} ${own?.readOnly}`;
-    return `${settings.fingerprint} ${settings.server.id} ${settings.server.boot} ${modes} `;
+    return `${settings.fingerprint} ${settings.server.id} ${settings.server.boot} ${modes} ${startedBy === "client"} `;
   }
 
   /** Call this only once the settings are known. Undefined if the read must go to MySQL. */
@@ -163,7 +169,8 @@ export class SessionState {
     // A known status may have a transaction that a hit began, and of which MySQL does not know yet.
     if (this.status === undefined && status & Status.inTransaction) this.transaction.loseSnapshot();
     this.status ??= status;
-    if (!this.hasOpenTransaction) this.transaction.end();
+    if (!this.isInTransaction) this.transaction.end();
+    else if (!this.hasOpenTransaction) this.transaction.noteNotOpen();
   }
 
   /** Takes in a statement that the client has had a reply to. `mayHaveWritten` may be true even of a SELECT. */
@@ -172,7 +179,7 @@ export class SessionState {
     this.status = failed ? undefined : (status ?? this.status);
     if (status !== undefined) this.#backslashEscapes = !(status & Status.noBackslashEscapes);
     const isOpen = this.status === undefined ? undefined : this.hasOpenTransaction;
-    this.transaction.note(statement, { wasOpen, isOpen, mayHaveWritten });
+    this.transaction.note(statement, { wasOpen, isOpen, autocommits: this.#autocommits, mayHaveWritten });
     this.#noteEffect(statement, failed);
   }
 

@@ -20,6 +20,7 @@ import { SessionState } from "./session-state.ts";
 import { type Settings, settingsQuery } from "./settings.ts";
 import { COUNTERS_SQL, StoredCodeWatch } from "./stored-code.ts";
 import { fromStored } from "./stored-reply.ts";
+import { withoutTransactionEnd } from "./tracked-state.ts";
 import { isPlainRead, type Snapshot } from "./transaction.ts";
 
 export interface SessionParts {
@@ -31,7 +32,7 @@ export interface SessionParts {
   readonly clock: Clock;
 }
 
-export interface PassOptions extends Omit<RelayOptions, "canAbandon" | "beforeReply" | "isPipelined"> {
+export interface PassOptions extends Omit<RelayOptions, "canAbandon" | "beforeReply" | "rewrite" | "isPipelined"> {
   /** Set for a SELECT of a shape that can be cached. */
   readonly readsTable?: boolean;
   /** Set for the execution of a prepared write. */
@@ -86,13 +87,14 @@ export class ClientSession {
     const params = marksRows && !this.state.skipsBinlog ? paramsOf(statement, options.execution) : undefined;
     // The analysis of a shape that can be cached has looked into its views.
     const reach = readsTable ? NOTHING : this.#parts.reach.of(statement, this.state.database, params);
-    if (this.unprepared.size > 0 && (reach.runsStoredCode || mayChangeMeanings(statement)))
+    if (this.unprepared.size > 0 && mayChangeMeanings(statement))
       for (const prepared of this.unprepared) await this.prepareOnMysql(prepared);
     this.#queue(this.#heldBack.takeOwed());
     for (const sql of this.#lookBack.before(statement, readsTable)) await this.#channel.ask(queryOf(sql, this.#login));
     const tables = this.#writes.before(statement, reach.tables, this.state);
     const write = tables && (await this.#mark(statement, tables));
     const isPipelined = !reach.runsStoredCode && isPlainRead(statement);
+    const rewrite = this.state.transaction.startedBy === "listener" ? withoutTransactionEnd : undefined;
     this.#followSnapshot(statement, reach.runsStoredCode);
     const sentAt = clock.now();
     let reply: Reply;
@@ -104,6 +106,7 @@ export class ClientSession {
         keepBytes,
         onUnkept,
         beforeReply,
+        rewrite,
         isPipelined,
         canAbandon: !tables,
       });
@@ -284,8 +287,8 @@ export class ClientSession {
   }
 }
 
-/** Whether a text that is prepared after the statement may mean something else than before it, or be refused. */
+/** Whether a text that is prepared after the statement may mean something else than before it. */
 function mayChangeMeanings(statement: ClientStatement): boolean {
   if (statement.kind === "set") return statement.changesSettings;
-  return /^(write|define|use|lock|temporary|typo)$/.test(statement.kind);
+  return statement.kind === "use" || (statement.kind === "opaque" && statement.keeps !== "session");
 }

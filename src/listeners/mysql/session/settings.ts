@@ -14,7 +14,7 @@ export interface Settings {
   readonly initRunsCode: boolean;
   /** False if a setting makes replies depend on more than that, or gives SQL a meaning that the analysis lacks. */
   readonly allowCaching: boolean;
-  /** Whether COMMIT and ROLLBACK do no more than end the transaction. */
+  /** Whether COMMIT and ROLLBACK do no more than end the transaction, and say no more than that. */
   readonly endsPlainly: boolean;
   /** With one character for each byte. "" for none. */
   readonly database: string;
@@ -40,6 +40,9 @@ const VARIABLES = `collation_connection time_zone lc_time_names default_week_for
   session_track_system_variables session_track_state_change`.split(/\s+/);
 const MYSQL_8_VARIABLES = ["default_collation_for_utf8mb4", "windowing_use_high_precision", "cte_max_recursion_depth"];
 const MARIADB_VARIABLES = ["old_mode", "system_versioning_asof"];
+/** A limit of 0 is none. */
+const MARIADB_IDLE_SECONDS = `LEAST(@@wait_timeout, COALESCE(NULLIF(@@idle_readonly_transaction_timeout, 0),
+  NULLIF(@@idle_transaction_timeout, 0), @@wait_timeout))`;
 const UNFOLLOWED_MODES = /PAD_CHAR_TO_FULL_LENGTH|EMPTY_STRING_IS_NULL|ORACLE/;
 /** With these words, `init_connect` could lock tables or set the level of one transaction, which no variable shows. */
 const UNFOLLOWED_INIT = /\b(CALL|EXECUTE|LOCK|SET\s+TRANSACTION)\b|@@(tx|transaction)_/i;
@@ -59,7 +62,7 @@ export function settingsQuery(login: Login, alsoSet: Iterable<string>): Settings
     boot: "(UUID_SHORT() >> 24) & 4294967295",
     isolation: `@@${transaction}_isolation`,
     readOnly: `@@${transaction}_read_only + 0`,
-    idleSeconds: "@@wait_timeout",
+    idleSeconds: mariadb ? MARIADB_IDLE_SECONDS : "@@wait_timeout",
     autocommit: "@@autocommit + 0",
     logsWrites: "@@sql_log_bin + 0",
   };
@@ -74,6 +77,7 @@ export function settingsQuery(login: Login, alsoSet: Iterable<string>): Settings
     autoIsNull: "@@sql_auto_is_null + 0",
     tracking: "@@session_track_transaction_info",
     completion: "@@completion_type",
+    trackedGtids: mariadb ? "NULL" : "@@session_track_gtids",
     init: "@@global.init_connect",
   };
   const ofVersion = id < 80_000 ? [] : MYSQL_8_VARIABLES;
@@ -102,7 +106,7 @@ export function settingsQuery(login: Login, alsoSet: Iterable<string>): Settings
           !UNFOLLOWED_INIT.test(row.init) &&
           // In this character set some ASCII bytes are other letters.
           ![row.clientCharset, row.connectionCharset].includes("swe7"),
-        endsPlainly: row.completion === "NO_CHAIN",
+        endsPlainly: row.completion === "NO_CHAIN" && row.trackedGtids !== "ALL_GTIDS",
         database: row.database,
         dialect: dialectOf(row.sqlMode, login.serverVersion),
         utf8Bytes: utf8BytesOf([row.clientCharset, row.connectionCharset]),

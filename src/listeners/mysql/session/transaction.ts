@@ -20,6 +20,7 @@ const Stage = { untouched: 0, hasRead: 1, uncacheable: 2 } as const;
 export interface Outcome {
   readonly wasOpen: boolean;
   readonly isOpen: boolean | undefined;
+  readonly autocommits: boolean;
   /** It may be true even of a SELECT. */
   readonly mayHaveWritten: boolean;
 }
@@ -30,6 +31,8 @@ export class Transaction {
   snapshot: Snapshot | undefined;
   /** What `SET TRANSACTION` has set for this transaction alone. No variable shows that. */
   own: Characteristics | "unknown" | undefined;
+  /** Who has sent the START of the open transaction. Undefined if it has had none. */
+  startedBy: "client" | "listener" | undefined;
   /** The `offers` of the last transaction that had any. */
   usualOffers = 1;
   #stage: number = Stage.untouched;
@@ -56,13 +59,29 @@ export class Transaction {
 
   note(statement: ClientStatement, outcome: Outcome): void {
     this.own = ownAfter(this.own, statement, outcome);
-    const { isOpen, mayHaveWritten } = outcome;
-    if (isOpen === false || (isOpen && statement.kind === "begin")) return this.end();
+    const { isOpen, autocommits, mayHaveWritten } = outcome;
+    const { kind } = statement;
+    const hasEnded = isOpen === false && (autocommits || kind === "commit" || kind === "rollback");
+    const isFresh = hasEnded || (isOpen && kind === "begin");
+    if (isFresh) this.end();
+    if (isOpen && /^(begin|snapshot|commit|rollback)$/.test(kind)) this.startedBy = "client";
+    else if (isOpen === false) this.startedBy = undefined;
+    if (isFresh) return;
+    if (isOpen === false && (kind === "set" || kind === "characteristics")) return;
     const stage = mayHaveWritten ? Stage.uncacheable : stageAfter(statement);
-    this.#stage = Math.max(this.#stage, stage, isOpen ? Stage.untouched : Stage.hasRead);
+    this.#stage = Math.max(this.#stage, stage, isOpen === undefined ? Stage.hasRead : Stage.untouched);
+    if (isOpen === false) this.noteNotOpen();
     // A deadlock, like a chained COMMIT, leads to another snapshot with no flag to show it.
     const isPlain = stage === Stage.untouched || (stage === Stage.hasRead && isPlainRead(statement));
-    if (!isOpen || !isPlain) this.snapshot = undefined;
+    if (isOpen === undefined || !isPlain) this.snapshot = undefined;
+  }
+
+  /**
+   * Call this if autocommit is off, and the flags show no transaction. MySQL then has no write to InnoDB and no snapshot, but
+   * it may still have a savepoint, or a lock on a view or on a table of another engine.
+   */
+  noteNotOpen(): void {
+    this.#stage = Math.min(this.#stage, Stage.hasRead);
   }
 
   /** Call this when MySQL may have read or run anything in it. */
@@ -75,6 +94,7 @@ export class Transaction {
     this.usualOffers = this.snapshot?.offers || this.usualOffers;
     this.#stage = Stage.untouched;
     this.snapshot = undefined;
+    this.startedBy = undefined;
   }
 }
 

@@ -70,7 +70,8 @@ function readWords(sql: string, database: string | undefined, dialect: Dialect):
   }
   const tokens = [...tokenizeAs(dialect, sql)];
   const words = tokens.map(keyword);
-  while (words.at(-1) === ";") words.pop();
+  // MySQL takes a comment after the last semicolon for another statement, and answers it.
+  if (sql.trimEnd().length === tokens.at(-1)?.end) while (words.at(-1) === ";") words.pop();
   tokens.length = words.length;
   if (words.includes(";")) {
     const verbs = words.filter((_, at) => at === 0 || words[at - 1] === ";");

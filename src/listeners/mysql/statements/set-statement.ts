@@ -27,7 +27,7 @@ export function readSet(tokens: readonly Token[], words: readonly string[], { se
   if (third === "TRANSACTION" && SCOPE.test(second))
     return readCharacteristics(tokens, words, second === "SESSION" || second === "LOCAL" ? "session" : "global");
   // A subquery may lock rows, and an argument may ask about the last statement.
-  if (words.includes("SELECT") || words.some((word) => /^(FOUND_ROWS|\w+_COUNT)$/.test(word))) return MAY_COMMIT;
+  if (words.some((word) => /^(SELECT|TABLE|FOUND_ROWS|\w+_COUNT)$/.test(word))) return MAY_COMMIT;
 
   const assigned = startsOfAssignments(words).flatMap((at) => variableAt(tokens, words, at) ?? []);
   const names = assigned.map(({ name }) => name).filter((name) => name !== "autocommit");

@@ -200,7 +200,8 @@ describe("a read", () => {
     ["in a read-only transaction is loose if that is allowed", "REPEATABLE-READ", IN_READ_ONLY, true, "loose"],
     ["that would lock rows goes to MySQL", "SERIALIZABLE", IN_READ_ONLY, true, undefined],
   ])("%s", ([, isolation, status, readOnlyTransactions, access]) => {
-    expect(run(session(settingsWith({ isolation })), "BEGIN", status).access(readOnlyTransactions)).toBe(access);
+    const sql = status & Status.inTransaction ? "BEGIN" : "COMMIT";
+    expect(run(session(settingsWith({ isolation })), sql, status).access(readOnlyTransactions)).toBe(access);
   });
 
   test("goes by the level of SET TRANSACTION in that transaction alone", () => {
