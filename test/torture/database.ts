@@ -6,12 +6,16 @@ import { type MysqlServer, startMysql } from "../support/servers/mysql.ts";
 import { Downtime } from "./downtime.ts";
 
 export const KEYS = Array.from({ length: 12 }, (_, index) => index + 1);
+/** The ids of the bank accounts between which money moves. Each has a card with the same id. */
+export const ACCOUNTS = Array.from({ length: 12 }, (_, index) => index + 1);
+export const OPENING_BALANCE = 1_000_000;
 
-/** The accounts that log in through the MySQL listener. Each key's writer has its own, by which it can be found. */
+/** The users that log in through the MySQL listener. Each key's writer has its own, by which it can be found. */
 export const READER = "reader";
 export const writerOf = (key: number): string => `writer${key}`;
+export const TELLER = "teller";
 export const PASSWORD = "secret";
-const ACCOUNTS = [READER, ...KEYS.map(writerOf)];
+const USERS = [READER, TELLER, ...KEYS.map(writerOf)];
 
 export const SCHEMA = `
   CREATE DATABASE app;
@@ -21,13 +25,18 @@ export const SCHEMA = `
   CREATE TABLE app.inbox (id INT PRIMARY KEY, version INT NOT NULL);
   CREATE TRIGGER app.deliver AFTER INSERT ON app.inbox
     FOR EACH ROW REPLACE INTO item (id, version) VALUES (NEW.id, NEW.version);
-  CREATE USER ${ACCOUNTS.map((user) => `${user} IDENTIFIED BY '${PASSWORD}'`).join()};
-  GRANT SELECT, INSERT, UPDATE, DELETE ON app.* TO ${ACCOUNTS.join()};
+  CREATE TABLE app.account (id INT PRIMARY KEY, balance INT NOT NULL);
+  INSERT INTO app.account VALUES ${ACCOUNTS.map((id) => `(${id}, ${OPENING_BALANCE})`).join()};
+  CREATE TABLE app.card (id INT PRIMARY KEY, account_id INT NOT NULL, KEY (account_id));
+  INSERT INTO app.card VALUES ${ACCOUNTS.map((id) => `(${id}, ${id})`).join()};
+  CREATE USER ${USERS.map((user) => `${user} IDENTIFIED BY '${PASSWORD}'`).join()};
+  GRANT SELECT, INSERT, UPDATE, DELETE ON app.* TO ${USERS.join()};
   CREATE USER app IDENTIFIED BY 'app';
   GRANT SELECT, TRIGGER, REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO app`;
 
 export interface Snapshot {
   readonly rows: readonly { id: number; version: number }[];
+  readonly accounts: readonly { id: number; balance: number }[];
   readonly gtids: string;
 }
 
@@ -93,7 +102,7 @@ export class Database {
     }
   }
 
-  /** Waits until the primary has no connection of this account. */
+  /** Waits until the primary has no connection of this user. */
   waitUntilGone(user: string): Promise<void> {
     return eventually(async () => {
       const threads = await this.primary.sql("SELECT 1 FROM information_schema.processlist WHERE user = ?", [user]);
@@ -115,16 +124,22 @@ export class Database {
   /** Nothing may be written meanwhile. */
   async snapshot(): Promise<Snapshot> {
     const [head] = await this.primary.sql<{ gtids: string }>("SELECT @@gtid_executed AS gtids");
-    return { rows: await this.primary.sql("SELECT id, version FROM app.item"), gtids: head?.gtids ?? "" };
+    return {
+      rows: await this.primary.sql("SELECT id, version FROM app.item"),
+      accounts: await this.primary.sql("SELECT id, balance FROM app.account"),
+      gtids: head?.gtids ?? "",
+    };
   }
 
   /**
    * Ends a downtime by moving the address to the standby, with the rows and the history of a replica that got as far as
    * the snapshot.
    */
-  async promote({ rows, gtids }: Snapshot): Promise<void> {
+  async promote({ rows, accounts, gtids }: Snapshot): Promise<void> {
     const inserts = rows.map(({ id, version }) => `INSERT INTO app.item VALUES (${id}, ${version});`).join("");
+    const balances = accounts.map(({ id, balance }) => `(${id}, ${balance})`).join();
     await this.standby.restart();
+    await this.standby.sql(`REPLACE INTO app.account VALUES ${balances}`);
     await this.standby.sql(`DELETE FROM app.item; ${inserts} RESET BINARY LOGS AND GTIDS; SET GLOBAL gtid_purged = ?`, [
       gtids,
     ]);
@@ -144,7 +159,7 @@ export class Database {
         traced.lastStatement = sql;
         const [trace = ""] = /SELECT 'trace \d+'/.exec(sql) ?? [];
         if (this.#tracing.has(trace)) this.#tracing.set(trace, traced);
-        if (this.fillDelay && /\bversion\b.*FROM/.test(sql)) void sleep(this.fillDelay()).then(link.hold());
+        if (this.fillDelay && /\b(version|balance)\b.*FROM/.test(sql)) void sleep(this.fillDelay()).then(link.hold());
         if (this.okDelay && /REPLACE INTO|UPDATE item|DELETE FROM|COMMIT$/.test(sql))
           void sleep(this.okDelay()).then(link.hold());
       },

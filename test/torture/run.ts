@@ -13,6 +13,8 @@ const LEAST_HIT_SHARE = 0.3;
 const LEAST_LISTENER_HIT_SHARE = 0.15;
 /** The share of the listener's reads that must have been checked across processes. */
 const LEAST_ACROSS_SHARE = 0.05;
+/** The share of the checked transactions that must have had both hits and reads from MySQL. */
+const LEAST_MIXED_SHARE = 0.1;
 
 export interface Options {
   readonly subject: Subject;
@@ -91,6 +93,13 @@ export async function torture(options: Options): Promise<"held" | "violated" | "
       `  across processes: ${across.checked} reads checked, ${across.hits} of them hits; ${across.exemptWrites} writes exempt because their process was cut off from Redis, which ${across.exemptStaleReads} reads missed`,
     );
   }
+  if (workload.sql) {
+    const { direct, throughListener } = workload.sql.transfers.counts;
+    const { transactions, mixed, reads, hits } = workload.sql.audits.counts;
+    console.log(
+      `  ${transactions} transactions' sums checked: ${hits} of their ${reads} reads were hits, and ${mixed} mixed hits with misses; ${direct} transfers made directly, ${throughListener} through the listener`,
+    );
+  }
   const counts = Object.entries(workload.verdicts.counts).filter(([rule]) => sql || !rule.startsWith("P7"));
   console.log(`  violations: ${counts.map(([rule, count]) => `${rule} ${count}`).join(", ")}`);
   for (const violation of expected ? [] : workload.verdicts.kept) console.log(describe(violation, done));
@@ -98,6 +107,13 @@ export async function torture(options: Options): Promise<"held" | "violated" | "
   if (sql && across.checked <= sql.reads * LEAST_ACROSS_SHARE) {
     console.log(
       `  Under ${LEAST_ACROSS_SHARE * 100}% of the listener's reads were checked across processes, too few to mean anything.`,
+    );
+    return "meaningless";
+  }
+  const audits = workload.sql?.audits.counts;
+  if (audits && audits.mixed <= audits.transactions * LEAST_MIXED_SHARE) {
+    console.log(
+      `  Under ${LEAST_MIXED_SHARE * 100}% of the transactions mixed hits with misses, too few to mean anything.`,
     );
     return "meaningless";
   }
@@ -118,7 +134,7 @@ function describe(violation: Violation, faults: readonly string[]): string {
   const json = (item: object): string =>
     JSON.stringify(item, (_, value) => (typeof value === "number" ? Math.round(value) : value));
   const [at, lines] =
-    violation.rule === "P7 failed"
+    "at" in violation
       ? [violation.at, [json(violation)]]
       : [
           violation.read.endedAt,

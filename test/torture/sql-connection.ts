@@ -83,6 +83,12 @@ export class SqlConnection {
     }
   }
 
+  /** Says whether all succeeded. */
+  async runAll(statements: readonly Statement[]): Promise<boolean> {
+    for (const statement of statements) if (!(await this.run(statement))) return false;
+    return true;
+  }
+
   close(): void {
     this.#open?.connection.destroy();
     this.#open = undefined;

@@ -1,10 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { eventually } from "../support/eventually.ts";
 import type { AcrossProcesses } from "./across-processes.ts";
+import { Audits } from "./audits.ts";
 import { type Database, KEYS, READER, writerOf } from "./database.ts";
 import type { Fleet } from "./fleet.ts";
 import type { History, Read } from "./history.ts";
 import { SqlConnection, type SqlConnectionParts, type Statement } from "./sql-connection.ts";
+import { Transfers } from "./transfers.ts";
 import type { Verdicts } from "./verdicts.ts";
 import type { Random } from "./workload.ts";
 
@@ -46,6 +48,8 @@ export interface SqlWorkloadParts {
 export class SqlWorkload {
   /** `early` counts the reads that followed a write which had been observed and had not had its OK. */
   readonly counts = { writes: 0, reads: 0, hits: 0, afterOwnWrite: 0, early: 0, excused: 0 };
+  readonly transfers: Transfers;
+  readonly audits: Audits;
   readonly #parts: SqlWorkloadParts;
   readonly #connectionParts: SqlConnectionParts;
   readonly #teams = new Map<number, Team>();
@@ -59,6 +63,8 @@ export class SqlWorkload {
         else parts.verdicts.add({ rule: "P7 failed", at: performance.now(), process, error: String(error) });
       },
     };
+    this.transfers = new Transfers(this.#connectionParts, parts.random);
+    this.audits = new Audits(this.#connectionParts, parts.verdicts, parts.random);
   }
 
   async readOn(process: number, isStopped: () => boolean): Promise<void> {
@@ -87,7 +93,7 @@ export class SqlWorkload {
 
     let outcome: "unknown" | "acknowledged" | "failed" = "unknown";
     const acknowledge = history.begin(key, version, performance.now(), writer.member);
-    const writing = runAll(writer, statements).then((isAcknowledged) => {
+    const writing = writer.runAll(statements).then((isAcknowledged) => {
       outcome = isAcknowledged ? "acknowledged" : "failed";
       if (isAcknowledged) acknowledge();
       return isAcknowledged;
@@ -130,6 +136,7 @@ export class SqlWorkload {
 
   close(): void {
     for (const team of this.#teams.values()) closeTeam(team);
+    this.transfers.close();
   }
 
   #open(process: number, user: string): Promise<SqlConnection> {
@@ -219,12 +226,6 @@ export class SqlWorkload {
   #pick<T>(items: readonly T[]): T {
     return items[this.#parts.random(items.length)] as T;
   }
-}
-
-/** Says whether all succeeded. */
-async function runAll(connection: SqlConnection, statements: readonly Statement[]): Promise<boolean> {
-  for (const statement of statements) if (!(await connection.run(statement))) return false;
-  return true;
 }
 
 function connectionsOf({ writer, witness, outsider }: Team): SqlConnection[] {

@@ -10,7 +10,25 @@ interface FailedStatement {
   readonly error: string;
 }
 
-export type Violation = StaleRead | FailedStatement;
+export interface BalanceRead {
+  readonly account: number;
+  readonly balance: number;
+  readonly isHit: boolean;
+}
+
+/** A transaction whose reads of all accounts cannot have come from one snapshot. */
+interface BrokenSum {
+  readonly rule: "P7 snapshot";
+  readonly at: number;
+  readonly process: number;
+  readonly style: string;
+  readonly isPrepared: boolean;
+  /** The sum of the reads, less the money that there is. */
+  readonly excess: number;
+  readonly reads: readonly BalanceRead[];
+}
+
+export type Violation = StaleRead | FailedStatement | BrokenSum;
 export type Rule = Violation["rule"];
 
 /** Counts the violations of a run, and keeps the first of each rule. */
@@ -22,6 +40,7 @@ export class Verdicts {
     P7: 0,
     "P7 observed": 0,
     "P7 across": 0,
+    "P7 snapshot": 0,
     "P7 failed": 0,
   };
   readonly kept: Violation[] = [];

@@ -14,6 +14,9 @@ import { Verdicts } from "./verdicts.ts";
 
 const READERS_PER_PROCESS = 4;
 const SQL_READERS_PER_PROCESS = 2;
+const AUDITORS_PER_PROCESS = 2;
+/** Transfers are so rare that most accounts stay cached from one audit to the next, and so common that some do not. */
+const MOST_TRANSFER_REST_MS = 400;
 
 /** From 0 up to, and not including, `below`. */
 export type Random = (below: number) => number;
@@ -57,7 +60,7 @@ export class Workload {
       ...Array.from({ length: READERS_PER_PROCESS }, () => this.#readOn(index)),
       ...(sql ? Array.from({ length: SQL_READERS_PER_PROCESS }, () => sql.readOn(index, () => this.#stopped)) : []),
     ]);
-    this.#loops = [...KEYS.map((key) => this.#writeOn(key)), ...readers];
+    this.#loops = [...KEYS.map((key) => this.#writeOn(key)), ...readers, ...(sql ? this.#startBanking(sql) : [])];
   }
 
   async stop(): Promise<void> {
@@ -102,6 +105,31 @@ export class Workload {
       await Promise.all(this.#fleet.processes.map(({ url }, index) => this.#settleProcess(index, url)));
       await this.across.judge();
     });
+  }
+
+  #startBanking({ transfers, audits }: SqlWorkload): Promise<void>[] {
+    const auditors = this.#fleet.processes.flatMap((_, index) =>
+      Array.from({ length: AUDITORS_PER_PROCESS }, () => audits.auditOn(index, () => this.#stopped)),
+    );
+    return [
+      this.#transferOn(() => transfers.directly()),
+      this.#transferOn(() => transfers.throughListener()),
+      ...auditors,
+    ];
+  }
+
+  async #transferOn(transfer: () => Promise<void>): Promise<void> {
+    while (!this.#stopped) {
+      await sleep(this.random(MOST_TRANSFER_REST_MS));
+      if (!this.#paused) await this.#track(transfer());
+    }
+  }
+
+  /** Makes `withoutWrites` wait for this write. */
+  async #track(writing: Promise<void>): Promise<void> {
+    this.#writing.add(writing);
+    await writing;
+    this.#writing.delete(writing);
   }
 
   async #settleProcess(index: number, url: string): Promise<void> {
@@ -151,9 +179,7 @@ export class Workload {
               open?.connection.destroy();
               open = undefined;
             });
-      this.#writing.add(writing);
-      await writing;
-      this.#writing.delete(writing);
+      await this.#track(writing);
     }
   }
 
