@@ -36,6 +36,13 @@ export class CutOffs {
     }
   }
 
+  /** The same for a process that has just started, and has been cut off since `startedAt`. */
+  beginAtStart(process: number, startedAt: number): void {
+    if (!this.#fleet.hasListener) return;
+    this.#isWatching = true;
+    this.#watches.push(this.#watch(process, 0, startedAt));
+  }
+
   /** Call this once every process has recovered. `exempts` then knows of all writes so far. */
   async end(): Promise<void> {
     this.#isWatching = false;

@@ -83,11 +83,14 @@ export const REDIS_FAULTS = {
     await sleep(LONG_MS);
     await client.config("SET", "maxmemory", 0);
   }),
-  async "redis-full-leader-killed"({ redis, fleet }) {
+  async "redis-full-leader-killed"({ redis, fleet, workload }) {
     const { client } = (await redis.settle()).primary;
     await client.config("SET", "maxmemory", 1);
+    const [{ leader }, startedAt] = [fleet, performance.now()];
+    // A full Redis refuses SUBSCRIBE, so the new process cannot share its marks.
+    const restart = fleet.start(leader).then(() => workload.cutOffs.beginAtStart(leader, startedAt));
     // The seat runs out after 1.5 s, so the election falls while Redis is still full.
-    await Promise.all([fleet.start(fleet.leader), sleep(LONG_MS * 1.5)]);
+    await Promise.all([restart, sleep(LONG_MS * 1.5)]);
     await client.config("SET", "maxmemory", 0);
   },
   "redis-flushall": onRedis(({ client }) => client.flushall()),
