@@ -9,8 +9,11 @@ import type { Rule, Violation } from "./verdicts.ts";
 import { Workload } from "./workload.ts";
 
 const LEAST_HIT_SHARE = 0.3;
-/** Lower, since a read that meets a mark of any process goes to MySQL, and many faults keep marks open for long. */
-const LEAST_LISTENER_HIT_SHARE = 0.15;
+/**
+ * Lower, since a read that meets a mark of any process goes to MySQL, and many faults keep marks open for long. The join
+ * meets the mark of every key, and the reads around a write hardly ever hit.
+ */
+const LEAST_LISTENER_HIT_SHARE = 0.2;
 /** The share of the listener's reads that must have been checked across processes. */
 const LEAST_ACROSS_SHARE = 0.05;
 /** The share of the checked transactions that must have had both hits and reads from MySQL. */
