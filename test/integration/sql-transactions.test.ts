@@ -215,7 +215,7 @@ test("a statement whose table has gone since its PREPARE fails as on MySQL, and 
   await client.warm(sql, [1]);
   await eventually(async () => {
     client.connection.unprepare(sql);
-    expect(((await client.connection.prepare(sql)) as any).statement.id).toBeGreaterThan(1 << 30);
+    expect(await client.connection.prepare(sql)).toHaveProperty("statement.id", expect.toSatisfy((id) => id > 1 << 30));
   });
   await stack.sql("RENAME TABLE post TO gone");
   await proxy.caughtUp();
