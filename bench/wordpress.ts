@@ -1,11 +1,12 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
+import { readPages, warmPages } from "../test/support/php-sites/reads.ts";
+import type { Visit } from "../test/support/php-sites/visit.ts";
 import { createAccount, SQL_LISTENER, sqlPort } from "../test/support/sql-listener.ts";
 import { startStack } from "../test/support/stack.ts";
 import { installBlog } from "../test/support/wordpress/blog.ts";
-import { readPages, warmPages } from "../test/support/wordpress/reads.ts";
-import { startSite, type Visit } from "../test/support/wordpress/site.ts";
+import { startSite } from "../test/support/wordpress/site.ts";
 import { holds, isMissed, printClaims, shareAtLeast } from "./claim.ts";
 import { alternateWarm, figure, printColumns, seconds } from "./measure.ts";
 import { startBenchMysql } from "./rig.ts";

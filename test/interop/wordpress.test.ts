@@ -2,11 +2,11 @@
 // from MySQL, and gives the pages that are expected.
 
 import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
+import { readPages, selectsOf, warmPages } from "../support/php-sites/reads.ts";
 import { startMysql } from "../support/servers/mysql.ts";
 import { createAccount, SQL_LISTENER, sqlPort } from "../support/sql-listener.ts";
 import { startStack } from "../support/stack.ts";
 import { installBlog, leaveComment } from "../support/wordpress/blog.ts";
-import { readPages, selectsOf, warmPages } from "../support/wordpress/reads.ts";
 import { startSite } from "../support/wordpress/site.ts";
 
 async function startWordpress() {

@@ -1,6 +1,6 @@
 // What a blog's owner and its readers do, through the forms and the REST API that a browser would use.
 
-import type { Page, Visit } from "./site.ts";
+import { cookiesFrom, failure, type Visit } from "../php-sites/visit.ts";
 
 const OWNER = { name: "owner", password: "a long test password", email: "owner@example.com" };
 /** WordPress lists ten posts on a page, so these fill three pages. */
@@ -78,7 +78,7 @@ export async function leaveComment(visit: Visit, post: number, comment: string):
 async function logIn(visit: Visit): Promise<Owner> {
   const login = await visit("/wp-login.php", { form: { log: OWNER.name, pwd: OWNER.password } });
   if (login.status !== 302) throw failure("The login", login);
-  const cookie = (login.headers["set-cookie"] ?? []).map((line) => line.split(";")[0]).join("; ");
+  const cookie = cookiesFrom(login);
   const nonce = await visit("/wp-admin/admin-ajax.php?action=rest-nonce", { headers: { cookie } });
 
   const send = async (method: string, route: string, form: Record<string, string>): Promise<number> => {
@@ -94,8 +94,4 @@ async function logIn(visit: Visit): Promise<Owner> {
       await send("DELETE", route, {});
     },
   };
-}
-
-function failure(step: string, { status, text }: Page): Error {
-  return new Error(`${step} failed with status ${status}:\n${text.slice(-2000)}`);
 }

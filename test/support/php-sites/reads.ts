@@ -1,7 +1,7 @@
 import type { Running } from "../cachetail.ts";
 import { eventually } from "../eventually.ts";
 import type { Stack } from "../stack.ts";
-import type { Visit } from "./site.ts";
+import type { Visit } from "./visit.ts";
 
 const WARM_UP_LIMIT_MS = 90_000;
 
