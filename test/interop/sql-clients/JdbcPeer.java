@@ -7,22 +7,35 @@ import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.List;
 
-/** Connector/J behind HikariCP. The argument has the driver's options. peer.ts describes the commands. */
+/**
+ * MySQL's or MariaDB's Connector/J behind HikariCP. peer.ts describes the commands.
+ * The arguments are the URL's scheme, the driver's options, and the timeout of a read in seconds, or 0 for none.
+ */
 public class JdbcPeer {
+  static int timeoutSeconds;
+
   public static void main(String[] args) throws Exception {
+    timeoutSeconds = Integer.parseInt(args[2]);
     var env = System.getenv();
     try (var pool = new HikariDataSource()) {
-      pool.setJdbcUrl("jdbc:mysql://%s:%s/%s?%s".formatted(env.get("DB_HOST"), env.get("DB_PORT"), env.get("DB_NAME"), args[0]));
+      pool.setJdbcUrl("jdbc:%s://%s:%s/%s?%s".formatted(args[0], env.get("DB_HOST"), env.get("DB_PORT"), env.get("DB_NAME"), args[1]));
       pool.setUsername(env.get("DB_USER"));
       pool.setPassword(env.get("DB_PASSWORD"));
       pool.setMaximumPoolSize(1);
       var input = new BufferedReader(new InputStreamReader(System.in));
+      Connection connection = null;
       for (String line; (line = input.readLine()) != null; ) {
         var words = line.split(" ", 4);
-        try (var connection = pool.getConnection()) {
-          System.out.println(words[0] + "=" + obey(connection, words[1], Integer.parseInt(words[2]), words[3]));
+        if (connection == null) connection = pool.getConnection();
+        var reply = obey(connection, words[1], Integer.parseInt(words[2]), words[3]);
+        var staysInTransaction = !connection.getAutoCommit() && List.of("begin", "read", "rename").contains(words[1]);
+        if (!staysInTransaction) {
+          connection.close();
+          connection = null;
         }
+        System.out.println(words[0] + "=" + reply);
       }
     }
   }
@@ -33,6 +46,12 @@ public class JdbcPeer {
         return read(connection, id);
       case "rename":
         return rename(connection, id, text);
+      case "begin":
+        connection.setAutoCommit(false);
+        return "done";
+      case "rollback":
+        connection.rollback();
+        return "done";
       case "run":
         try (var statement = connection.createStatement()) {
           statement.execute(text);
@@ -51,6 +70,7 @@ public class JdbcPeer {
 
   static String read(Connection connection, int id) throws SQLException {
     try (var statement = connection.prepareStatement("SELECT * FROM item WHERE id = ?")) {
+      statement.setQueryTimeout(timeoutSeconds);
       statement.setInt(1, id);
       var rows = statement.executeQuery();
       var columns = rows.getMetaData();

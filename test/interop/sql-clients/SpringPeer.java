@@ -17,6 +17,7 @@ import org.springframework.data.jpa.repository.JpaRepository;
 import org.springframework.jdbc.core.JdbcTemplate;
 import org.springframework.transaction.PlatformTransactionManager;
 import org.springframework.transaction.TransactionDefinition;
+import org.springframework.transaction.TransactionStatus;
 import org.springframework.transaction.support.TransactionTemplate;
 
 /** A Spring Boot application that reads with Spring Data JPA's findById. peer.ts describes the commands. */
@@ -26,6 +27,7 @@ public class SpringPeer implements CommandLineRunner {
   private final EntityManager entities;
   private final PlatformTransactionManager transactions;
   private final JdbcTemplate jdbc;
+  private TransactionStatus begun;
 
   SpringPeer(Items items, EntityManager entities, PlatformTransactionManager transactions, JdbcTemplate jdbc) {
     this.items = items;
@@ -59,6 +61,12 @@ public class SpringPeer implements CommandLineRunner {
       case "rename":
         rename(id, text);
         return "done";
+      case "begin":
+        begun = transactions.getTransaction(TransactionDefinition.withDefaults());
+        return "done";
+      case "rollback":
+        transactions.rollback(begun);
+        return "done";
       case "run":
         jdbc.execute(text);
         return "done";
@@ -68,8 +76,6 @@ public class SpringPeer implements CommandLineRunner {
         return transaction.execute(status -> {
           if (verb.equals("undone")) {
             rename(id, text);
-            // Otherwise Hibernate answers the read from its own memory.
-            entities.clear();
             status.setRollbackOnly();
           }
           return read(id);
@@ -78,6 +84,8 @@ public class SpringPeer implements CommandLineRunner {
   }
 
   private String read(int id) {
+    // Otherwise, in a transaction, Hibernate answers from its own memory.
+    entities.clear();
     return items.findById(id).map(Item::toString).orElse("none");
   }
 

@@ -20,11 +20,22 @@ const GO: Program = {
   advice: "Install Go 1.24 or later. Or install micromamba, mamba or conda, and it is fetched from conda-forge.",
 };
 const JAVAC: Program = { ...JAVA, command: "javac" };
+const NPM: Program = { title: "npm", command: "npm", advice: "It comes with Node.js." };
+const MARIADB_JDBC = ["org.mariadb.jdbc:mariadb-java-client:3.5.6", "com.zaxxer:HikariCP:6.3.3"];
+const MARIADB_NODE = "mariadb@3.4.5";
 
 const source = (name: string): string => fileURLToPath(new URL(name, import.meta.url));
 
-export async function java(name: "JdbcPeer" | "SpringPeer", ...args: string[]): Promise<CommandLine> {
-  const jars = await classPath(SPRING_DATA_JPA);
+export function spring(): Promise<CommandLine> {
+  return java("SpringPeer", SPRING_DATA_JPA, []);
+}
+
+export function jdbc(driver: "mysql" | "mariadb", options = "", timeoutSeconds = 0): Promise<CommandLine> {
+  return java("JdbcPeer", driver === "mysql" ? SPRING_DATA_JPA : MARIADB_JDBC, [driver, options, `${timeoutSeconds}`]);
+}
+
+async function java(name: string, artifacts: readonly string[], args: readonly string[]): Promise<CommandLine> {
+  const jars = await classPath(artifacts);
   // Spring looks for its entities among class files, so these cannot be run from their source.
   const classes = await compiled(name, [`${name}.java`], async (path) =>
     runChild(await findProgram(JAVAC), ["-proc:none", "-cp", jars, "-d", path, source(`${name}.java`)]),
@@ -33,15 +44,22 @@ export async function java(name: "JdbcPeer" | "SpringPeer", ...args: string[]): 
   return [await findProgram(JAVA), ...options, `peer.${name}`, ...args];
 }
 
-export async function go(options: string): Promise<CommandLine> {
+export async function go(options: string, ...modes: "level"[]): Promise<CommandLine> {
   const folder = await compiled("go-peer", ["go/main.go", "go/go.mod"], async (path) =>
     runChild(await findProgram(GO), ["build", "-C", source("go"), "-buildvcs=false", "-o", join(path, "peer")]),
   );
-  return [join(folder, "peer"), options];
+  return [join(folder, "peer"), options, ...modes];
 }
 
 export async function node(method: "query" | "execute"): Promise<CommandLine> {
   return [process.execPath, "--import", "tsx", source("mysql2-peer.ts"), method];
+}
+
+export async function mariadbNode(method: "query" | "execute", timeoutMs?: number): Promise<CommandLine> {
+  const folder = await buildOnce(`npm-${MARIADB_NODE}`, async (path) =>
+    runChild(await findProgram(NPM), ["install", "--prefix", path, "--ignore-scripts", "--no-audit", MARIADB_NODE]),
+  );
+  return [process.execPath, source("mariadb-peer.mjs"), folder, method, `${timeoutMs ?? ""}`];
 }
 
 export async function php(extension: "mysqli" | "pdo", ...modes: ("prepared" | "persistent")[]): Promise<CommandLine> {
@@ -49,7 +67,7 @@ export async function php(extension: "mysqli" | "pdo", ...modes: ("prepared" | "
 }
 
 export async function python(file: string, ...args: string[]): Promise<CommandLine> {
-  return [await findPython(["cryptography", "django", "MySQLdb", "pymysql"]), source(file), ...args];
+  return [await findPython(["cryptography", "django", "MySQLdb", "pymysql", "sqlalchemy"]), source(file), ...args];
 }
 
 /** A folder in the cache, which is built again when any of the files changes. */

@@ -11,8 +11,10 @@ export type ReadVerb = "read" | "repeatable" | "committed";
 /**
  * `rename` makes the text the item's name, and commits. `undone` does so in a READ COMMITTED transaction, reads the item,
  * and rolls back. `run` sends the text as a statement.
+ *
+ * Some peers also know `begin` and `rollback`. Between these, `read` and `rename` are part of one REPEATABLE READ transaction.
  */
-export type Verb = ReadVerb | "rename" | "undone" | "run";
+export type Verb = ReadVerb | "rename" | "undone" | "run" | "begin" | "rollback";
 
 /** A program and its arguments. */
 export type CommandLine = readonly [string, ...string[]];

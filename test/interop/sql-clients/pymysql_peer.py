@@ -13,6 +13,7 @@ connection = pymysql.connect(
     password=environ["DB_PASSWORD"],
     autocommit="autocommit" in sys.argv,
 )
+has_begun = False
 
 
 def run(sql, *values):
@@ -22,10 +23,20 @@ def run(sql, *values):
 
 
 def obey(verb, item_id, text):
+    global has_begun
     if verb == "run":
         return run(text)
-    level = "READ COMMITTED" if verb in ("committed", "undone") else "REPEATABLE READ"
-    run(f"SET SESSION TRANSACTION ISOLATION LEVEL {level}")
+    if verb == "begin":
+        has_begun = True
+        # With autocommit off, the next statement begins a transaction.
+        return connection.begin() if connection.get_autocommit() else None
+    if verb == "rollback":
+        has_begun = False
+        return connection.rollback()
+
+    is_read_committed = verb in ("committed", "undone")
+    if is_read_committed:
+        run("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED")
     if verb not in ("read", "rename"):
         connection.begin()
     if verb in ("rename", "undone"):
@@ -33,8 +44,10 @@ def obey(verb, item_id, text):
     rows = None if verb == "rename" else run("SELECT * FROM item WHERE id = %s", item_id)
     if verb == "undone":
         connection.rollback()
-    else:
+    elif not has_begun:
         connection.commit()
+    if is_read_committed:
+        run("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ")
     return rows
 
 

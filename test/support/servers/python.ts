@@ -11,6 +11,6 @@ export async function findPython(modules: readonly string[]): Promise<string> {
     if (hasModules) return program;
   }
   throw new MissingProgramError(`No python3 on PATH has ${modules.join(", ")}.
-  Debian  sudo apt install python3-django python3-mysqldb python3-pymysql python3-cryptography python3-redis
-  Others  pip install django mysqlclient "pymysql[rsa]" redis`);
+  Debian  sudo apt install python3-django python3-mysqldb python3-pymysql python3-cryptography python3-redis python3-sqlalchemy
+  Others  pip install django mysqlclient "pymysql[rsa]" redis sqlalchemy`);
 }

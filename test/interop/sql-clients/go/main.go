@@ -1,4 +1,5 @@
-// Go's database/sql with the MySQL driver. The argument has the driver's options. peer.ts describes the commands.
+// Go's database/sql with the MySQL driver. peer.ts describes the commands.
+// The first argument has the driver's options. With "level" as the second, transactions ask for REPEATABLE READ by name.
 package main
 
 import (
@@ -7,6 +8,7 @@ import (
 	"database/sql"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -19,6 +21,9 @@ type session interface {
 	Query(query string, args ...any) (*sql.Rows, error)
 }
 
+// The transaction between begin and rollback.
+var begun *sql.Tx
+
 func main() {
 	address := os.ExpandEnv("${DB_USER}:${DB_PASSWORD}@tcp(${DB_HOST}:${DB_PORT})/${DB_NAME}?")
 	pool := must(sql.Open("mysql", address+os.Args[1]))
@@ -30,27 +35,49 @@ func main() {
 }
 
 func obey(pool *sql.DB, verb string, id int, text string) string {
+	var current session = pool
+	if begun != nil {
+		current = begun
+	}
 	switch verb {
 	case "read":
-		return read(pool, id)
+		return read(current, id)
 	case "rename":
-		rename(pool, id, text)
+		rename(current, id, text)
 		return "done"
+	case "begin":
+		begun = begin(pool, repeatableRead())
+		return "done"
+	case "rollback":
+		err := begun.Rollback()
+		begun = nil
+		return must("done", err)
 	case "run":
 		must(pool.Exec(text))
 		return "done"
 	}
-	options := sql.TxOptions{Isolation: sql.LevelReadCommitted}
+	level := sql.LevelReadCommitted
 	if verb == "repeatable" {
-		options.Isolation = sql.LevelDefault
+		level = repeatableRead()
 	}
-	transaction := must(pool.BeginTx(context.Background(), &options))
+	transaction := begin(pool, level)
 	end := transaction.Commit
 	if verb == "undone" {
 		rename(transaction, id, text)
 		end = transaction.Rollback
 	}
 	return must(read(transaction, id), end())
+}
+
+func repeatableRead() sql.IsolationLevel {
+	if slices.Contains(os.Args, "level") {
+		return sql.LevelRepeatableRead
+	}
+	return sql.LevelDefault
+}
+
+func begin(pool *sql.DB, level sql.IsolationLevel) *sql.Tx {
+	return must(pool.BeginTx(context.Background(), &sql.TxOptions{Isolation: level}))
 }
 
 func read(from session, id int) string {
