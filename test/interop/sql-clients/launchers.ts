@@ -55,11 +55,11 @@ export async function node(method: "query" | "execute"): Promise<CommandLine> {
   return [process.execPath, "--import", "tsx", source("mysql2-peer.ts"), method];
 }
 
-export async function mariadbNode(method: "query" | "execute", timeoutMs?: number): Promise<CommandLine> {
+export async function mariadbNode(method: "query" | "execute", options = "", timeoutMs?: number): Promise<CommandLine> {
   const folder = await buildOnce(`npm-${MARIADB_NODE}`, async (path) =>
     runChild(await findProgram(NPM), ["install", "--prefix", path, "--ignore-scripts", "--no-audit", MARIADB_NODE]),
   );
-  return [process.execPath, source("mariadb-peer.mjs"), folder, method, `${timeoutMs ?? ""}`];
+  return [process.execPath, source("mariadb-peer.mjs"), folder, method, options, `${timeoutMs ?? ""}`];
 }
 
 export async function php(extension: "mysqli" | "pdo", ...modes: ("prepared" | "persistent")[]): Promise<CommandLine> {

@@ -1,14 +1,17 @@
 // MariaDB's Connector/Node.js. peer.ts describes the commands.
-// The arguments are the folder in which it is installed, the method that sends statements, and perhaps a read's timeout in ms.
+// The arguments are the folder in which it is installed, the method that sends statements, the driver's options, and
+// perhaps a read's timeout in ms.
 
 import { createRequire } from "node:module";
 import { createInterface } from "node:readline";
 import { inspect } from "node:util";
 
-const [folder, method, timeoutMs] = process.argv.slice(2);
+const [folder, method, options, timeoutMs] = process.argv.slice(2);
 const { DB_HOST, DB_PORT, DB_NAME, DB_USER, DB_PASSWORD } = process.env;
 const { createPool } = createRequire(`${folder}/`)("mariadb");
-const pool = createPool(`mariadb://${DB_USER}:${DB_PASSWORD}@${DB_HOST}:${DB_PORT}/${DB_NAME}?connectionLimit=1`);
+const pool = createPool(
+  `mariadb://${DB_USER}:${DB_PASSWORD}@${DB_HOST}:${DB_PORT}/${DB_NAME}?connectionLimit=1&${options}`,
+);
 
 async function obey(connection, verb, id, text) {
   const select = { sql: "SELECT * FROM item WHERE id = ?", ...(timeoutMs && { timeout: Number(timeoutMs) }) };
