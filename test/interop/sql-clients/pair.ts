@@ -45,7 +45,9 @@ export async function startPeers(stack: Stack, mysqlPort: number, { launch, tls,
   const listenerPort = await sqlPort(proxy);
   const start = (port: number, as: Account): Peer => {
     const peer = startPeer(command, port, as);
-    onTestFinished(async () => void (await peer.stop()));
+    onTestFinished(async () => {
+      await peer.stop();
+    });
     return peer;
   };
   const startThrough = () => start(listenerPort, account);
