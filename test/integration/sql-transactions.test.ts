@@ -7,7 +7,11 @@ import type { SqlClient } from "../support/sql-client.ts";
 import type { Stack } from "../support/stack.ts";
 import { stackTest } from "../support/stack-test.ts";
 
-const test = stackTest(BLOG);
+const test = stackTest({
+  ...BLOG,
+  schema: `${BLOG.schema};
+    CREATE TABLE part (id INT PRIMARY KEY) PARTITION BY RANGE (id) (PARTITION low VALUES LESS THAN (10))`,
+});
 const NAME_OF_2 = "SELECT name FROM author WHERE id = 2";
 const [ANN, BOB, EVE] = [[{ name: "Ann" }], [{ name: "Bob" }], [{ name: "Eve" }]];
 const RENAME_ALL = "UPDATE author SET name = 'Eve'";
@@ -86,7 +90,10 @@ test("an application that only reads in transactions fills the cache, and hits a
 test.for([
   "SELECT name FROM author WHERE 1 = 0",
   "SELECT COUNT(*) FROM author WHERE 1 = 0",
-  "SELECT name FROM author LIMIT 0",
+  "SELECT name FROM author WHERE id = 1 LIMIT 0",
+  "SELECT name FROM author WHERE id = NULL",
+  "SELECT name FROM author WHERE id = 1 AND id = 2",
+  "SELECT id FROM part WHERE id = 50",
   "SELECT id FROM post WHERE id = 1 FOR UPDATE",
 ])("%s opens no snapshot", async (sql, { stack }) => {
   const { client, run, beginWithHit } = await start(stack);
@@ -95,6 +102,16 @@ test.for([
   await run("COMMIT", "BEGIN", sql);
   await stack.sql(RENAME_ALL);
   expect(await client.run(NAME_OF_1)).toEqual(EVE);
+});
+
+test("a search for an absent key is a hit, and opens the snapshot", async ({ stack }) => {
+  const { client, run } = await start(stack);
+  await eventually(async () => {
+    await run("COMMIT", "BEGIN");
+    expect(await client.select("SELECT name FROM author WHERE id = 9")).toEqual({ hit: true, rows: [] });
+  });
+  await stack.sql(RENAME_ALL);
+  expect(await client.run(NAME_OF_2)).toEqual(BOB);
 });
 
 test("a flush after the snapshot keeps a result of that snapshot out of the cache", async ({ stack }) => {
@@ -215,7 +232,10 @@ test("a statement whose table has gone since its PREPARE fails as on MySQL, and 
   await client.warm(sql, [1]);
   await eventually(async () => {
     client.connection.unprepare(sql);
-    expect(await client.connection.prepare(sql)).toHaveProperty("statement.id", expect.toSatisfy((id) => id > 1 << 30));
+    expect(await client.connection.prepare(sql)).toHaveProperty(
+      "statement.id",
+      expect.toSatisfy((id) => id > 1 << 30),
+    );
   });
   await stack.sql("RENAME TABLE post TO gone");
   await proxy.caughtUp();

@@ -10,9 +10,8 @@ const missWith = (name: string) => ({ hit: false, reply: expect.stringContaining
 export async function expectHitsAndOwnWrites(stack: Stack, mysqlPort: number, client: Client): Promise<void> {
   const { proxy, account, through, straight, compare, warm } = await startPeers(stack, mysqlPort, client);
   for (const id of [1, 2]) await warm("read", id);
-  // There is no item 3. A reply without rows is no hit as the first read under REPEATABLE READ, since it does not show
-  // whether MySQL would have opened the snapshot.
-  await compare("read", 3);
+  // There is no item 3.
+  await warm("read", 3);
   await warm("committed", 3);
   for (const verb of ["read", "repeatable", "committed", "read"] as const)
     expect(await compare(verb, 1), verb).toEqual(hitWith("Noodles"));

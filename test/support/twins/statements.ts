@@ -119,6 +119,7 @@ export const SETS = [
   "SET sql_mode = DEFAULT",
   "SET div_precision_increment = 1, group_concat_max_len = 4",
   "SET sql_select_limit = 1",
+  "SET sql_select_limit = 0",
   "SET @mood = 'good'",
   "SET NAMES utf8mb4",
   "SET time_zone = '+00:00', sql_mode = 'ONLY_FULL_GROUP_BY'",

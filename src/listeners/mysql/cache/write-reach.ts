@@ -1,5 +1,6 @@
 import { LRUCache } from "lru-cache";
 import { LiveCatalog } from "../../../database/catalog.ts";
+import { readPartitionedTables } from "../../../database/partitions.ts";
 import { type KeyColumn, readKeyColumns } from "../../../database/primary-keys.ts";
 import { onlyReads, type RoutineName } from "../../../database/reading-routines.ts";
 import { readCallingViews } from "../../../database/views.ts";
@@ -44,6 +45,7 @@ interface Known {
   /** Undefined if cachetail's user may not see the database. */
   readonly callingViews: ReadonlySet<string> | undefined;
   readonly keyColumns: ReadonlyMap<string, readonly KeyColumn[]>;
+  readonly partitioned: ReadonlySet<string>;
   readonly byTable: Map<string, Reach>;
   /** Whether each routine that has been called only reads. */
   readonly routines: Map<string, boolean>;
@@ -103,6 +105,13 @@ export class WriteReach {
   /** Has a database's triggers read before its first write, which would otherwise mark everything. */
   prepareFor(database: string): void {
     this.#known(fromUtf8(database), this.#schemaVersion());
+  }
+
+  /** False while that is not known. */
+  isUnpartitioned({ database, name }: TableName): boolean {
+    const schemaVersion = this.#schemaVersion();
+    const known = this.#known(database, schemaVersion);
+    return known !== undefined && known.schemaVersion === schemaVersion && !known.partitioned.has(name);
   }
 
   /** Until the triggers are known, a write reaches everything. */
@@ -213,6 +222,7 @@ export class WriteReach {
         writes: await Writes.read([name], await LiveCatalog.open(session)),
         callingViews: await readCallingViews(session, name),
         keyColumns: await readKeyColumns(session, name),
+        partitioned: await readPartitionedTables(session, name),
         byTable: new Map(),
         routines: new Map(),
       }));

@@ -5,7 +5,8 @@ import type { BypassReason } from "../cache/bypass.ts";
 import type { Dependencies } from "../cache/dependencies.ts";
 import type { Shape } from "../cache/shape.ts";
 import type { Reply } from "../conversation.ts";
-import { rowsProveRead, type Select } from "./select.ts";
+import { provesRead } from "./read-proof.ts";
+import type { Select } from "./select.ts";
 import type { ClientSession, PassOptions } from "./session.ts";
 
 /** A SELECT that is waiting for its answer. */
@@ -41,9 +42,9 @@ export class SelectRuns {
     if (prepared && execution?.earlier) await session.rerun(prepared.address(execution.earlier));
     const startedAt = this.#clock.now();
     const reply = await session.pass(statement, { readsTable, keepBytes, onUnkept, payload: execution?.toPass() });
-    const { transaction, database } = session.state;
-    if (transaction.snapshot && dependencies && reply.rows)
-      transaction.snapshot.isOpen ||= rowsProveRead(select, dependencies, database);
+    const { transaction } = session.state;
+    if (transaction.snapshot && dependencies && !reply.failed && reply.rows !== undefined)
+      transaction.snapshot.isOpen ||= provesRead(session, select, dependencies, reply.rows);
     const endedAt = this.#clock.now();
     shape.counts.noteMysqlTime(endedAt - startedAt);
     if (!reply.failed) shape.cost.noteMysqlRead(startedAt, endedAt, reply.bytes);

@@ -1,8 +1,5 @@
 import type { Arguments } from "../../../plan/shapes/shape-guards.ts";
-import { tableId } from "../../../schema/table.ts";
-import { fromUtf8 } from "../../../sql/byte-text.ts";
 import { type Literal, type Shaped, type Slot, UNKNOWN } from "../../../sql/literals.ts";
-import type { Dependencies } from "../cache/dependencies.ts";
 import type { Handled } from "../conversation.ts";
 import { MalformedPacket } from "../payload.ts";
 import type { SelectStatement } from "../statements/kinds.ts";
@@ -45,13 +42,6 @@ export function offsetOf(select: Select): number | undefined {
   if (offset === undefined) return 0;
   const literal = resolverOf(select.execution)(offset);
   return "text" in literal && /^\d{1,9}$/.test(literal.text) ? Number(literal.text) : undefined;
-}
-
-/** Whether a result with a row proves that MySQL read a table for it, and so opened its transaction's snapshot. */
-export function rowsProveRead({ statement }: Select, { pins }: Dependencies, sessionDatabase = ""): boolean {
-  const { database = sessionDatabase, name } = statement.rowSource ?? {};
-  // Only tables have pins. A view may make up rows.
-  return name !== undefined && pins.has(tableId({ database: fromUtf8(database), name: fromUtf8(name) }));
 }
 
 function resolverOf(execution: Execution | undefined): (slot: Slot) => Literal {

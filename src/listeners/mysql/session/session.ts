@@ -1,6 +1,7 @@
 import type { ChangeLog } from "../../../read/change-log.ts";
 import { EVERYTHING, type Marked, type OpenMark, SCHEMA, type Write } from "../../../read/marks/marks.ts";
 import type { Clock } from "../../../runtime/clock.ts";
+import type { TableName } from "../../../schema/table.ts";
 import type { Body } from "../../../store/body.ts";
 import type { Privileges } from "../cache/privileges.ts";
 import { ONLY_ACCOUNTS, type UnloggedWrites } from "../cache/unlogged-writes.ts";
@@ -126,6 +127,10 @@ export class ClientSession {
     if ((reply.results > 1 && !mayHaveSeveral) || (statement.kind === "typo" && !reply.failed))
       await this.#noteMisreading(reply);
     return reply;
+  }
+
+  isUnpartitioned(table: TableName): boolean {
+    return this.#parts.reach.isUnpartitioned(table);
   }
 
   /** Whether `answer` may be given this body. */

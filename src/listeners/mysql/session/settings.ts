@@ -14,6 +14,8 @@ export interface Settings {
   readonly initRunsCode: boolean;
   /** False if a setting makes replies depend on more than that, or gives SQL a meaning that the analysis lacks. */
   readonly allowCaching: boolean;
+  /** False under `sql_select_limit=0`. */
+  readonly allowsRows: boolean;
   /** Whether COMMIT and ROLLBACK do no more than end the transaction, and say no more than that. */
   readonly endsPlainly: boolean;
   /** With one character for each byte. "" for none. */
@@ -35,7 +37,7 @@ export interface Settings {
 
 /** These can change a reply or refuse a query, whether or not the session has set them. */
 const VARIABLES = `collation_connection time_zone lc_time_names default_week_format
-  div_precision_increment group_concat_max_len max_sort_length max_allowed_packet sql_select_limit max_join_size
+  div_precision_increment group_concat_max_len max_sort_length max_allowed_packet max_join_size
   sql_big_selects sql_safe_updates sql_buffer_result sql_notes optimizer_switch
   session_track_system_variables session_track_state_change`.split(/\s+/);
 const MYSQL_8_VARIABLES = ["default_collation_for_utf8mb4", "windowing_use_high_precision", "cte_max_recursion_depth"];
@@ -76,6 +78,7 @@ export function settingsQuery(login: Login, alsoSet: Iterable<string>): Settings
     resultsCharset: "@@character_set_results",
     autoIsNull: "@@sql_auto_is_null + 0",
     tracking: "@@session_track_transaction_info",
+    selectLimit: "@@sql_select_limit",
     completion: "@@completion_type",
     trackedGtids: mariadb ? "NULL" : "@@session_track_gtids",
     init: "@@global.init_connect",
@@ -106,6 +109,7 @@ export function settingsQuery(login: Login, alsoSet: Iterable<string>): Settings
           !UNFOLLOWED_INIT.test(row.init) &&
           // In this character set some ASCII bytes are other letters.
           ![row.clientCharset, row.connectionCharset].includes("swe7"),
+        allowsRows: row.selectLimit !== "0",
         endsPlainly: row.completion === "NO_CHAIN" && row.trackedGtids !== "ALL_GTIDS",
         database: row.database,
         dialect: dialectOf(row.sqlMode, login.serverVersion),

@@ -9,7 +9,7 @@ import type { Clock } from "../../../runtime/clock.ts";
 import type { Body } from "../../../store/body.ts";
 import type { SelectReads } from "../cache/select-reads.ts";
 import type { Cacheable } from "./cached-selects.ts";
-import { rowsProveRead } from "./select.ts";
+import { provesRead } from "./read-proof.ts";
 import { rowCountOf } from "./stored-reply.ts";
 import type { Snapshot } from "./transaction.ts";
 
@@ -40,7 +40,7 @@ export class SnapshotHits {
     if (!snapshot) {
       // The snapshot may be opened only if MySQL would have opened it for this read.
       const body = reader.fromMemory(wanted, now)?.body;
-      const wouldOpen = body && rowCountOf(body) > 0 && rowsProveRead(select, dependencies, session.state.database);
+      const wouldOpen = body && provesRead(session, select, dependencies, rowCountOf(body));
       return wouldOpen && brackets.isWorthWaiting() ? this.#open(read, wanted) : undefined;
     }
 
