@@ -179,7 +179,7 @@ export const settings = {
       "Tables whose reads always go to MySQL. A name without a database means that table in any.",
       parsed("a table's name", parseTable),
     ),
-    readOnlyTransactions: setting("A READ ONLY transaction may hit, and gives up its snapshot.", flag, "false"),
+    readOnlyTransactions: setting("A READ ONLY transaction gives up its snapshot, for cheaper hits.", flag, "false"),
     observe: setting("Cache nothing, and report what would have been cached.", flag, "false"),
     maxConnections: setting("The most clients of one process. Further ones get error 1040.", integer(1, 9000), "4000"),
   },

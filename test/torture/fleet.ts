@@ -38,6 +38,8 @@ export const TORTURED_MUTANTS = [
   "marks-end-at-ok",
   "no-shared-marks",
   "no-plain-relay",
+  "no-bracket",
+  "no-change-log",
 ] as const;
 
 export type Subject = "cachetail" | "textbook" | (typeof TORTURED_MUTANTS)[number];

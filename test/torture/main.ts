@@ -19,6 +19,8 @@ const WEAK_SPOTS: [Subject, string[], Rule[]][] = [
   ["marks-at-ok", ["late-oks"], ["P7 observed"]],
   ["marks-end-at-ok", ["binlog-stutters"], ["P7"]],
   ["no-shared-marks", ["binlog-stutters"], ["P7 across"]],
+  ["no-bracket", ["binlog-stutters"], ["P7 snapshot"]],
+  ["no-change-log", ["slow-fills"], ["P7 snapshot"]],
   ["no-plain-relay", ["binlog-half-open"], ["P7 failed"]],
 ];
 
