@@ -46,7 +46,7 @@ export class CachingConversation implements Conversation {
     this.#hasAttributes = (login.capabilities & Capability.queryAttributes) !== 0;
     this.#session = new ClientSession(login, channel, privileges, parts);
     this.#prepared = new PreparedStatements(this.#session, channel, this.#hasAttributes, parts);
-    channel.ifIdle(() => this.#session.noteLogin());
+    channel.ifIdle(() => this.#session.inquiries.noteLogin());
   }
 
   handle(command: Command): Handled {
@@ -98,14 +98,14 @@ export class CachingConversation implements Conversation {
       return this.#execute(prepared, command.payload);
     const pass = (): Handled =>
       this.#passPrepared(code, this.#address(command.payload, id, prepared), command, prepared);
-    return prepared && prepared.serverId === undefined ? this.#session.prepareOnMysql(prepared).then(pass) : pass();
+    return prepared && prepared.serverId === undefined ? this.#session.unprepared.send(prepared).then(pass) : pass();
   }
 
   /** Gives the command MySQL's id. Says whether MySQL may have the statement. */
   #address(payload: Buffer, id: number, prepared: PreparedStatement | undefined): boolean {
     prepared?.address(payload);
     if (id !== LAST_PREPARED || !this.#prepared.hasNoLast) return !prepared?.failure;
-    if (this.#session.hasPreparedOwn) payload.writeUInt32LE(NO_STATEMENT, 1);
+    if (this.#session.unprepared.hasSentAny) payload.writeUInt32LE(NO_STATEMENT, 1);
     return false;
   }
 
@@ -129,7 +129,7 @@ export class CachingConversation implements Conversation {
     if (statement.kind !== "select") return this.#pass(statement);
     // The text is then read again, since the session's SQL mode decides what it means.
     if (!isRetry && selects.needsSettings(session, statement))
-      return session.askSettings().then(() => this.#query(sql, isUnusual));
+      return session.inquiries.askSettings().then(() => this.#query(sql, isUnusual));
     const retry = isRetry ? undefined : (): Handled => this.#query(sql, isUnusual, true);
     return selects.answer(session, { statement, period: session.state.period, isUnusual, retry });
   }
@@ -156,7 +156,7 @@ export class CachingConversation implements Conversation {
     };
     const begin = (): Handled => answer(() => answer(undefined));
     const asks = asPrepared.kind === "select" && selects.needsSettings(session, asPrepared);
-    return asks ? session.askSettings().then(begin) : begin();
+    return asks ? session.inquiries.askSettings().then(begin) : begin();
   }
 
   async #executeLong(prepared: PreparedStatement, payload: Buffer): Promise<void> {

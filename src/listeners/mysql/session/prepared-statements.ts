@@ -56,7 +56,7 @@ export class PreparedStatements {
 
   prepare(sql: string, statement: ClientStatement): Handled {
     const { selects, known } = this.#parts;
-    const hasRoom = this.#byId.size < MAX_PREPARED && this.#session.unprepared.size < MAX_UNPREPARED;
+    const hasRoom = this.#byId.size < MAX_PREPARED && this.#session.unprepared.statements.size < MAX_UNPREPARED;
     const key =
       hasRoom && statement.kind === "select" ? selects.keyOfPrepare(this.#session, statement, sql) : undefined;
     const reply = key === undefined ? undefined : known.get(key);
@@ -68,7 +68,7 @@ export class PreparedStatements {
     const [prepared, resolved] = [this.get(id), this.#resolve(id)];
     this.#byId.delete(resolved);
     if (resolved === this.#lastId) this.#lastId = undefined;
-    if (prepared) this.#session.unprepared.delete(prepared);
+    if (prepared) this.#session.unprepared.statements.delete(prepared);
     return !prepared || prepared.serverId !== undefined;
   }
 
@@ -98,7 +98,7 @@ export class PreparedStatements {
     const types = (): ParameterTypes =>
       new ParameterTypes(derivedTypesIn({ packets, prepared }), selects.schemaVersion);
     this.#lastId = id;
-    this.#session.unprepared.add(this.#add(id, sql, statement, prepared?.params ?? 0, types));
+    this.#session.unprepared.statements.add(this.#add(id, sql, statement, prepared?.params ?? 0, types));
     this.#session.noteAnswered();
     this.#channel.answer(packets);
     metrics.sqlOwnAnswers.inc();

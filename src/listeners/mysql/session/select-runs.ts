@@ -37,7 +37,7 @@ export class SelectRuns {
   async pass(inHand: InHand, { readsTable, keepBytes, onUnkept }: PassOptions): Promise<Reply> {
     const { session, select, shape, dependencies } = inHand;
     const { statement, execution, prepared } = select;
-    if (prepared && prepared.serverId === undefined) await session.prepareOnMysql(prepared);
+    if (prepared && prepared.serverId === undefined) await session.unprepared.send(prepared);
     if (prepared?.failure) return session.answerWithError(prepared.failure);
     if (prepared && execution?.earlier) await session.rerun(prepared.address(execution.earlier));
     const startedAt = this.#clock.now();

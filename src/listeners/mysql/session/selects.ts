@@ -61,7 +61,7 @@ export class Selects {
     if (!dependencies) return runs.bypass({ session, select, shape }, rests || shape.refusal ? "shape" : "new", false);
     if (execution?.types.some((type) => mayGetTodaysDate(type, dependencies)))
       return runs.bypass({ session, select, shape }, "protocol", true);
-    if (select.retry && (session.needsVerifying(settings, now) || this.#hasOldTypes(select)))
+    if (select.retry && (session.inquiries.needsVerifying(settings, now) || this.#hasOldTypes(select)))
       return this.#verify(session, select).then(select.retry);
     return cached.answer({ session, select, shape, settings, dependencies, access }, now);
   }
@@ -71,7 +71,7 @@ export class Selects {
     const { config, shapes, cached, clock } = this.#parts;
     const { state } = session;
     const [known, settings, now] = [session.knownState(), state.period.settings, clock.now()];
-    if (config.observe || !known || !settings || statement.refusal || session.needsVerifying(settings, now))
+    if (config.observe || !known || !settings || statement.refusal || session.inquiries.needsVerifying(settings, now))
       return undefined;
     const dependencies = shapes.of(statement, state.database ?? "", state.dialect).covered;
     const stamp = dependencies && cached.stampOfSchema(settings, dependencies, now);
@@ -84,7 +84,7 @@ export class Selects {
   }
 
   async #verify(session: ClientSession, select: Select): Promise<void> {
-    await session.verify();
+    await session.inquiries.verify();
     if (!select.prepared || !this.#hasOldTypes(select)) return;
     const { schemaVersion } = this;
     const { sql, parameterTypes } = select.prepared.preparation;

@@ -6,23 +6,22 @@ import type { Body } from "../../../store/body.ts";
 import type { Privileges } from "../cache/privileges.ts";
 import { ONLY_ACCOUNTS, type UnloggedWrites } from "../cache/unlogged-writes.ts";
 import { NOTHING, type WriteReach } from "../cache/write-reach.ts";
-import type { Channel, Handled, Login, RelayOptions, Reply } from "../conversation.ts";
+import type { Channel, Login, RelayOptions, Reply } from "../conversation.ts";
 import { type ClientStatement, OPAQUE, STORED_CODE } from "../statements/kinds.ts";
 import { HeldBack } from "./held-back.ts";
+import { Inquiries } from "./inquiries.ts";
 import { KeepAlive } from "./keep-alive.ts";
 import type { KnownReply } from "./known-replies.ts";
 import { LookBack } from "./look-back.ts";
-import { preparingOf, queryOf, rowsOf } from "./own-commands.ts";
+import { queryOf } from "./own-commands.ts";
 import { OwnWrites } from "./own-writes.ts";
-import { derivedTypesIn } from "./parameter-types.ts";
-import type { Execution, PreparedStatement } from "./prepared-statement.ts";
+import type { Execution } from "./prepared-statement.ts";
 import { paramsOf } from "./select.ts";
 import { SessionState } from "./session-state.ts";
-import { type Settings, settingsQuery } from "./settings.ts";
-import { COUNTERS_SQL, StoredCodeWatch } from "./stored-code.ts";
 import { fromStored } from "./stored-reply.ts";
 import { withoutTransactionEnd } from "./tracked-state.ts";
 import { isPlainRead, type Snapshot } from "./transaction.ts";
+import { Unprepared } from "./unprepared.ts";
 
 export interface SessionParts {
   /** Undefined under `consistency: bounded`. */
@@ -44,19 +43,15 @@ export interface PassOptions extends Omit<RelayOptions, "canAbandon" | "beforeRe
 export class ClientSession {
   readonly state: SessionState;
   readonly privileges: Privileges;
-  /** The statements that the listener has prepared, and MySQL has not. */
-  readonly unprepared = new Set<PreparedStatement>();
-  /** Whether MySQL has been sent a PREPARE of the listener's. */
-  hasPreparedOwn = false;
+  readonly inquiries: Inquiries;
+  readonly unprepared: Unprepared;
   readonly #heldBack: HeldBack;
   readonly #login: Login;
   readonly #channel: Channel;
   readonly #parts: SessionParts;
   readonly #lookBack = new LookBack();
   readonly #writes = new OwnWrites();
-  readonly #storedCode: StoredCodeWatch;
   readonly #keepAlive: KeepAlive;
-  #hasAskedSettings = false;
 
   constructor(login: Login, channel: Channel, privileges: Privileges, parts: SessionParts) {
     this.state = new SessionState(login);
@@ -65,16 +60,10 @@ export class ClientSession {
     this.#login = login;
     this.#channel = channel;
     this.#parts = parts;
-    this.#storedCode = new StoredCodeWatch(parts.clock);
+    const [{ state }, { reach, clock }] = [this, parts];
+    this.inquiries = new Inquiries({ login, state, privileges, ask: (sql) => this.ask(sql), reach, clock });
+    this.unprepared = new Unprepared(state, (command) => this.ask(command));
     this.#keepAlive = new KeepAlive(channel, parts.clock);
-  }
-
-  /** Learns what only the moment of the login can tell. Most logins need no statement for that. */
-  noteLogin(): Handled {
-    const { privileges } = this;
-    const askIfLogged = (): Handled => (privileges.initMaySkipBinlog() ? this.askSettings() : undefined);
-    const asking = privileges.noteLogin(this.#login.user, () => this.#askGrants());
-    return asking ? asking.then(askIfLogged) : askIfLogged();
   }
 
   /** Passes the command in hand on to MySQL. */
@@ -88,8 +77,7 @@ export class ClientSession {
     const params = marksRows && !this.state.skipsBinlog ? paramsOf(statement, options.execution) : undefined;
     // The analysis of a shape that can be cached has looked into its views.
     const reach = readsTable ? NOTHING : this.#parts.reach.of(statement, this.state.database, params);
-    if (this.unprepared.size > 0 && mayChangeMeanings(statement))
-      for (const prepared of this.unprepared) await this.prepareOnMysql(prepared);
+    if (this.unprepared.mustPrecede(statement)) await this.unprepared.sendAll();
     this.#queue(this.#heldBack.takeOwed());
     for (const sql of this.#lookBack.before(statement, readsTable)) await this.#channel.ask(queryOf(sql, this.#login));
     const tables = this.#writes.before(statement, reach.tables, this.state);
@@ -116,7 +104,7 @@ export class ClientSession {
     }
     this.#keepAlive.noteSent(clock.now());
     this.#lookBack.noteReply(reply, readsTable);
-    this.#storedCode.note(statement, reply, reach.runsStoredCode, sentAt);
+    this.inquiries.storedCode.note(statement, reply, reach.runsStoredCode, sentAt);
     this.state.note(statement, reply, reach.tables.length > 0);
     this.#writes.after(this.state);
     const { snapshot } = this.state.transaction;
@@ -149,7 +137,7 @@ export class ClientSession {
 
   /** The state's summary, unless MySQL may hold more for the session than that tells. */
   knownState(): string | undefined {
-    return this.#storedCode.mayHaveRun || this.#lookBack.hasWarnings ? undefined : this.state.summary;
+    return this.inquiries.storedCode.mayHaveRun || this.#lookBack.hasWarnings ? undefined : this.state.summary;
   }
 
   /** Gives the statement in hand the reply that MySQL gave it in the same known state, if no one could tell. Says whether it did. */
@@ -185,16 +173,6 @@ export class ClientSession {
     return snapshot;
   }
 
-  /** Afterwards the statement has a `serverId` or a `failure`. A failure is tried again, unless its settings have gone. */
-  async prepareOnMysql(prepared: PreparedStatement): Promise<void> {
-    const { sql, period, parameterTypes } = prepared.preparation;
-    if (!this.unprepared.delete(prepared) && period !== this.state.period) return;
-    this.hasPreparedOwn = true;
-    const reply = await this.ask(preparingOf(sql));
-    [prepared.serverId, prepared.failure] = [reply.prepared?.id, reply.prepared ? undefined : reply];
-    if (reply.prepared) parameterTypes?.confirm(derivedTypesIn(reply), parameterTypes.schemaVersion);
-  }
-
   /** Answers the command in hand with an error that MySQL gave to one of the listener's. */
   answerWithError(failure: Reply): Reply {
     this.#channel.answer(failure.packets ?? "");
@@ -213,41 +191,6 @@ export class ClientSession {
     const reply = await this.#channel.ask(typeof command === "string" ? queryOf(command, this.#login) : command);
     this.#lookBack.noteReply(reply, false);
     return reply;
-  }
-
-  async askSettings(): Promise<void> {
-    const { state } = this;
-    const query = settingsQuery(this.#login, state.variables);
-    const reply = await this.ask(query.sql);
-    if (reply.failed || !reply.packets || reply.rows !== 1 || reply.status === undefined) return state.loseTrack();
-    const settings = query.read(reply);
-    state.noteSettings(settings, reply.status);
-    if (settings.initRunsCode && !this.#hasAskedSettings) this.#storedCode.noteInit();
-    this.#hasAskedSettings = true;
-  }
-
-  /** Whether `verify` must come before the session uses the cache. */
-  needsVerifying({ grantee }: Settings, now: number): boolean {
-    return this.#storedCode.mayHaveRun || this.privileges.grantsAreDue(grantee, now);
-  }
-
-  /** Asks MySQL about all that may have changed with no statement of the client's to show it. */
-  async verify(): Promise<void> {
-    const { state, privileges } = this;
-    if (state.database) this.#parts.reach.prepareFor(state.database);
-    const traces = this.#storedCode.mayHaveRun ? this.#storedCode.read(await this.ask(COUNTERS_SQL)) : "none";
-    if (traces === "temporary-table") return state.loseTrack();
-    if (traces === "variables") {
-      state.doubtVariables();
-      await this.askSettings();
-    }
-    const grantee = state.period.settings?.grantee;
-    if (grantee === undefined || !privileges.grantsAreDue(grantee, this.#parts.clock.now())) return;
-    await privileges.checkGrants(grantee, () => this.#askGrants());
-  }
-
-  async #askGrants(): Promise<string[]> {
-    return rowsOf(await this.ask("SHOW GRANTS")).flat();
   }
 
   end(): void {
@@ -290,10 +233,4 @@ export class ClientSession {
     this.state.note(OPAQUE, reply, true);
     (await this.#parts.openMark?.([EVERYTHING]))?.end();
   }
-}
-
-/** Whether a text that is prepared after the statement may mean something else than before it. */
-function mayChangeMeanings(statement: ClientStatement): boolean {
-  if (statement.kind === "set") return statement.changesSettings;
-  return statement.kind === "use" || (statement.kind === "opaque" && statement.keeps !== "session");
 }

@@ -61,7 +61,9 @@ export class SnapshotHits {
    *   A  misses y, and the y that goes with its x is gone
    */
   async #open(read: Cacheable, wanted: Wanted): Promise<Body | undefined> {
-    const snapshot = await read.session.openSnapshot();
+    const opening = read.session.openSnapshot();
+    this.#parts.brackets.expect(opening);
+    const snapshot = await opening;
     snapshot.offers++;
     return this.#awaitBracket(read, wanted, snapshot);
   }
