@@ -1,6 +1,7 @@
 import type { Mutant } from "../support/mutants.ts";
 import type { FaultName, TableFaultName } from "./faults.ts";
 import { ROW_STATEMENT_KINDS, type RowStatementKind } from "./row-statements.ts";
+import { ALL_FRAMES, ALL_WORKS, type Frame, type Work } from "./transaction-scripts.ts";
 
 /** A duration from the first to the second, with each order of magnitude equally likely. */
 export type Span = readonly [leastMs: number, mostMs: number];
@@ -11,6 +12,19 @@ export type Trouble =
   /** Only such a world can be checked for P6. */
   | { readonly kind: "tables"; readonly faults: readonly TableFaultName[] }
   | { readonly kind: "anywhere"; readonly faults: readonly FaultName[] };
+
+export interface TransactionClimate {
+  /** What the clients draw their transactions from. */
+  readonly frames: readonly Frame[];
+  readonly works: readonly Work[];
+  /** The mean times between transactions, and between the transfers that go straight to MySQL. */
+  readonly gap: Span;
+  readonly foreignTransferGap: Span;
+  /** The time that a client takes before each statement. */
+  readonly pause: Span;
+  /** The share of replayed SETs that MySQL refuses, and of reads with autocommit off that lose a deadlock. */
+  readonly mishapShare: number;
+}
 
 export interface ListenerClimate {
   /** The share of worlds that have the MySQL listener. */
@@ -23,6 +37,7 @@ export interface ListenerClimate {
   /** The mean times between its reads, and between its writes. */
   readonly readGap: Span;
   readonly writeGap: Span;
+  readonly transactions?: TransactionClimate;
 }
 
 /** The choices from which each world's seed draws. */
@@ -41,6 +56,8 @@ export interface Climate {
   readonly listener: ListenerClimate | undefined;
 }
 
+const repeated = (work: Work, times: number): Work[] => Array.from({ length: times }, () => work);
+
 export const USUAL_CLIMATE: Climate = {
   trouble: { kind: "mixed" },
   processCounts: [2, 3, 4],
@@ -58,6 +75,14 @@ export const USUAL_CLIMATE: Climate = {
     keyedKinds: ROW_STATEMENT_KINDS,
     readGap: [0.5, 2],
     writeGap: [40, 600],
+    transactions: {
+      frames: ALL_FRAMES,
+      works: [...ALL_WORKS, ...repeated("audit", 8), ...repeated("read shops", 4), ...repeated("transfer", 2)],
+      gap: [8, 30],
+      foreignTransferGap: [40, 600],
+      pause: [0.05, 20],
+      mishapShare: 0.01,
+    },
   },
 };
 
@@ -107,6 +132,25 @@ function acrossProcesses(...faults: FaultName[]): Climate {
 /** The clients send only these writes, each of which states a key. */
 function ofKeyedWrites(keyedKinds: readonly RowStatementKind[], rest: Partial<Climate> = {}): Climate {
   return ofListener(anywhere("slow binlog"), { keyedShare: 1, keyedKinds }, rest);
+}
+
+/** The clients' transactions do only these works, while money moves behind the listener's back. */
+function ofTransactions(
+  works: readonly Work[],
+  faults: FaultName[] = [],
+  transactions: Partial<TransactionClimate> = {},
+  rest: Partial<Climate> = {},
+): Climate {
+  const usual: TransactionClimate = {
+    frames: ["BEGIN", "autocommit off"],
+    works,
+    gap: [8, 12],
+    foreignTransferGap: [30, 60],
+    pause: [0.5, 20],
+    mishapShare: 0,
+  };
+  const listener = { writeGap: [500, 1000], transactions: { ...usual, ...transactions } } as const;
+  return ofListener(anywhere(...faults), listener, { processCounts: [2], ...rest });
 }
 
 const onTables = (...faults: TableFaultName[]): Trouble => ({ kind: "tables", faults });
@@ -163,4 +207,24 @@ export const WEAK_SPOTS: Readonly<Record<Mutant, Climate>> = {
   "no-wait-limit": ofListener(anywhere("slow binlog", "stall the binlog")),
   "no-flight-wait-limit": ofListener(anywhere("slow MySQL")),
   "no-redis-wait-limit": ofListener(anywhere("slow Redis")),
+  "value-newer-than-snapshot": ofTransactions(["audit"]),
+  "no-bracket": ofTransactions(["audit"], ["slow binlog"]),
+  "bracket-without-commits-under-way": ofTransactions(["audit"], ["binlog far ahead of the commit"]),
+  "snapshot-ignores-pending": ofTransactions(["read shops"], ["slow lookups"], {}, { writeGap: [30, 60] }),
+  "no-change-log": ofTransactions(["audit"]),
+  "change-log-without-flushes": ofTransactions(["read shops"], ["DDL"], { pause: [10, 60] }),
+  "snapshot-at-first-miss": ofTransactions(["audit"]),
+  "no-rows-open-snapshot": ofTransactions(["no rows, then audit"]),
+  "count-opens-snapshot": ofTransactions(["count nothing, then audit"]),
+  "snapshot-at-begin": ofTransactions(["lock, then audit"]),
+  "snapshot-kept-after-lock": ofTransactions(["audit, then lock"]),
+  "snapshot-kept-after-write": ofTransactions(["transfer between audits"], [], { gap: [60, 100] }),
+  "bracket-outlasts-chain": ofTransactions(["two chained audits"]),
+  "bracket-outlasts-deadlock": ofTransactions(["audit"], [], { frames: ["autocommit off"], mishapShare: 0.2 }),
+  "serializable-hits": ofTransactions(["audit"], [], { frames: ["Go"] }),
+  "no-replay": ofTransactions(["transfer"]),
+  "write-behind-replay": ofTransactions(["transfer"], [], { frames: ["autocommit off"], mishapShare: 0.2 }),
+  "autocommit-held-in-transaction": ofTransactions(["transfer"], [], { frames: ["ended by autocommit"] }),
+  "start-after-savepoint": ofTransactions(["audit in a savepoint"]),
+  "no-end-of-read-only": ofTransactions(["audit"]),
 };

@@ -1,4 +1,4 @@
-import type { Fill, Wanted } from "../../src/read/read.ts";
+import type { Fill, Read } from "../../src/read/read.ts";
 import type { Proxy } from "../../src/wiring/proxy.ts";
 
 /** The name under which the MySQL listener's fills are counted. */
@@ -9,6 +9,8 @@ export interface LevelCounts {
   /** The results that were kept in memory with no lease, and the hits on those. */
   memoryFills: number;
   memoryHits: number;
+  /** Those of the results in memory that came from a snapshot which an earlier read had opened. */
+  snapshotFills: number;
   /** The results that were read under a lease, and so were offered to Redis. */
   redisFills: number;
   /** The hits that came from Redis to a process with a near cache, which asks Redis only for slow shapes. */
@@ -18,7 +20,7 @@ export interface LevelCounts {
 }
 
 export function noLevelCounts(): LevelCounts {
-  return { memoryFills: 0, memoryHits: 0, redisFills: 0, slowShapeHits: 0, noNearCacheHits: 0 };
+  return { memoryFills: 0, memoryHits: 0, snapshotFills: 0, redisFills: 0, slowShapeHits: 0, noNearCacheHits: 0 };
 }
 
 /** A client cannot tell which level answered it, so this watches the process's reader. It changes no answer. */
@@ -27,7 +29,7 @@ export function countLevels({ reader, near }: Proxy, counts: LevelCounts): void 
   /** The ids of the reads whose last result did not go through Redis. */
   const onlyInMemory = new Set<string>();
 
-  const watched = ({ id }: Wanted, fill: Fill): Fill => ({
+  const watched = ({ id, asOf, fill }: Read): Fill => ({
     ...fill,
     run: (filling) =>
       fill.run({
@@ -38,6 +40,7 @@ export function countLevels({ reader, near }: Proxy, counts: LevelCounts): void 
             onlyInMemory.delete(id);
           } else if (near) {
             counts.memoryFills++;
+            counts.snapshotFills += Number(asOf !== undefined);
             onlyInMemory.add(id);
           }
           return filling.keep(result);
@@ -52,7 +55,7 @@ export function countLevels({ reader, near }: Proxy, counts: LevelCounts): void 
   };
   reader.fetch = async (read) => {
     if (read.fill.cache !== LISTENER) return fetch(read);
-    const answer = await fetch({ ...read, fill: watched(read, read.fill) });
+    const answer = await fetch({ ...read, fill: watched(read) });
     // Of the hits, only one from Redis says how long memory may keep it.
     if (typeof answer === "object" && answer.outcome === "hit" && answer.until !== undefined) {
       counts[near ? "slowShapeHits" : "noNearCacheHits"]++;

@@ -9,12 +9,15 @@ import { type LevelCounts, noLevelCounts } from "./levels.ts";
 import { type Played, play } from "./play.ts";
 import { loadProduct, type Product } from "./product.ts";
 import { LONG_WAIT_MS, noSqlCounts, type SqlCounts } from "./sql-clients.ts";
+import { noTransactionCounts, type TransactionCounts } from "./transaction-client.ts";
 
 const PRINTED_LINES = 400;
 /** A mutant that this many worlds do not catch fails the self-test. */
 const WORLDS_PER_MUTANT = 30;
 /** With fewer hits among the reads through the MySQL listener, the run says little about P7. */
 const LEAST_SQL_HIT_SHARE = 0.3;
+/** The same for the reads from snapshots. Many follow a lock, a write or a savepoint, and so must go to MySQL. */
+const LEAST_SNAPSHOT_HIT_SHARE = 0.15;
 /** P7 across processes asks nothing of an unshared write, so those must be few. */
 const MOST_UNSHARED_SHARE = 0.2;
 
@@ -87,12 +90,17 @@ function howToReplay(world: number, weakSpot: Mutant | undefined, mutant: Mutant
   return ["Replay it with", `--seed ${options.seed}`, `--world ${world}`, ...choices, "--trace"].join(" ");
 }
 
+function addTo<Name extends string>(total: Record<Name, number>, counts: Record<Name, number>): void {
+  for (const name of Object.keys(total) as Name[]) total[name] += counts[name];
+}
+
 async function simulate(): Promise<boolean> {
   const product = await loadProduct(buildOf(options.mutant));
   const climate = options.weakSpot ? WEAK_SPOTS[options.weakSpot] : USUAL_CLIMATE;
   const startedAt = performance.now();
   const total = { worlds: 0, virtualMs: 0, writes: 0, faults: 0, checked: 0, hits: 0, refused: 0 };
   const sql = noSqlCounts();
+  const transactions = noTransactionCounts();
   const levels = noLevelCounts();
   const kinds = new Set<string>();
   const isDone = (): boolean => {
@@ -124,8 +132,9 @@ async function simulate(): Promise<boolean> {
     total.checked += checkedIn(played.reads);
     total.hits += played.reads.hit;
     total.refused += played.reads.refused;
-    for (const name of Object.keys(sql) as (keyof SqlCounts)[]) sql[name] += played.sql[name];
-    for (const name of Object.keys(levels) as (keyof LevelCounts)[]) levels[name] += played.levels[name];
+    addTo(sql, played.sql);
+    addTo(transactions, played.transactions);
+    addTo(levels, played.levels);
     for (const [kind, times] of played.faults) {
       kinds.add(kind);
       total.faults += times;
@@ -145,7 +154,15 @@ Of those writes, ${number(sql.keyedWrites)} stated keys, ${number(sql.emptyWrite
 ${number(levels.memoryFills)} of the listener's results were kept only in memory, and had ${number(levels.memoryHits)} hits.
 ${number(levels.redisFills)} were read under a lease. Redis gave ${number(levels.slowShapeHits)} hits for slow shapes, and ${number(levels.noNearCacheHits)} to processes with no near cache.`,
   );
-  const gaps = options.world === undefined ? gapsIn(sql, levels) : [];
+  const gaps = gapsIn(sql, levels);
+  if (climate.listener?.transactions) {
+    console.log(
+      `REPEATABLE READ transactions made ${number(transactions.snapshotReads)} more reads, ${number((transactions.snapshotHits / transactions.snapshotReads) * 100)}% of them hits, and filled ${number(levels.snapshotFills)} entries from their snapshots.
+${number(transactions.sums)} sums of all accounts were whole, while ${number(transactions.transfers)} transfers went through the listener. It answered ${number(transactions.ownAnswers)} statements itself. ${number(transactions.deadlocks)} reads lost a deadlock.`,
+    );
+    gaps.push(...gapsInTransactions(transactions, levels));
+  }
+  if (options.world !== undefined) return true;
   for (const gap of gaps) console.log(gap);
   return gaps.length === 0;
 }
@@ -168,6 +185,20 @@ function gapsIn(sql: SqlCounts, levels: LevelCounts): string[] {
       levels.noNearCacheHits === 0,
       "No read through the listener got a hit from Redis on a process with no near cache.",
     ],
+  ];
+  return gaps.flatMap(([applies, sentence]) => (applies ? sentence : []));
+}
+
+function gapsInTransactions(counts: TransactionCounts, levels: LevelCounts): string[] {
+  const gaps: [applies: boolean, sentence: string][] = [
+    [
+      counts.snapshotHits <= counts.snapshotReads * LEAST_SNAPSHOT_HIT_SHARE,
+      `No more than ${LEAST_SNAPSHOT_HIT_SHARE * 100}% of the reads in transactions were hits, too few to mean anything.`,
+    ],
+    [levels.snapshotFills === 0, "No entry was filled from a transaction's snapshot."],
+    [counts.sums === 0, "No transaction read every account."],
+    [counts.transfers === 0, "No money was moved through the listener."],
+    [counts.ownAnswers === 0, "The listener answered none of the statements around a read itself."],
   ];
   return gaps.flatMap(([applies, sentence]) => (applies ? sentence : []));
 }

@@ -89,6 +89,12 @@ const HANDLERS: readonly [RegExp, Handler][] = [
     (server, _, [, name]) => (tableOf(server, name) ? [] : mysqlError(1146, "No such table")),
   ],
   [/^SELECT DATABASE\(\)/, () => [{ db: DATABASE }]],
+  [
+    /^SELECT CONCAT_WS\(',', (NULLIF\(@@global.gtid_owned, ''\), )?@@global.gtid_executed\)/,
+    (server, _, [, withOwned]) => [
+      { gtids: [withOwned && server.ownedGtids, server.gtids(server.executed)].filter(Boolean).join(",") },
+    ],
+  ],
   [/^SELECT @@global.gtid_owned/, ({ ownedGtids }) => [{ owned: ownedGtids }]],
   [
     /^SHOW GRANTS/,
@@ -96,6 +102,7 @@ const HANDLERS: readonly [RegExp, Handler][] = [
       { grants: `GRANT SELECT${showsTriggers ? ", TRIGGER" : ""} ON \`${DATABASE}\`.* TO cachetail` },
     ],
   ],
+  [/^SELECT ROUTINE_SCHEMA/, () => []],
   [/^SELECT TRIGGER_NAME/, () => [{ name: TRIGGER.name, owner: TRIGGER.table }]],
   [/^SHOW CREATE TRIGGER/, () => [{ "SQL Original Statement": TRIGGER.sql }]],
   [/^SELECT TABLE_NAME AS name FROM information_schema.VIEWS/, () => []],

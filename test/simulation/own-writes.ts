@@ -10,6 +10,8 @@ export interface Commit {
   readonly tables: readonly TableName[];
   /** The shops that it stated or changed. Undefined if a statement of it was about all shops. */
   readonly shops: readonly number[] | undefined;
+  /** The accounts that it changed. */
+  readonly accounts: readonly number[];
 }
 
 export interface OwnWrite extends Commit {
@@ -54,8 +56,9 @@ export class OwnWrites {
   }
 }
 
-/** A SELECT of certain shops owes nothing to a write to other shops. */
-function concerns({ tables, shops }: Commit, select: Select): boolean {
+/** A SELECT of certain shops owes nothing to a write to other shops, and the same goes for accounts. */
+function concerns({ tables, shops, accounts }: Commit, select: Select): boolean {
+  if (select.tables.includes("account")) return select.values.some((id) => accounts.includes(id));
   const sharesShop = !shops || !select.shops || shops.some((id) => select.shops?.includes(id));
   return tables.some((table) => select.tables.includes(table) && (table !== "shop" || sharesShop));
 }

@@ -1,4 +1,6 @@
 import type { Redis } from "ioredis";
+import { BALANCES, randomTransfer, transferred } from "./bank.ts";
+import type { TransactionCounts } from "./transaction-client.ts";
 import type { Chance } from "./chance.ts";
 import type { Climate, ListenerClimate, Span, Trouble } from "./climate.ts";
 import { FAULTS, type FaultName, LONGEST_FAULT_MS, TABLE_FAULTS, type TableFaultName } from "./faults.ts";
@@ -24,8 +26,9 @@ export interface Played {
   readonly writes: number;
   readonly faults: ReadonlyMap<string, number>;
   readonly reads: Record<Outcome, number>;
-  /** These two are all zero in a world without the MySQL listener. */
+  /** These three are all zero in a world without the MySQL listener. */
   readonly sql: SqlCounts;
+  readonly transactions: TransactionCounts;
   readonly levels: LevelCounts;
 }
 
@@ -90,8 +93,10 @@ export async function play(seed: string, climate: Climate, product: Product, rea
   });
   const clients = new SqlClients(world, trouble.faults);
   if (world.hasListener && climate.listener) {
+    const { transactions } = climate.listener;
+    const selects = transactions ? [...SELECTS, ...BALANCES] : SELECTS;
     repeat(chance.between(...climate.listener.readGap), () => {
-      const [process, select] = [drawReader(), chance.pick(SELECTS)];
+      const [process, select] = [drawReader(), chance.pick(selects)];
       for (let together = 1 + chance.below(2); together > 0; together--) clients.read(process, select);
     });
     const { listener } = climate;
@@ -100,6 +105,13 @@ export async function play(seed: string, climate: Climate, product: Product, rea
     repeat(drawWriteGap(listener.writeGap), () =>
       clients.write(world.processes[chance.pick(writers)] as SimulatedProcess, () => drawStatements(world, listener)),
     );
+    if (transactions) {
+      repeat(drawWriteGap(transactions.gap), () => clients.transact(drawReader(), transactions));
+      repeat(drawWriteGap(transactions.foreignTransferGap), () => {
+        const { server } = world.address;
+        server.write(transferred(server.loggedData, randomTransfer(chance)));
+      });
+    }
   }
   repeat(chance.between(...climate.faultGap), async () => {
     const name = chance.pick<FaultName | undefined>(trouble.faults);
@@ -132,6 +144,7 @@ export async function play(seed: string, climate: Climate, product: Product, rea
     faults,
     reads,
     sql: clients.counts,
+    transactions: clients.transactionCounts,
     levels: world.levels,
   };
 }

@@ -12,7 +12,7 @@ export interface TableState {
   readonly rows: readonly Row[];
 }
 
-export type TableName = "shop" | "kind" | "calm";
+export type TableName = "shop" | "kind" | "calm" | "account";
 
 /** The whole database after one transaction. It never changes. */
 export type Data = Readonly<Record<TableName, TableState>>;
@@ -51,6 +51,7 @@ export const FIRST_DATA: Data = {
   },
   kind: { columns: ["id", "label"], rows: KINDS.map((id) => ({ id, label: -id })) },
   calm: { columns: ["id"], rows: [{ id: 1 }] },
+  account: { columns: ["id", "balance"], rows: [1, 2, 3, 4, 5, 6].map((id) => ({ id, balance: 10_000 })) },
 };
 
 /** On a table that nothing touches. */
@@ -187,8 +188,6 @@ export const SELECTS: readonly Select[] = CACHES.filter(({ settings }) => !/^(ho
       return { sql, cache, values, tables, shops };
     }),
 );
-
-export const SELECT_BY_SQL = new Map(SELECTS.map((select) => [select.sql, select]));
 
 /** By this, half of the writes to a kind through the MySQL listener change a shop too. */
 export const TRIGGER = {

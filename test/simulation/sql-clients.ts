@@ -1,10 +1,13 @@
+import type { TransactionClimate } from "./climate.ts";
 import { type FaultName, MYSQL_FAULTS, PROCESS_FAULTS } from "./faults.ts";
 import type { OwnWrite, Through } from "./own-writes.ts";
 import type { SimulatedProcess } from "./process.ts";
 import { checkValue, type Floors, stepCaughtUpTo } from "./reads.ts";
 import { SELECTS, type Select } from "./shop.ts";
-import { SqlConnection } from "./sql-connection.ts";
-import { rowsIn } from "./sql-packets.ts";
+import { type Answered, SqlConnection } from "./sql-connection.ts";
+import { jsonIn } from "./sql-packets.ts";
+import { noTransactionCounts, TransactionClient } from "./transaction-client.ts";
+import { randomScript } from "./transaction-scripts.ts";
 import type { World } from "./world.ts";
 
 const POOL_SIZE = 8;
@@ -42,6 +45,7 @@ export function noSqlCounts(): SqlCounts {
 /** The application's pools of connections to each process's MySQL listener. Every read is checked for P1, P2 and P7. */
 export class SqlClients {
   readonly counts = noSqlCounts();
+  readonly transactionCounts = noTransactionCounts();
   readonly #world: World;
   /** Then no write may be unshared, and every process must know of each write under way. */
   readonly #membershipsLast: boolean;
@@ -57,39 +61,25 @@ export class SqlClients {
 
   read(process: SimulatedProcess, select: Select, onHit?: () => void): void {
     this.#use(process, async (connection) => {
-      if (await this.#checkedRead(connection, select)) onHit?.();
+      if ((await this.#checkedRead(connection, select))?.by === "cache") onHit?.();
     });
   }
 
   write(process: SimulatedProcess, drawStatements: () => readonly string[]): void {
-    const world = this.#world;
-    const { scheduler } = world;
-    const { counts } = this;
     this.#use(process, async (connection) => {
-      let write: OwnWrite | undefined;
-      let isUnshared = false;
-      connection.onCommit = (commit) => {
-        write = { ...commit, acknowledgedAt: undefined, isUnshared, connection };
-        world.ownWrites.add(write);
+      for (const sql of drawStatements()) if (!(await this.#send(connection, sql))) return;
+    });
+  }
+
+  transact(process: SimulatedProcess, { frames, works, pause }: TransactionClimate): void {
+    const world = this.#world;
+    this.#use(process, (connection) => {
+      const senders = {
+        send: (sql: string) => this.#send(connection, sql),
+        read: (select: Select) => this.#checkedRead(connection, select),
       };
-      connection.onWait = (ms, isGivenUp) => {
-        counts.longWaits += Number(ms > LONG_WAIT_MS);
-        if (!isGivenUp) return;
-        isUnshared = true;
-        if (write) write.isUnshared = true;
-        const what = `gives up sharing a write after ${ms.toFixed(0)} ms`;
-        scheduler.note(process.name, what);
-        if (this.#membershipsLast || (this.#redisIsWhole && ms < LEAST_PATIENCE_MS))
-          world.fail(`P7's exemption violated: ${process.name} ${what}, though it can reach Redis.`);
-      };
-      for (const sql of drawStatements()) if (!(await connection.query(sql))) return;
-      if (!write) return;
-      write.acknowledgedAt = scheduler.now;
-      counts.writes++;
-      counts.keyedWrites += Number(write.shops !== undefined && write.shops.length > 0);
-      counts.emptyWrites += Number(!write.isLogged);
-      counts.unsharedWrites += Number(isUnshared);
-      scheduler.note(process.name, `passes on the OK of step ${write.step}`);
+      const client = new TransactionClient(world, connection, senders, this.transactionCounts);
+      return client.run(randomScript(frames, works, world.chance), pause);
     });
   }
 
@@ -133,8 +123,40 @@ export class SqlClients {
     scheduler.after(0, () => void use(), process);
   }
 
-  /** Says whether it was a hit. */
-  async #checkedRead(connection: SqlConnection, select: Select): Promise<boolean> {
+  /** Keeps the record of what the statement commits, against which later reads are checked. */
+  async #send(connection: SqlConnection, sql: string): Promise<Answered | undefined> {
+    const world = this.#world;
+    const { scheduler } = world;
+    const { counts } = this;
+    const { process } = connection;
+    let write: OwnWrite | undefined;
+    let isUnshared = false;
+    connection.onCommit = (commit) => {
+      write = { ...commit, acknowledgedAt: undefined, isUnshared, connection };
+      world.ownWrites.add(write);
+    };
+    connection.onWait = (ms, isGivenUp) => {
+      counts.longWaits += Number(ms > LONG_WAIT_MS);
+      if (!isGivenUp) return;
+      isUnshared = true;
+      if (write) write.isUnshared = true;
+      const what = `gives up sharing a write after ${ms.toFixed(0)} ms`;
+      scheduler.note(process.name, what);
+      if (this.#membershipsLast || (this.#redisIsWhole && ms < LEAST_PATIENCE_MS))
+        world.fail(`P7's exemption violated: ${process.name} ${what}, though it can reach Redis.`);
+    };
+    const answered = await connection.query(sql);
+    if (!answered || !write) return answered;
+    write.acknowledgedAt = scheduler.now;
+    counts.writes++;
+    counts.keyedWrites += Number(write.shops !== undefined && write.shops.length > 0);
+    counts.emptyWrites += Number(!write.isLogged);
+    counts.unsharedWrites += Number(isUnshared);
+    scheduler.note(process.name, `passes on the OK of step ${write.step}`);
+    return answered;
+  }
+
+  async #checkedRead(connection: SqlConnection, select: Select): Promise<Answered | undefined> {
     const { sql, cache, values } = select;
     const world = this.#world;
     const { scheduler, timeline } = world;
@@ -147,7 +169,7 @@ export class SqlClients {
     const answered = await connection.query(sql);
     const isHit = answered?.by === "cache";
     // A connection to an old primary gets that server's rows, as it would with no cachetail in between.
-    if (!answered?.packets || !(isHit || connection.leadsToPrimary)) return false;
+    if (!answered?.packets || !(isHit || connection.leadsToPrimary)) return answered;
 
     const own = connection.leadsToPrimary ? world.ownWrites : undefined;
     const acknowledged = (through: Through): number =>
@@ -161,8 +183,7 @@ export class SqlClients {
       // The open marks of a process end with its membership.
       "P7 for an observed write of another process": this.#membershipsLast ? observable("another process") : 0,
     } satisfies Floors;
-    const rows = rowsIn(answered.packets);
-    const json = JSON.stringify(cache.settings.result === "rows" ? rows : rows[0]);
+    const json = jsonIn(answered.packets, cache);
     const what = `SELECT of ${cache.settings.name} ${values.join()} from ${startedAt.toFixed(3)}`;
     scheduler.note(process.name, `${what} -> ${answered.by} ${json}`);
     checkValue(world, { process, cache, values }, what, json, floors);
@@ -173,6 +194,6 @@ export class SqlClients {
     this.counts.bound += Number(isBound);
     this.counts.boundHits += Number(isBound && isHit);
     this.counts.boundByOthers += Number(floors["P7 across processes"] > Math.max(bounds.P1, bounds.P2, floors.P7));
-    return isHit;
+    return answered;
   }
 }

@@ -3,7 +3,9 @@ import { Capability, Com } from "../../src/listeners/mysql/protocol.ts";
 import type { MysqlServer } from "./mysql-server.ts";
 import type { Link } from "./network.ts";
 import type { SimulatedProcess } from "./process.ts";
-import { type Cache, DATABASE, SELECT_BY_SQL } from "./shop.ts";
+import { type Cache, DATABASE } from "./shop.ts";
+import { ERROR } from "./sql-packets.ts";
+import { selectIn } from "./sql-session.ts";
 import { type OnCommit, SqlThread } from "./sql-thread.ts";
 import type { World } from "./world.ts";
 
@@ -19,9 +21,11 @@ const LOGIN = {
   serverVersion: "8.4.0",
 };
 
-export type Answered =
-  | { readonly by: "cache"; readonly packets: Buffer }
-  | { readonly by: "mysql"; readonly packets: Buffer | undefined; readonly failed: boolean };
+export interface Answered {
+  readonly by: "cache" | "mysql";
+  /** Undefined for an error. */
+  readonly packets: Buffer | undefined;
+}
 
 /** A statement that waits for its answer. */
 interface InHand {
@@ -39,16 +43,23 @@ interface InHand {
 export class SqlConnection implements Channel {
   readonly server: MysqlServer;
   readonly process: SimulatedProcess;
+  readonly thread: SqlThread;
+  /** Hears of the writes that MySQL is about to commit. */
+  onCommitting: ((writes: readonly string[]) => void) | undefined;
   /** Hears of the commit of the statement in hand. */
   onCommit: OnCommit | undefined;
   /** Hears how long each wait of a write for the other processes took, without pauses, and whether it was given up. */
   onWait: ((ms: number, isUnshared: boolean) => void) | undefined;
   readonly #world: World;
   readonly #link: Link;
-  readonly #thread: SqlThread;
   #conversation: Conversation | undefined;
   #inHand: InHand | undefined;
-  #failExchange: (() => void) | undefined;
+  /** Each of these fails a statement that has been sent to MySQL and has no reply yet. */
+  readonly #underWay = new Set<() => void>();
+  /** The statements of `queue` that have not left yet. */
+  readonly #unsent: string[] = [];
+  /** Resolves once MySQL has answered all that left the queue. Undefined if it has. */
+  #replaying: Promise<void> | undefined;
   #idleWork: Promise<unknown> | undefined;
   #isClosed = false;
 
@@ -56,7 +67,10 @@ export class SqlConnection implements Channel {
     this.#world = world;
     this.process = process;
     this.server = world.address.server;
-    this.#thread = new SqlThread(this.server, world, (commit) => this.onCommit?.(commit));
+    this.thread = new SqlThread(this.server, world, {
+      onCommitting: (writes) => this.onCommitting?.(writes),
+      onCommit: (commit) => this.onCommit?.(commit),
+    });
     this.#link = world.network.open("mysql", process, this.server, () => this.close());
     if (!this.server.up) this.#link.reset();
   }
@@ -73,14 +87,14 @@ export class SqlConnection implements Channel {
   async logIn(beginLogin: BeginLogin): Promise<void> {
     const begin = beginLogin();
     const reply = await this.#exchange("ping").catch(() => undefined);
-    if (reply) this.#conversation = begin({ ...LOGIN, status: this.#thread.status }, this);
+    if (reply) this.#conversation = begin({ ...LOGIN, status: this.thread.status }, this);
     await this.#idleWork;
   }
 
   /** Undefined if the connection to MySQL has ended. */
   async query(sql: string): Promise<Answered | undefined> {
     if (!this.isOpen) return undefined;
-    const shape = SELECT_BY_SQL.get(sql)?.cache;
+    const shape = selectIn(sql)?.cache;
     this.#inHand = { sql, shape, hold: this.#beginHold(shape) };
     let failure = "It got no reply.";
     try {
@@ -94,11 +108,16 @@ export class SqlConnection implements Channel {
     return answered;
   }
 
+  /** Calls `look` at the moment when all that has been sent so far has reached MySQL, and nothing later has. */
+  whenMysqlHasAll(look: () => void): void {
+    this.#link.toServer(() => this.thread.isAlive && look());
+  }
+
   close(): void {
     if (this.#isClosed) return;
     this.#isClosed = true;
     this.#link.close();
-    this.#failExchange?.();
+    for (const fail of this.#underWay) fail();
     this.#conversation?.end();
   }
 
@@ -110,10 +129,10 @@ export class SqlConnection implements Channel {
       this.#endWriteWait(inHand);
       await this.#meetFault();
     }
-    const reply = await this.#exchange(inHand.sql);
+    const reply = await this.#exchangeAfterQueue(inHand.sql, options?.isPipelined);
     if (inHand.shape) this.process.holdLimits.noteMysqlRead(inHand.shape, scheduler.now - sentAt);
     if (beforeReply) await this.#holdReply(inHand, beforeReply);
-    inHand.answered = { by: "mysql", ...reply };
+    inHand.answered = { by: "mysql", packets: reply.packets && Buffer.from(reply.packets) };
     return options?.keepBytes ? reply : { ...reply, packets: undefined };
   }
 
@@ -122,11 +141,17 @@ export class SqlConnection implements Channel {
   }
 
   answer(packets: string): void {
-    if (this.isOpen) this.#take().answered = { by: "cache", packets: Buffer.from(packets, "latin1") };
+    if (!this.isOpen) return;
+    this.#take().answered = { by: "cache", packets: Buffer.from(packets, "latin1") };
+    this.#sendQueue();
   }
 
-  async ask(payload: Buffer): Promise<Reply> {
-    const reply = await this.#exchange(payload.toString("latin1", 1));
+  queue(payload: Buffer): void {
+    this.#unsent.push(payload.toString("latin1", 1));
+  }
+
+  async ask(payload: Buffer, isPipelined = false): Promise<Reply> {
+    const reply = await this.#exchangeAfterQueue(payload.toString("latin1", 1), isPipelined);
     if (this.#inHand) this.#inHand.hold = this.#beginHold(this.#inHand.shape);
     return reply;
   }
@@ -176,12 +201,33 @@ export class SqlConnection implements Channel {
     return inHand;
   }
 
-  #exchange(sql: string): Promise<Reply> {
+  async #exchangeAfterQueue(sql: string, isPipelined = false): Promise<Reply> {
+    this.#sendQueue();
+    if (this.#replaying && !isPipelined) await this.#replaying;
+    return this.#exchange(sql);
+  }
+
+  /** Now and then MySQL refuses a SET, as it does when someone kills the query. The relay then closes the connection. */
+  #sendQueue(): void {
+    const { chance, mishapShare } = this.#world;
+    for (const sql of this.#unsent.splice(0)) {
+      const replaying = this.#exchange(sql, sql.startsWith("SET ") && chance.happens(mishapShare)).then(
+        ({ failed }) => {
+          if (this.#replaying === replaying) this.#replaying = undefined;
+          if (failed) this.close();
+        },
+        () => this.close(),
+      );
+      this.#replaying = replaying;
+    }
+  }
+
+  #exchange(sql: string, isKilled = false): Promise<Reply> {
     const { scheduler } = this.#world;
     return new Promise((resolve, reject) => {
       const fail = (): void => reject(new Error("The connection to MySQL has ended."));
       if (this.#isClosed) return fail();
-      this.#failExchange = fail;
+      this.#underWay.add(fail);
       const keepAlive = (): void => {
         if (this.#link.open) timer = scheduler.after(KEEP_ALIVE_MS, keepAlive, this.process);
         else this.close();
@@ -194,10 +240,11 @@ export class SqlConnection implements Channel {
         );
         this.#link.toClient(() => {
           timer.cancel();
+          this.#underWay.delete(fail);
           resolve(reply);
         });
       };
-      this.#link.toServer(() => this.#thread.run(sql, sendBack));
+      this.#link.toServer(() => (isKilled ? sendBack(ERROR) : this.thread.run(sql, sendBack)));
     });
   }
 }

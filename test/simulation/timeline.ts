@@ -51,7 +51,11 @@ export class Timeline {
     return undefined;
   }
 
+  dataAt(step: number): Data {
+    return this.#steps[step] as Data;
+  }
+
   valueAt(step: number, cache: Cache, values: readonly number[]): string | undefined {
-    return expectedJson(cache, this.#steps[step] as Data, values);
+    return expectedJson(cache, this.dataAt(step), values);
   }
 }

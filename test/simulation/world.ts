@@ -31,6 +31,8 @@ export class World {
   readonly maxStalenessMs: number;
   readonly buckets: number;
   readonly hasListener: boolean;
+  /** The share of replayed SETs that MySQL refuses, and of reads with autocommit off that lose a deadlock. */
+  readonly mishapShare: number;
   readonly levels = noLevelCounts();
   readonly ownWrites = new OwnWrites();
   /** What went wrong first. It ends the run. */
@@ -43,6 +45,7 @@ export class World {
     this.chance = new Chance(seed);
     const { listener } = climate;
     this.hasListener = listener !== undefined && this.chance.happens(listener.share);
+    this.mishapShare = listener?.transactions?.mishapShare ?? 0;
     this.network = new Network(this.scheduler, this.chance);
     this.redis = new SimulatedRedis(realRedis, this.network);
     this.address = { server: this.addServer({ data: FIRST_DATA, gtids: "" }) };

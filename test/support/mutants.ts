@@ -10,6 +10,11 @@ const SHARED_MARKS = "dist/read/marks/shared-marks.js";
 const MEMBERSHIP = "dist/read/marks/membership.js";
 const SELECT_READS = "dist/listeners/mysql/cache/select-reads.js";
 const WRITTEN_ROWS = "dist/sql/written-rows.js";
+const HELD_BACK = "dist/listeners/mysql/session/held-back.js";
+const TRANSACTION = "dist/listeners/mysql/session/transaction.js";
+const SESSION_STATE = "dist/listeners/mysql/session/session-state.js";
+/** The start of the method by which a transaction takes in a statement. */
+const NOTING = /(?<=note\(statement, outcome\) \{)/;
 const ENDS_AT_OK = ["dist/read/marks/marks.js", /mark.endedAt = now;/, ""] as const;
 
 /** Copies of cachetail with one protection taken out: a file of the build, what to find in it, and its replacement. */
@@ -81,6 +86,30 @@ export const MUTANTS = {
     /(?<=gate.isVerifiedAt\(now\)\)\s+)return "tailer-behind";/,
     'throw new Error("Not verified.");',
   ],
+  "value-newer-than-snapshot": [READER, /keptAt < moment && /, ""],
+  "no-bracket": [
+    "dist/read/brackets.js",
+    /(?<= ask\(\) \{)/,
+    'return { state: "passed", answered: { promise: Promise.resolve() } };',
+  ],
+  "bracket-without-commits-under-way": ["dist/source/head.js", /NULLIF\(@@global.gtid_owned, ''\), /, ""],
+  "snapshot-ignores-pending": [READER, / && !this.#isPending\(wanted\)/, ""],
+  "no-change-log": ["dist/read/change-log.js", /(?<=isUnchangedSince\(moment, names\) \{)/, "return true;"],
+  "change-log-without-flushes": ["dist/read/broadcast-follower.js", /changes.note\(cache\)/, ""],
+  "snapshot-at-first-miss": [HELD_BACK, /\["WITH CONSISTENT SNAPSHOT"\]/, "[]"],
+  "no-rows-open-snapshot": ["dist/listeners/mysql/session/select-runs.js", / && reply.rows/, ""],
+  "count-opens-snapshot": ["dist/listeners/mysql/statements/row-source.js", /hasAggregate && !isGrouped/, "false"],
+  "snapshot-at-begin": [HELD_BACK, /(?<=this.#startSql\()\[\]/, '["WITH CONSISTENT SNAPSHOT"]'],
+  "snapshot-kept-after-lock": [TRANSACTION, NOTING, "if (outcome.isOpen && statement.locks) return;"],
+  "snapshot-kept-after-write": [TRANSACTION, NOTING, 'if (outcome.isOpen && statement.kind === "write") return;'],
+  "bracket-outlasts-chain": [TRANSACTION, NOTING, 'if (outcome.isOpen && statement.kind === "commit") return;'],
+  "bracket-outlasts-deadlock": [SESSION_STATE, /(?<=this.status = )failed \? undefined : /, ""],
+  "serializable-hits": [SESSION_STATE, /isolation === "READ-COMMITTED"/, "true"],
+  "no-replay": [SESSION, /this.#queue\((this.#heldBack.takeOwed\(\))\)/, "$1"],
+  "write-behind-replay": [SESSION, /(?<=const isPipelined = ).*;/, "true;"],
+  "autocommit-held-in-transaction": [HELD_BACK, /!statement.setsAutocommit/, "true"],
+  "start-after-savepoint": [TRANSACTION, NOTING, 'if (statement.kind === "savepoint") return;'],
+  "no-end-of-read-only": [SESSION, /this.#queue\(\[owed\]\)/, ""],
 } as const;
 
 export type Mutant = keyof typeof MUTANTS;
