@@ -77,9 +77,9 @@ export const USUAL_CLIMATE: Climate = {
     writeGap: [40, 600],
     transactions: {
       frames: ALL_FRAMES,
-      works: [...ALL_WORKS, ...repeated("audit", 8), ...repeated("read shops", 4), ...repeated("transfer", 2)],
+      works: [...ALL_WORKS, ...repeated("audit", 12), ...repeated("read shops", 4)],
       gap: [8, 30],
-      foreignTransferGap: [40, 600],
+      foreignTransferGap: [150, 1000],
       pause: [0.05, 20],
       mishapShare: 0.01,
     },
