@@ -12,8 +12,7 @@ import { readVisibleEnd } from "../source/head.ts";
 import type { Gate } from "./gate.ts";
 
 const SESSION_TIMEOUT_MS = 3000;
-/** The longest that a read waits for MySQL to give the place. */
-const MOST_ASKING_MS = 100;
+/** The longest that a bracket is held back for snapshots that are being opened. */
 const MOST_GATHERING_MS = 2;
 /** Each wait counts for this much of the share of waits that were in vain. */
 const WEIGHT = 1 / 16;
@@ -29,7 +28,7 @@ export interface Bracket {
 
 interface Asked extends Bracket {
   state: Bracket["state"];
-  /** Resolves when MySQL has given the place, or has taken too long. */
+  /** Resolves when MySQL has given the place, or has failed to. */
   readonly answered: Deferred<void>;
   readonly ended: Deferred<void>;
 }
@@ -71,19 +70,19 @@ export class Brackets {
   ask(): Bracket {
     if (this.#next) return this.#next;
     const asked: Asked = { state: "open", answered: deferred(), ended: deferred() };
-    const timer = this.#parts.clock.after(MOST_ASKING_MS, asked.answered.resolve);
-    void asked.answered.promise.then(() => timer.cancel());
     this.#next = asked;
     if (!this.#isAsking) void this.#askAll();
     return asked;
   }
 
-  /** Waits for MySQL's answer, and then up to `patienceMs` for the tailer. */
-  async wait(bracket: Bracket, patienceMs: number): Promise<void> {
+  /** Waits for MySQL's answer, and then up to `patienceMs` for the tailer. Neither wait goes past the deadline. */
+  async wait(bracket: Bracket, patienceMs: number, deadline: number): Promise<void> {
     const { clock } = this.#parts;
     const { answered, ended } = bracket as Asked;
-    await answered.promise;
-    if (bracket.state === "open") await clock.until(clock.now() + patienceMs, ended.promise);
+    if (clock.now() >= deadline) return;
+    await clock.until(deadline, answered.promise);
+    if (bracket.state === "open" && clock.now() < deadline)
+      await clock.until(Math.min(clock.now() + patienceMs, deadline), ended.promise);
     this.#shareInVain += ((bracket.state === "passed" ? 0 : 1) - this.#shareInVain) * WEIGHT;
   }
 

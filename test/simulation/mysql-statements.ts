@@ -106,6 +106,7 @@ const HANDLERS: readonly [RegExp, Handler][] = [
   [/^SELECT TRIGGER_NAME/, () => [{ name: TRIGGER.name, owner: TRIGGER.table }]],
   [/^SHOW CREATE TRIGGER/, () => [{ "SQL Original Statement": TRIGGER.sql }]],
   [/^SELECT TABLE_NAME AS name FROM information_schema.VIEWS/, () => []],
+  [/^SELECT TABLE_NAME AS name FROM information_schema.TABLES .* LIKE '%partitioned%'/, () => []],
   [/^SELECT TABLE_NAME AS name, VIEW_DEFINITION/, () => [{ name: null, text: null }]],
   [
     /^SELECT TABLE_NAME AS owner, COLUMN_NAME/,

@@ -90,6 +90,7 @@ export class SqlSession<View> {
     }
     switch (sql) {
       case "COMMIT":
+      case "COMMIT AND NO CHAIN NO RELEASE":
         return { commits: this.#end() };
       case "COMMIT AND CHAIN": {
         const modes = this.#modesInForce;

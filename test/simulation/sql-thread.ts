@@ -153,6 +153,7 @@ export class SqlThread {
       "@@transaction_isolation": modes.level.replace(" ", "-"),
       "@@transaction_read_only + 0": Number(modes.isReadOnly),
       "@@completion_type": "NO_CHAIN",
+      "@@sql_select_limit": 1_000_000,
       "@@wait_timeout": 28_800,
       "@@autocommit + 0": Number(autocommit),
       "@@sql_log_bin + 0": 1,

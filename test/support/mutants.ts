@@ -97,7 +97,7 @@ export const MUTANTS = {
   "no-change-log": ["dist/read/change-log.js", /(?<=isUnchangedSince\(moment, names\) \{)/, "return true;"],
   "change-log-without-flushes": ["dist/read/broadcast-follower.js", /changes.note\(cache\)/, ""],
   "snapshot-at-first-miss": [HELD_BACK, /\["WITH CONSISTENT SNAPSHOT"\]/, "[]"],
-  "no-rows-open-snapshot": ["dist/listeners/mysql/session/select-runs.js", / && reply.rows/, ""],
+  "no-rows-open-snapshot": ["dist/listeners/mysql/session/read-proof.js", /rows > 0/, "true"],
   "count-opens-snapshot": ["dist/listeners/mysql/statements/row-source.js", /hasAggregate && !isGrouped/, "false"],
   "snapshot-at-begin": [HELD_BACK, /(?<=this.#startSql\()\[\]/, '["WITH CONSISTENT SNAPSHOT"]'],
   "snapshot-kept-after-lock": [TRANSACTION, NOTING, "if (outcome.isOpen && statement.locks) return;"],

@@ -41,6 +41,8 @@ export interface Cacheable extends InHand {
   readonly settings: Settings;
   readonly dependencies: Dependencies;
   readonly access: Access;
+  /** All its waits count from this time, so that they do not add up. */
+  readonly arrivedAt: number;
 }
 
 /** Takes cacheable SELECTs through the read path. Each client's own connection is the way to fill its reads. */
@@ -53,9 +55,9 @@ export class CachedSelects {
   }
 
   /** A hit in the near cache is answered at once, with no promise in between. */
-  answer(read: Cacheable, now: number): Handled {
+  answer(read: Cacheable): Handled {
     const { reads, reader, runs } = this.#parts;
-    const { session, select, settings, dependencies, access } = read;
+    const { session, select, settings, dependencies, access, arrivedAt: now } = read;
     const obstacle = this.#obstacleOfServer(settings, now);
     const notBefore =
       access === "exact" && session.state.transaction.snapshot
@@ -64,7 +66,7 @@ export class CachedSelects {
     if (obstacle || notBefore === undefined) return runs.bypass(read, obstacle ?? "tailer-behind", true);
     const wanted = { id: this.#idOf(read), dependencies: dependencies.definitions, notBefore };
     const hit = reader.fromMemory(wanted, now);
-    if (!hit) return this.#miss(read, wanted, now);
+    if (!hit) return this.#miss(read, wanted);
     return access === "exact" ? this.#offerToSnapshot(read, wanted, now) : this.#hit(read, hit.body);
   }
 
@@ -86,19 +88,18 @@ export class CachedSelects {
       if (!this.#isUnchanged(read, wanted)) return runs.bypass(read, "tailer-behind", true);
       if (body) return this.#hit(read, body);
       // A value that is still in memory stays there. A newer one would be of use to fewer transactions.
-      const later = clock.now();
-      return reader.fromMemory(wanted, later) ? runs.bypass(read, "snapshot", true) : this.#miss(read, wanted, later);
+      return reader.fromMemory(wanted, clock.now()) ? runs.bypass(read, "snapshot", true) : this.#miss(read, wanted);
     });
   }
 
-  #miss(read: Cacheable, wanted: Wanted, now: number): Handled {
+  #miss(read: Cacheable, wanted: Wanted): Handled {
     const { select, shape } = read;
     const bound = select.execution?.bound;
     const isWorthKeeping =
       this.#seen.isRepeat(select.statement.text, bound ? crc32(bound) : 0) || shape.cost.takeCredit();
     // Others may yet join the flight of a slow read.
     if (!isWorthKeeping && !shape.cost.isSlow) return this.#parts.runs.bypass(read, "new", true);
-    return this.#fetch(read, wanted, isWorthKeeping, now);
+    return this.#fetch(read, wanted, isWorthKeeping);
   }
 
   #idOf({ session, select, settings, dependencies }: Cacheable): string {
@@ -120,7 +121,7 @@ export class CachedSelects {
     return reaches(settings, server) ? undefined : "server";
   }
 
-  async #fetch(read: Cacheable, wanted: Wanted, isWorthKeeping: boolean, now: number): Promise<unknown> {
+  async #fetch(read: Cacheable, wanted: Wanted, isWorthKeeping: boolean): Promise<unknown> {
     const { reads, reader, runs, clock, metrics } = this.#parts;
     const { session, select, shape, settings, dependencies, access } = read;
     const { transaction } = session.state;
@@ -149,7 +150,9 @@ export class CachedSelects {
       args: () => argumentsOf(select, settings),
       run,
     };
-    const answer = await reader.fetch(reads.readOf(miss, now)).catch((error: unknown) => this.#report(error));
+    const answer = await reader
+      .fetch(reads.readOf(miss, read.arrivedAt))
+      .catch((error: unknown) => this.#report(error));
 
     if (passing) {
       await passing;

@@ -63,7 +63,7 @@ export class Selects {
       return runs.bypass({ session, select, shape }, "protocol", true);
     if (select.retry && (session.inquiries.needsVerifying(settings, now) || this.#hasOldTypes(select)))
       return this.#verify(session, select).then(select.retry);
-    return cached.answer({ session, select, shape, settings, dependencies, access }, now);
+    return cached.answer({ session, select, shape, settings, dependencies, access, arrivedAt: now });
   }
 
   /** Names all that the reply to the PREPARE of a SELECT depends on. Undefined unless the cache could answer that SELECT. */

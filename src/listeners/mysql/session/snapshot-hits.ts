@@ -15,7 +15,8 @@ import type { Snapshot } from "./transaction.ts";
 
 /** A transaction that does not wait for a bracket still asks for one after this many reads, for its later ones. */
 const OFFERS_WORTH_ASKING = 3;
-const MOST_PATIENCE_MS = 100;
+/** A read waits for its bracket no longer than this after it came, whatever else it has waited for since. */
+const MOST_WAIT_MS = 100;
 
 export interface SnapshotHitsParts {
   readonly brackets: Brackets;
@@ -74,7 +75,7 @@ export class SnapshotHits {
     snapshot.bracket = bracket;
     // A bracket serves the transaction's later reads too.
     const savedMs = read.shape.cost.meanMs * read.session.state.transaction.usualOffers;
-    await brackets.wait(bracket, Math.min(savedMs, MOST_PATIENCE_MS));
+    await brackets.wait(bracket, savedMs, read.arrivedAt + MOST_WAIT_MS);
     const now = clock.now();
     const notBefore = reads.notBeforeInSnapshot(read.dependencies, now);
     if (!snapshot.isOpen || bracket.state !== "passed" || notBefore === undefined) return undefined;

@@ -65,7 +65,7 @@ test("a reply's end and its numbers are found however it is cut into chunks", ()
     const scanner = new ReplyScanner(Buffer.of(Com.query), hasEofs ? 0 : Capability.deprecateEof);
     expect(feed(scanner, Buffer.concat([packets(payloads), after]), sizes).equals(packets(payloads))).toBe(true);
     expect(scanner.isDone).toBe(true);
-    expect(scanner.reply(undefined)).toMatchObject({
+    expect(scanner.reply(undefined, 0)).toMatchObject({
       status: Status.autocommit,
       results: all.length,
       warnings: all.reduce((sum, { warnings }) => sum + warnings, 0),
@@ -88,7 +88,7 @@ test("any bytes in place of a reply are judged the same whole and in chunks", ()
     const judge = (cuts: readonly number[]): unknown =>
       orMalformed(() => {
         const scanner = new ReplyScanner(Buffer.of(code), hasEofs ? 0 : Capability.deprecateEof);
-        return [feed(scanner, packets(all), cuts).length, scanner.isDone, scanner.reply(undefined)];
+        return [feed(scanner, packets(all), cuts).length, scanner.isDone, scanner.reply(undefined, 0)];
       });
     expect(judge(sizes)).toEqual(judge([1 << 20]));
   });

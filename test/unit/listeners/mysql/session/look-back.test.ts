@@ -15,6 +15,7 @@ const OK: Reply = {
   status: 0,
   warnings: 0,
   results: 1,
+  bytes: 0,
   rows: undefined,
   prepared: undefined,
   packets: undefined,

@@ -18,6 +18,7 @@ function settingsWith(changes: Partial<Settings> = {}): Settings {
     fingerprint: "first",
     initRunsCode: false,
     allowCaching: true,
+    allowsRows: true,
     endsPlainly: true,
     database: "shop",
     dialect: DEFAULT_DIALECT,
@@ -43,7 +44,16 @@ function session(settings = settingsWith(), status: number = IDLE): SessionState
 /** Notes a statement that MySQL has answered with these status flags, or with an error. */
 function run(state: SessionState, sql: string, answer: number | "error" = IDLE, mayHaveWritten = false): SessionState {
   const [failed, status] = answer === "error" ? [true, undefined] : [false, answer];
-  const reply = { failed, status, warnings: 0, results: 1, rows: undefined, prepared: undefined, packets: undefined };
+  const reply = {
+    failed,
+    status,
+    warnings: 0,
+    results: 1,
+    bytes: 0,
+    rows: undefined,
+    prepared: undefined,
+    packets: undefined,
+  };
   state.note(readStatement(sql, state.database, state.dialect), reply, mayHaveWritten);
   return state;
 }
