@@ -3,7 +3,7 @@ import { runChild } from "../../test/support/servers/child.ts";
 
 export const ROWS = 10_000;
 const THREADS = 16;
-const SECONDS = 4;
+const SECONDS = 2;
 /** It has no password. */
 export const USER = "sysbench";
 

@@ -12,8 +12,6 @@ import { readVisibleEnd } from "../source/head.ts";
 import type { Gate } from "./gate.ts";
 
 const SESSION_TIMEOUT_MS = 3000;
-/** The longest that a bracket is held back for snapshots that are being opened. */
-const MOST_GATHERING_MS = 2;
 /** Each wait counts for this much of the share of waits that were in vain. */
 const WEIGHT = 1 / 16;
 /** With a larger share in vain, only one read in `TRIAL_EVERY` waits. */
@@ -45,7 +43,6 @@ export class Brackets {
   readonly #parts: BracketsParts;
   #session: Session | undefined;
   #next: Asked | undefined;
-  readonly #opening = new Set<Promise<unknown>>();
   #isAsking = false;
   #isClosed = false;
   #shareInVain = 0;
@@ -58,12 +55,6 @@ export class Brackets {
   /** Whether a read should wait for a bracket. Under steady writes the tailer is always a little behind. */
   isWorthWaiting(): boolean {
     return this.#shareInVain <= MOST_IN_VAIN || ++this.#declined % TRIAL_EVERY === 0;
-  }
-
-  /** Takes the opening of a snapshot that will ask for a bracket. The next one waits a moment for it, to be shared. */
-  expect(opening: Promise<unknown>): void {
-    const ended: Promise<unknown> = opening.catch(() => {}).then(() => this.#opening.delete(ended));
-    this.#opening.add(ended);
   }
 
   /** Call this after the snapshot has been opened. */
@@ -95,8 +86,6 @@ export class Brackets {
     const { clock, log } = this.#parts;
     this.#isAsking = true;
     while (this.#next) {
-      if (this.#opening.size > 0 && !process.env.NOBATCH)
-        await clock.until(clock.now() + MOST_GATHERING_MS, Promise.all(this.#opening));
       // The snapshots that are opened in one turn of the event loop share a bracket.
       await new Promise<void>((resolve) => clock.soon(resolve));
       const asked = this.#next;

@@ -50,7 +50,7 @@ async function start(stack: Stack, heading: string) {
       .at(-1) ?? "";
   const ofPage = blockOf(section, "properties")
     .replace(/74\d\d/, port)
-    .replace("/shop?", `/${stack.name}?`);
+    .replace(/\/shop$/m, `/${stack.name}`);
   const properties = {
     "spring.datasource.url": `jdbc:mysql://${new URL(stack.mysqlUrl()).host}/${stack.name}?allowPublicKeyRetrieval=true&sslMode=DISABLED`,
     "spring.datasource.username": account.user,

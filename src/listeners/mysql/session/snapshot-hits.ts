@@ -62,9 +62,7 @@ export class SnapshotHits {
    *   A  misses y, and the y that goes with its x is gone
    */
   async #open(read: Cacheable, wanted: Wanted): Promise<Body | undefined> {
-    const opening = read.session.openSnapshot();
-    this.#parts.brackets.expect(opening);
-    const snapshot = await opening;
+    const snapshot = await read.session.openSnapshot();
     snapshot.offers++;
     return this.#awaitBracket(read, wanted, snapshot);
   }
