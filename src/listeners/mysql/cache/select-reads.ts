@@ -25,6 +25,8 @@ const LEAST_WAIT_MS = 100;
 const WAIT_PER_SLOWEST = 2;
 /** It waits no more than this many times its usual time, or one read that met a lock would make all others patient. */
 const WAIT_PER_USUAL = 10;
+/** Beside writes to single rows, which seldom are its own, a read waits for up to this many times what MySQL would take. */
+const PATIENCE_FOR_OTHER_ROWS = 8;
 /** Redis may take this share of the time that MySQL would, up to a limit. */
 const REDIS_SHARE = 1 / 2;
 const MOST_REDIS_WAIT_MS = 1000;
@@ -95,8 +97,7 @@ export class SelectReads {
       id: wanted.id,
       dependencies: wanted.dependencies,
       notBefore: wanted.notBefore,
-      // Under `strong` every read waits, and that is what the operator has asked for.
-      patienceMs: this.#parts.config.consistency === "strong" ? waitMs : cost.meanMs,
+      patienceMs: Math.min(waitMs, this.#patienceOf(miss, now)),
       deadline: now + waitMs,
       mayJoin: miss.mayJoin,
       asOf: miss.asOf,
@@ -111,6 +112,18 @@ export class SelectReads {
         fingerprintOf: (body) => crc32(body),
       },
     };
+  }
+
+  /** A read that a write has certainly reached gains little by waiting for the tailer, since it will then miss. */
+  #patienceOf({ wanted, dependencies, cost, args }: Miss, now: number): number {
+    const { config, gate, marks } = this.#parts;
+    // Under `strong` every read waits, and that is what the operator has asked for.
+    if (config.consistency === "strong") return Number.POSITIVE_INFINITY;
+    if (wanted.notBefore <= gate.verifiedAt) return cost.meanMs;
+    const pinned: ValuesOf = (table, column) =>
+      pinnedValues(dependencies.pins.get(table), column, () => args().params) ?? [];
+    const isReached = marks.writtenUntil(dependencies.tables, pinned, Number.NEGATIVE_INFINITY, now) > gate.verifiedAt;
+    return cost.meanMs * (isReached ? 1 : PATIENCE_FOR_OTHER_ROWS);
   }
 
   /** A trip to Redis costs more than a cheap query, so only slow results go there, and those that memory cannot hold. */
