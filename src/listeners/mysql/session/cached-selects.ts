@@ -15,8 +15,7 @@ import type { Dependencies } from "../cache/dependencies.ts";
 import type { Miss, SelectReads } from "../cache/select-reads.ts";
 import type { Handled, Reply } from "../conversation.ts";
 import { argumentsOf, offsetOf, paramsOf } from "./select.ts";
-import type { InHand, SelectRuns } from "./select-runs.ts";
-import type { Access } from "./session-state.ts";
+import type { Cacheable, SelectRuns } from "./select-runs.ts";
 import { reaches, type Settings } from "./settings.ts";
 import type { SnapshotHits } from "./snapshot-hits.ts";
 import { MAX_STORED_BYTES, REPLY_FORMAT, toStored } from "./stored-reply.ts";
@@ -34,15 +33,6 @@ export interface CachedSelectsParts {
   readonly clock: Clock;
   readonly metrics: Metrics;
   readonly log: Log;
-}
-
-/** A SELECT that nothing about its session or its shape keeps from the cache. */
-export interface Cacheable extends InHand {
-  readonly settings: Settings;
-  readonly dependencies: Dependencies;
-  readonly access: Access;
-  /** All its waits count from this time, so that they do not add up. */
-  readonly arrivedAt: number;
 }
 
 /** Takes cacheable SELECTs through the read path. Each client's own connection is the way to fill its reads. */

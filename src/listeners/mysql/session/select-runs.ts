@@ -8,6 +8,8 @@ import type { Reply } from "../conversation.ts";
 import { provesRead } from "./read-proof.ts";
 import type { Select } from "./select.ts";
 import type { ClientSession, PassOptions } from "./session.ts";
+import type { Access } from "./session-state.ts";
+import type { Settings } from "./settings.ts";
 
 /** A SELECT that is waiting for its answer. */
 export interface InHand {
@@ -16,6 +18,15 @@ export interface InHand {
   readonly shape: Shape;
   /** Set if its shape can be cached. */
   readonly dependencies?: Dependencies;
+}
+
+/** A SELECT that nothing about its session or its shape keeps from the cache. */
+export interface Cacheable extends InHand {
+  readonly settings: Settings;
+  readonly dependencies: Dependencies;
+  readonly access: Access;
+  /** All its waits count from this time, so that they do not add up. */
+  readonly arrivedAt: number;
 }
 
 /** Runs SELECTs on their clients' own connections, and keeps count of what that takes. */

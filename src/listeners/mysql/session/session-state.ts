@@ -108,7 +108,7 @@ export class SessionState {
 
   /** Whether MySQL may hold something for the session that the flags do not show, and that a START would let go of. */
   get #hidesTransaction(): boolean {
-    return !this.hasOpenTransaction && !this.transaction.isUntouched;
+    return !this.#autocommits && !this.hasOpenTransaction && !this.transaction.isUntouched;
   }
 
   /** All that the reply to a statement around a read depends on, as a text. Undefined unless all of that is known. */

@@ -8,8 +8,8 @@ import type { Reader } from "../../../read/reader.ts";
 import type { Clock } from "../../../runtime/clock.ts";
 import type { Body } from "../../../store/body.ts";
 import type { SelectReads } from "../cache/select-reads.ts";
-import type { Cacheable } from "./cached-selects.ts";
 import { provesRead } from "./read-proof.ts";
+import type { Cacheable } from "./select-runs.ts";
 import { rowCountOf } from "./stored-reply.ts";
 import type { Snapshot } from "./transaction.ts";
 

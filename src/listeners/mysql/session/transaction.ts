@@ -67,7 +67,7 @@ export class Transaction {
     if (isOpen && /^(begin|snapshot|commit|rollback)$/.test(kind)) this.startedBy = "client";
     else if (isOpen === false) this.startedBy = undefined;
     if (isFresh) return;
-    if (isOpen === false && (kind === "set" || kind === "characteristics")) return;
+    if (isOpen === false && (kind === "set" || kind === "characteristics")) return this.noteNotOpen();
     const stage = mayHaveWritten ? Stage.uncacheable : stageAfter(statement);
     this.#stage = Math.max(this.#stage, stage, isOpen === undefined ? Stage.hasRead : Stage.untouched);
     if (isOpen === false) this.noteNotOpen();
@@ -82,6 +82,7 @@ export class Transaction {
    */
   noteNotOpen(): void {
     this.#stage = Math.min(this.#stage, Stage.hasRead);
+    if (this.snapshot?.isOpen) this.snapshot = undefined;
   }
 
   /** Call this when MySQL may have read or run anything in it. */

@@ -234,6 +234,14 @@ describe("a read", () => {
     expect(state.access(false)).toBe(access);
   });
 
+  test("does not take the snapshot of a transaction that a SET has ended for that of the next", () => {
+    const state = session(settingsWith({ autocommit: false }), AUTOCOMMIT_OFF);
+    state.transaction.beginReading(1).isOpen = true;
+    run(state, "SELECT a FROM t", Status.inTransaction);
+    run(state, "SET autocommit = 1, autocommit = 0", AUTOCOMMIT_OFF);
+    expect(run(state, "SELECT a FROM t", Status.inTransaction).access(false)).toBeUndefined();
+  });
+
   test("goes by the access mode of the open transaction, and by the session's only before one is open", () => {
     const state = session(settingsWith({ autocommit: false, readOnly: true }), AUTOCOMMIT_OFF);
     expect(state.access(true)).toBe("loose");
