@@ -22,6 +22,8 @@ const test = stackTest({
 });
 /** Older servers, and MariaDB, neither keep a parameter's type nor have mandatory roles. */
 const isMysql8 = !["5.7", "mariadb"].includes(flavorSpec().flavor);
+/** With GTIDs, MySQL 5.7 lets no stored code create a temporary table. */
+const withTemporaryTables = test.skipIf(flavorSpec().flavor === "5.7");
 const ANN = [{ name: "Ann" }];
 const BY_CODE = "SELECT code FROM item WHERE code = ? ORDER BY code";
 const [ONE, BOTH] = [[{ code: "7" }], [{ code: "007" }, { code: "7" }]];
@@ -113,7 +115,7 @@ test.for(["INSERT INTO audit VALUES (1)", "SELECT east()", "DO east()", "SELECT 
   },
 );
 
-test.for(["SELECT shadow()", "INSERT INTO shadowing VALUES (1)"])(
+withTemporaryTables.for(["SELECT shadow()", "INSERT INTO shadowing VALUES (1)"])(
   "the temporary table that %s creates stays with its session",
   async (statement, { stack }) => {
     const { client, connect } = await startBlog(stack);
@@ -164,13 +166,14 @@ test.for([...(isMysql8 ? ["mandatory_roles"] : []), "the grant tables"])(
 );
 
 // This comes last, since for a second after it no session can be cleared of suspicion.
-test("a temporary table stays with its session although somebody clears the counters that show it", async ({
-  stack,
-}) => {
-  const { client, connect } = await startBlog(stack);
-  await client.warm(NAME_OF_1);
-  await client.run("SELECT shadow()");
-  await stack.sql("FLUSH LOCAL STATUS");
-  expect(await rowsOf(client, NAME_OF_1)).toEqual([{ name: "Private" }]);
-  expect(await rowsOf(await connect(), NAME_OF_1)).toEqual(ANN);
-});
+withTemporaryTables(
+  "a temporary table stays with its session although somebody clears the counters that show it",
+  async ({ stack }) => {
+    const { client, connect } = await startBlog(stack);
+    await client.warm(NAME_OF_1);
+    await client.run("SELECT shadow()");
+    await stack.sql("FLUSH LOCAL STATUS");
+    expect(await rowsOf(client, NAME_OF_1)).toEqual([{ name: "Private" }]);
+    expect(await rowsOf(await connect(), NAME_OF_1)).toEqual(ANN);
+  },
+);

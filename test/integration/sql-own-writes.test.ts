@@ -35,7 +35,11 @@ test.for([
   ["a view", ["UPDATE people SET name = 'Eve'"], NAME_OF_1, false],
   ["a CALL", ["CALL rename_all()"], NAME_OF_1, false],
   ["several statements", [`DO 1; ${RENAME}`], NAME_OF_1, false],
-] as const)("another connection sees %s", async ([, statements, sql, leavesOthers], { stack }) => {
+] as const)("another connection sees %s", async ([, statements, sql, leavesOthers], { stack, mysql, skip }) => {
+  skip(
+    mysql.flavor === "mariadb" && statements.some((each) => each.startsWith("LOAD INDEX")),
+    "It does not commit there.",
+  );
   const { proxy, client, connect } = await startBlog(stack);
   const writer = await connect();
   // The first write to a database has its triggers read.

@@ -209,7 +209,7 @@ test("a write waits for the statements that were held back, and is not sent if t
 test("a PREPARE that has been seen reaches MySQL only for a miss, and keeps its database", async ({ stack }) => {
   const { client, account } = await start(stack);
   const other = `${stack.name}_other`;
-  await stack.sql(`CREATE DATABASE ${other}; CREATE TABLE ${other}.author AS SELECT 2 AS id, 'Eve' AS name;
+  await stack.sql(`CREATE DATABASE ${other}; CREATE TABLE ${other}.author LIKE author;
     GRANT SELECT ON ${other}.* TO ${account.user}`);
   const sql = "SELECT name FROM author WHERE id = ?";
   const prepares = async () => Number((await stack.sql("SHOW GLOBAL STATUS LIKE 'Com_stmt_prepare'"))[0]?.Value);

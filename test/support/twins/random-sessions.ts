@@ -1,5 +1,6 @@
 import { Capability } from "../../../src/listeners/mysql/protocol.ts";
 import { BASIC_CAPABILITIES } from "../raw-mysql-client.ts";
+import { flavorSpec } from "../servers/mysql-flavors.ts";
 import {
   BACK_TO_USUAL_DEFAULTS,
   DDL,
@@ -78,7 +79,7 @@ export class RandomSessions {
     }
   }
 
-  #stepsOf(client: Client): [weight: number, take: () => Promise<void>][] {
+  #stepsOf(client: Client): [weight: number, take: () => Promise<unknown>][] {
     const { random, databases, writeOutside, unseen } = this.#scene;
     const { session } = client;
     return [
@@ -153,14 +154,18 @@ export class RandomSessions {
     if (random(4) === 0) await session.closePrepared(sql);
   }
 
-  async #read(client: Client): Promise<void> {
+  /** Gives the statement's text. */
+  async #read(client: Client): Promise<string> {
     if (client.isSerializable) await this.#takeLocks(client);
-    await this.#send(client, randomRead(this.#scene.random));
+    const statement = randomRead(this.#scene.random);
+    await this.#send(client, statement);
+    return statement[0];
   }
 
   async #readAndLookBack(client: Client): Promise<void> {
-    await this.#read(client);
-    await this.#lookBack(client, true);
+    const sql = await this.#read(client);
+    // MySQL 5.7 counts no row for an aggregate of nothing, although it gives one.
+    await this.#lookBack(client, !(flavorSpec().flavor === "5.7" && sql.startsWith("SELECT COUNT")));
   }
 
   async #lookBack(client: Client, followsRead = false): Promise<void> {
