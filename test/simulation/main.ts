@@ -18,8 +18,8 @@ const WORLDS_PER_MUTANT = 30;
 const LEAST_SQL_HIT_SHARE = 0.3;
 /** The same for the reads from snapshots. Many follow a lock, a write or a savepoint, and so must go to MySQL. */
 const LEAST_SNAPSHOT_HIT_SHARE = 0.15;
-/** P7 across processes asks nothing of an unshared write, so those must be few. */
-const MOST_UNSHARED_SHARE = 0.2;
+/** P7 across processes asks nothing of an unshared write, so those must be few. Its faults make about a fifth of writes so. */
+const MOST_UNSHARED_SHARE = 0.3;
 
 function duration(text: string): number {
   const ms = parseDuration(text);
