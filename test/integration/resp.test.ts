@@ -15,6 +15,23 @@ import { stackTest } from "../support/stack-test.ts";
 const test = stackTest(SHOP);
 const NOODLES = '{"id":1,"name":"Noodles"}';
 
+/** Waits until each process has heard that it is a member. Until then, and until its next probe, all its reads are strong. */
+async function joined(stack: Stack, processes = 1): Promise<void> {
+  const trusted = async () =>
+    Object.entries(await stack.redis.client.hgetall("cachetail:members:v1"))
+      .filter(([field, listing]) => field.startsWith("member:") && !listing.endsWith(" 0"))
+      .map(String);
+  let seen: string[] = [];
+  // A later renewal shows that the process has had the reply to the first.
+  for (let renewals = 0; renewals < 3; renewals++) {
+    seen = await eventually(async () => {
+      const renewed = (await trusted()).filter((listing) => !seen.includes(listing));
+      expect(renewed).toHaveLength(processes);
+      return renewed;
+    });
+  }
+}
+
 async function start(stack: Stack, resp = {}, settings = {}) {
   const proxy = await stack.embed({ resp: { listen: "127.0.0.1:0", ...resp }, ...settings });
   const url = String((await proxy.logged("listening")).resp);
@@ -67,17 +84,12 @@ test("a pipeline is answered in order, however slow its first read", async ({ st
 
 test("database 1 gives strong reads", async ({ stack }) => {
   const { proxy, ioredis } = await start(stack, {}, { maxStaleness: "1m" });
-  // Until the process has joined the others, all its reads are strong.
-  let thaw = () => {};
-  await eventually(async () => {
-    thaw();
-    await stack.sql("UPDATE tb_shop SET name = 'Noodles' WHERE id = 1");
-    await proxy.caughtUp();
-    await proxy.warm("shop", 1);
-    thaw = stack.relay.freezeBinlog();
-    await stack.sql("UPDATE tb_shop SET name = 'Ramen' WHERE id = 1");
-    expect(await ioredis().get("cache:shop:1")).toBe(NOODLES);
-  });
+  await joined(stack);
+  await proxy.caughtUp();
+  await proxy.warm("shop", 1);
+  stack.relay.freezeBinlog();
+  await stack.sql("UPDATE tb_shop SET name = 'Ramen' WHERE id = 1");
+  expect(await ioredis().get("cache:shop:1")).toBe(NOODLES);
   expect(await ioredis({ db: 1 }).get("cache:shop:1")).toContain("Ramen");
 });
 
@@ -105,6 +117,7 @@ test.for([1, 2])("after a SET or a DEL the next read is strong, with %i workers"
   const proxy = await stack.start({ resp: { listen: "127.0.0.1:0" }, maxStaleness: "1m", workers });
   const url = String((await proxy.logged("listening")).resp);
   const ask = async (command: string) => text(connect(Number(new URL(url).port), "127.0.0.1").end(`${command}\r\n`));
+  await joined(stack, workers);
   // Each connection goes to the next worker.
   const readOnEach = (id: number) => Promise.all([1, 2, 3, 4].map(() => ask(`GET cache:shop:${id}`)));
   const writes = {
@@ -133,6 +146,7 @@ test.for([1, 2])("after a SET or a DEL the next read is strong, with %i workers"
 test("once the strong read has been answered from the cache, a key is read as any other", async ({ stack }) => {
   const { proxy, ioredis } = await start(stack, {}, { maxStaleness: "1m" });
   const client = ioredis();
+  await joined(stack);
   await client.del("cache:shop:1");
   await eventually(async () => {
     await client.get("cache:shop:1");
