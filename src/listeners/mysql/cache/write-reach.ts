@@ -17,7 +17,7 @@ import { quoteName } from "../../../sql/tokens.ts";
 import { integersOf } from "../../../sql/written-rows.ts";
 import type { ClientStatement, Leads, WriteStatement } from "../statements/kinds.ts";
 import type { UseSchemaSession } from "./analyst.ts";
-import { SCHEMA_DEFINITION } from "./shape.ts";
+import { SCHEMA_DEFINITION, schemaVersionIn } from "./shape.ts";
 
 const MAX_DATABASES = 1000;
 const MAX_TABLES_PER_DATABASE = 10_000;
@@ -104,20 +104,20 @@ export class WriteReach {
 
   /** Has a database's triggers read before its first write, which would otherwise mark everything. */
   prepareFor(database: string): void {
-    this.#known(fromUtf8(database), this.#schemaVersion());
+    this.#known(fromUtf8(database));
   }
 
   /** False while that is not known. */
   isUnpartitioned({ database, name }: TableName): boolean {
     const schemaVersion = this.#schemaVersion();
-    const known = this.#known(database, schemaVersion);
+    const known = this.#known(database);
     return known !== undefined && known.schemaVersion === schemaVersion && !known.partitioned.has(name);
   }
 
   /** Until the triggers are known, a write reaches everything. */
   #ofWriting(table: TableName): Reach {
     const schemaVersion = this.#schemaVersion();
-    const known = this.#known(table.database, schemaVersion);
+    const known = this.#known(table.database);
     if (!known || known.schemaVersion !== schemaVersion) return ANYTHING;
     const reach = known.byTable.get(table.name) ?? reachOf(table, known.writes);
     if (known.byTable.size < MAX_TABLES_PER_DATABASE) known.byTable.set(table.name, reach);
@@ -154,7 +154,7 @@ export class WriteReach {
     const schemaVersion = sources.length > 0 ? this.#schemaVersion() : undefined;
     let reach = calls.length > 0 ? SESSION_ONLY : NOTHING;
     for (const { database = sessionDatabase, name } of sources) {
-      const known = this.#known(fromUtf8(database), schemaVersion);
+      const known = this.#known(fromUtf8(database));
       if (known?.callingViews?.has(fromUtf8(name).toLowerCase())) return ANYTHING;
       if (!known?.callingViews || known.schemaVersion !== schemaVersion) reach = SESSION_ONLY;
     }
@@ -165,7 +165,7 @@ export class WriteReach {
   #onlyRead(calls: Leads["calls"], sessionDatabase = ""): boolean {
     const schemaVersion = calls.length > 0 ? this.#schemaVersion() : undefined;
     const verdicts = calls.map(({ kind, database = sessionDatabase, name }) => {
-      const known = this.#known(fromUtf8(database), schemaVersion);
+      const known = this.#known(fromUtf8(database));
       if (!known?.callingViews || known.schemaVersion !== schemaVersion || !isAscii(database + name)) return false;
       const key = `${kind} ${name}`;
       if (!known.routines.has(key))
@@ -202,8 +202,9 @@ export class WriteReach {
     return gate.trustedGeneration(SCHEMA_DEFINITION, 0, now);
   }
 
-  /** The last reading of the database. If that is older than `schemaVersion`, a new one is started. */
-  #known(name: string, schemaVersion: string | undefined): Known | undefined {
+  /** The last reading of the database. If that is older than the schema, a new one is started, even while no version is trusted. */
+  #known(name: string): Known | undefined {
+    const schemaVersion = schemaVersionIn(this.#parts.gate);
     const database = this.#databases.get(name);
     if (schemaVersion === undefined) return database?.known;
     const asked = { schemaVersion, at: this.#parts.clock.now() };
