@@ -76,7 +76,7 @@ export class SelectReads {
     return Math.max(writtenUntil, config.consistency === "strong" ? now : BOUNDED);
   }
 
-  /** The same for a read that writes to rows do not concern. It must still see DDL, and statements about accounts. */
+  /** A read from a snapshot ignores marks on rows. It must still see DDL, and statements about accounts. */
   notBeforeInSnapshot({ tables }: Dependencies, now: number): number | undefined {
     const { marks } = this.#parts;
     if (marks.hasUnlogged(tables)) return undefined;

@@ -115,7 +115,10 @@ export class UnloggedWrites {
     } while (!signal.aborted);
   }
 
-  /** Stores the report, and waits until all that the tailer has done is heard of. Gives false if Redis may have lost the report instead. */
+  /**
+   * Stores the report, if there is one, and waits for the tailer to handle it. Then waits for the tailer's broadcasts so far.
+   * Gives false if Redis may have lost the report instead.
+   */
   async #isHandled(report: UnloggedReport | undefined): Promise<boolean> {
     const { store, state, gate, clock } = this.#parts;
     const { signal } = this.#stopping;

@@ -86,9 +86,8 @@ export class WriteReach {
       case "write": {
         const reading = this.#ofReading({ sources: statement.sources, calls: [] }, database);
         if (!statement.table || reading !== NOTHING || !this.#onlyRead(statement.calls, database)) return ANYTHING;
-        if (statement.calls.length > 0)
-          return { tables: this.#ofWriting(statement.table).tables, runsStoredCode: true };
         const reach = this.#ofWriting(statement.table);
+        if (statement.calls.length > 0) return { tables: reach.tables, runsStoredCode: true };
         const rows = params && !reach.runsStoredCode ? this.#rowsOf(statement, statement.table, params) : undefined;
         return rows ? { tables: rows, runsStoredCode: false } : reach;
       }
@@ -109,16 +108,13 @@ export class WriteReach {
 
   /** False while that is not known. */
   isUnpartitioned({ database, name }: TableName): boolean {
-    const schemaVersion = this.#schemaVersion();
-    const known = this.#known(database);
-    return known !== undefined && known.schemaVersion === schemaVersion && !known.partitioned.has(name);
+    return this.#current(database)?.partitioned.has(name) === false;
   }
 
   /** Until the triggers are known, a write reaches everything. */
   #ofWriting(table: TableName): Reach {
-    const schemaVersion = this.#schemaVersion();
-    const known = this.#known(table.database);
-    if (!known || known.schemaVersion !== schemaVersion) return ANYTHING;
+    const known = this.#current(table.database);
+    if (!known) return ANYTHING;
     const reach = known.byTable.get(table.name) ?? reachOf(table, known.writes);
     if (known.byTable.size < MAX_TABLES_PER_DATABASE) known.byTable.set(table.name, reach);
     return reach;
@@ -133,9 +129,8 @@ export class WriteReach {
     const { gate, marks, clock } = this.#parts;
     const id = tableId(table);
     if (marks.markedUntil(definitionMark(id), clock.now()) >= gate.verifiedAsOf(SCHEMA_DEFINITION, 0)) return undefined;
-    for (const { name, position = -1, largest } of this.#databases
-      .get(table.database)
-      ?.known?.keyColumns.get(table.name) ?? []) {
+    const keyColumns = this.#databases.get(table.database)?.known?.keyColumns.get(table.name) ?? [];
+    for (const { name, position = -1, largest } of keyColumns) {
       const indexes = stated.get(name) ?? stated.get(position);
       const values = indexes && integersOf(indexes.flatMap((index) => params[index] ?? []));
       // MySQL may store another value in place of 0, and of a value that does not fit.
@@ -163,10 +158,9 @@ export class WriteReach {
 
   /** A routine counts as one that writes until its body has been read, which its first call starts. */
   #onlyRead(calls: Leads["calls"], sessionDatabase = ""): boolean {
-    const schemaVersion = calls.length > 0 ? this.#schemaVersion() : undefined;
     const verdicts = calls.map(({ kind, database = sessionDatabase, name }) => {
-      const known = this.#known(fromUtf8(database));
-      if (!known?.callingViews || known.schemaVersion !== schemaVersion || !isAscii(database + name)) return false;
+      const known = this.#current(fromUtf8(database));
+      if (!known?.callingViews || !isAscii(database + name)) return false;
       const key = `${kind} ${name}`;
       if (!known.routines.has(key))
         void this.#readRoutine({ kind, database, name }, key, known.routines, known.callingViews);
@@ -202,7 +196,13 @@ export class WriteReach {
     return gate.trustedGeneration(SCHEMA_DEFINITION, 0, now);
   }
 
-  /** The last reading of the database. If that is older than the schema, a new one is started, even while no version is trusted. */
+  /** The reading of the database, unless DDL may have come since. */
+  #current(name: string): Known | undefined {
+    const known = this.#known(name);
+    return known?.schemaVersion === this.#schemaVersion() ? known : undefined;
+  }
+
+  /** The last reading of the database, however old. If the tailer has seen DDL since, a new one is started. */
   #known(name: string): Known | undefined {
     const schemaVersion = schemaVersionIn(this.#parts.gate);
     const database = this.#databases.get(name);

@@ -28,6 +28,7 @@ export class KnownReplies {
 
   learn(key: string, reply: Reply): void {
     if (!reply.packets || reply.failed || reply.warnings > 0 || reply.results > 1) return;
+    if (reply.bytes > MAX_KNOWN_REPLY_BYTES) return;
     this.#known.set(key, { reply: { ...reply, packets: undefined }, packets: reply.packets.toString(BYTES) });
   }
 }

@@ -63,7 +63,7 @@ export class PreparedStatements {
     return reply ? this.#prepareItself(sql, statement, reply) : this.#pass(sql, statement, key);
   }
 
-  /** Says whether MySQL must hear of that. */
+  /** Forgets the statement. Says whether the close must be passed on to MySQL. */
   close(id: number): boolean {
     const [prepared, resolved] = [this.get(id), this.#resolve(id)];
     this.#byId.delete(resolved);
@@ -84,7 +84,7 @@ export class PreparedStatements {
     if (!reply.prepared || this.#byId.size >= MAX_PREPARED) return;
     const { id, params } = reply.prepared;
     this.#add(id, sql, statement, params, () => new ParameterTypes(derivedTypesIn(reply), schemaVersion)).serverId = id;
-    if (key && reply.bytes <= MAX_KNOWN_REPLY_BYTES) this.#parts.known.learn(key, reply);
+    if (key) this.#parts.known.learn(key, reply);
   }
 
   #prepareItself(sql: string, statement: ClientStatement, known: KnownReply): void {
