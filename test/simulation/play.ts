@@ -1,6 +1,5 @@
 import type { Redis } from "ioredis";
 import { BALANCES, randomTransfer, transferred } from "./bank.ts";
-import type { TransactionCounts } from "./transaction-client.ts";
 import type { Chance } from "./chance.ts";
 import type { Climate, ListenerClimate, Span, Trouble } from "./climate.ts";
 import { FAULTS, type FaultName, LONGEST_FAULT_MS, TABLE_FAULTS, type TableFaultName } from "./faults.ts";
@@ -11,6 +10,7 @@ import { checkedRead, type Outcome, type Read } from "./reads.ts";
 import { randomRowStatement } from "./row-statements.ts";
 import { CACHES, CALM, randomRows, randomStatements, SELECTS } from "./shop.ts";
 import { SqlClients, type SqlCounts } from "./sql-clients.ts";
+import type { TransactionCounts } from "./transaction-client.ts";
 import { World } from "./world.ts";
 
 /** After the last fault has ended, a lost connection can take the tailer's whole statement timeout to be noticed. */
