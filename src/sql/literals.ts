@@ -5,7 +5,9 @@ import { isString, keyword, type Token } from "./tokens.ts";
 /** A value in a statement, or one that is bound to it. Texts have one character for each byte, and a `double` is whole. */
 export type Literal =
   | { readonly kind: "number" | "double" | "string" | "bytes" | "temporal"; readonly text: string }
-  /** Only MySQL can tell what it equals, as for NULL, a float, or a string in a character set of its own. */
+  /** Bound to a parameter, or an item of an IN. Any other NULL stays in the shape. */
+  | { readonly kind: "null" }
+  /** Only MySQL can tell what it equals, as for a float, or a string in a character set of its own. */
   | { readonly kind: "unknown" };
 
 /** A literal, or the index of the `?` that will bring one. */
@@ -23,6 +25,7 @@ export interface Shaped {
 }
 
 export const UNKNOWN: Literal = { kind: "unknown" };
+export const NULL: Literal = { kind: "null" };
 
 /** After these, a minus is a number's sign. */
 const BEFORE_SIGN = /^([(,=<>]|<=|>=|<>|!=|BETWEEN|AND)$/;
@@ -55,7 +58,7 @@ export function shapeOf(sql: string, tokens: readonly Token[], words: readonly s
   const listAt = (start: number): [Slot[], number] | undefined => {
     const slots: Slot[] = [];
     for (let [at, marks] = [start, 0]; ; ) {
-      const [slot, end = 0] = slotAt(at) ?? [];
+      const [slot, end = 0] = words[at] === "NULL" ? [NULL, at + 1] : (slotAt(at) ?? []);
       if (slot === undefined || TEMPORAL_INTRODUCER.test(words[at] ?? "")) return undefined;
       slots.push(typeof slot === "number" ? slot + marks++ : slot);
       if (words[end] !== ",") return words[end] === ")" ? [slots, end] : undefined;
@@ -80,7 +83,7 @@ export function shapeOf(sql: string, tokens: readonly Token[], words: readonly s
       shape += TEMPORAL_INTRODUCER.test(word) ? `CAST(${param} AS ${word === "TIMESTAMP" ? "DATETIME" : word})` : param;
       if (tokens[end]?.start === tokens[end - 1]?.end && tokens[end]?.kind !== "symbol") shape += " ";
       for (let item = at; item < end; ) {
-        const [, next = end] = slotAt(item) ?? [];
+        const [, next = item + 1] = slotAt(item) ?? [];
         literalStarts.push(next === item + 1 ? (tokens[item] as Token).start : -1);
         // A comma stands between the items of a list.
         item = next + 1;
@@ -125,6 +128,12 @@ function numberOf(text: string): Literal {
 
 function bytesOfHex(hex: string): Literal {
   return /^([\da-f]{2})*$/i.test(hex) ? { kind: "bytes", text: Buffer.from(hex, "hex").toString("latin1") } : UNKNOWN;
+}
+
+/** The items through which an IN can be true. Hibernate pads its lists with NULL. A list of only NULL stays as it is. */
+export function withoutPadding(items: readonly Literal[]): readonly Literal[] {
+  const values = items.filter(({ kind }) => kind !== "null");
+  return values.length > 0 ? values : items;
 }
 
 /** The names of a shape's parameters, in their order. */

@@ -1,7 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import { canonical } from "../../schema/canonical.ts";
 import { isAscii } from "../../sql/byte-text.ts";
-import { indexOfParam, type Literal } from "../../sql/literals.ts";
+import { indexOfParam, type Literal, withoutPadding } from "../../sql/literals.ts";
 import type { SharedDefinition } from "../definition.ts";
 import { dependencyOf, type GuardChoice } from "../guards/choice.ts";
 import { ANY_ROW, type Guard, type Guarding, guardsOfRead } from "../guards/guards.ts";
@@ -29,7 +29,7 @@ export function guardsOfUse({ definition, chosen }: RuleUse, args: Arguments): G
   if (!chosen) return [ANY_ROW];
   const { equals, from, to } = chosen;
   const literalsOf = (fact: ParamFact | undefined): readonly Literal[] =>
-    (fact && args.params[indexOfParam(fact.param.name)]) ?? [];
+    withoutPadding((fact && args.params[indexOfParam(fact.param.name)]) ?? []);
   // MySQL compares all items of a list, or both ends of a range, in one type. For mixed ones that is not the column's.
   const together = [...equals.map(literalsOf), [...literalsOf(from), ...literalsOf(to)]];
   if (together.some((literals) => literals.some(({ kind }) => kind !== literals[0]?.kind))) return [ANY_ROW];
@@ -47,7 +47,7 @@ export function guardsOfUse({ definition, chosen }: RuleUse, args: Arguments): G
 
 /** The canonical text of a literal, if it reads exactly as a value of the column's type. */
 function valueOf({ on: { column }, byDate, param }: ParamFact, literal: Literal, utf8: boolean): string | undefined {
-  if (literal.kind === "unknown") return undefined;
+  if (literal.kind === "unknown" || literal.kind === "null") return undefined;
   const { kind, text } = literal;
   if (param.encoding) return kind === "string" ? text : undefined;
   if (byDate) return kind === "string" || kind === "temporal" ? text : undefined;

@@ -2,7 +2,7 @@
 
 import type { RuleUse } from "../../../plan/shapes/shape-guards.ts";
 import { tableId } from "../../../schema/table.ts";
-import { indexOfParam, type Literal } from "../../../sql/literals.ts";
+import { indexOfParam, type Literal, withoutPadding } from "../../../sql/literals.ts";
 import { integersOf } from "../../../sql/written-rows.ts";
 
 /** For each way in which a shape reads a table, the integer columns that it pins, each with the parameter that does. */
@@ -30,7 +30,7 @@ export function pinnedValues(
   const indexes = pins?.map((pinned) => pinned.get(column));
   if (!indexes?.every((index) => index !== undefined)) return undefined;
   const literals = params();
-  return integersOf(indexes.flatMap((index) => literals[index] ?? []));
+  return integersOf(indexes.flatMap((index) => withoutPadding(literals[index] ?? [])));
 }
 
 function pinnedBy({ chosen }: RuleUse): ReadonlyMap<string, number> {

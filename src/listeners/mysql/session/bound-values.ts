@@ -1,6 +1,6 @@
 // Reads values in MySQL's binary form, as the execution of a prepared statement and query attributes have them.
 
-import { type Literal, UNKNOWN } from "../../../sql/literals.ts";
+import { type Literal, NULL, UNKNOWN } from "../../../sql/literals.ts";
 import type { PayloadReader } from "../payload.ts";
 
 const Type = { float: 4, double: 5, null: 6, timestamp: 7, date: 10, time: 11, datetime: 12 } as const;
@@ -24,7 +24,7 @@ export function readTypes(reader: PayloadReader, count: number, isNamed: boolean
 }
 
 export function readValues(reader: PayloadReader, types: readonly number[], nulls: Buffer): Literal[] {
-  return types.map((type, at) => (isNull(nulls, at) ? UNKNOWN : readValue(reader, type)));
+  return types.map((type, at) => (isNull(nulls, at) ? NULL : readValue(reader, type)));
 }
 
 export function isNull(nulls: Buffer, at: number): boolean {
@@ -51,7 +51,7 @@ function readValue(reader: PayloadReader, typeAndSign: number): Literal {
     const bits = BigInt(`0x${Buffer.from(reader.bytes(size)).reverse().toString("hex")}`);
     return { kind: "number", text: String(typeAndSign & UNSIGNED ? bits : BigInt.asIntN(size * 8, bits)) };
   }
-  if (type === Type.null) return UNKNOWN;
+  if (type === Type.null) return NULL;
   if (type === Type.float || type === Type.double) {
     // JavaScript's clients send every number as a double.
     const value = type === Type.float ? reader.bytes(4).readFloatLE() : reader.bytes(8).readDoubleLE();
