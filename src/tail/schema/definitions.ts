@@ -2,7 +2,7 @@ import type { Batch, FlushRecord } from "../../mapping/batch.ts";
 import { Mapper } from "../../mapping/mapper.ts";
 import { strategyOf } from "../../mapping/strategy.ts";
 import { confirms } from "../../mapping/survive.ts";
-import type { Coverable } from "../../plan/definition.ts";
+import { type Coverable, isShared } from "../../plan/definition.ts";
 import type { Plan } from "../../plan/plan.ts";
 import { isSameReading, type Resolved } from "../../plan/resolve.ts";
 import { contains, type Place } from "../../source/checkpoint.ts";
@@ -89,7 +89,9 @@ export class Definitions {
       const wasFlushed = doubt && this.plan.resolved(cache.name)?.definition !== undefined;
       this.#doubts.delete(cache.name);
       if (!definition) continue;
-      if (definition.layout !== doubt?.layout) this.#ahead.set(cache.name, head);
+      // A rule of the listener's needs no such care. If a row before `head` has another layout, DDL followed the row, so the
+      // row was committed before this reading. All of the rule's entries are read later, and from the same server.
+      if (definition.layout !== doubt?.layout && !isShared(definition)) this.#ahead.set(cache.name, head);
       // An application has gone on storing keys since the flush at the start of the doubt.
       const { reason, detail, cause } = doubt ?? NEW_DEFINITION;
       if (!wasFlushed || !strategyOf(definition).flushesAtOnce) batch.flush(definition, reason, detail, cause);
