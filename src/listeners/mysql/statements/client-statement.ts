@@ -23,6 +23,7 @@ import {
   STORED_CODE,
   type WriteStatement,
 } from "./kinds.ts";
+import { replyTextOf } from "./reply-text.ts";
 import { rowSourceOf } from "./row-source.ts";
 import { limitedStatementAt, mayUse, readSet } from "./set-statement.ts";
 
@@ -198,13 +199,12 @@ function readSelect(
     [hasCode && /SET_VAR/i.test(sql), "It sets a variable in a hint."],
     [tokens.some(({ kind }) => kind === "param"), "It has a named parameter."],
   ];
-  const text = hasCode ? sql : sql.slice(start, tokens.at(-1)?.end);
+  const replyText = replyTextOf(sql, start, tokens);
   return {
     kind: "select",
     ...shapeOf(sql, tokens, words),
-    text,
-    textStart: hasCode ? 0 : start,
-    gist: words[1] === "@" && readsKnownVariables(tokens) ? text : undefined,
+    ...replyText,
+    gist: words[1] === "@" && readsKnownVariables(tokens) ? replyText.text : undefined,
     rowSource: rowSourceOf(tokens, words),
     family: {},
     refusal: refusals.find(([applies]) => applies)?.[1],

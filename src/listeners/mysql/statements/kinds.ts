@@ -6,6 +6,7 @@ import type { Shaped } from "../../../sql/literals.ts";
 import type { Source } from "../../../sql/sources.ts";
 import type { StatedColumns } from "../../../sql/written-rows.ts";
 import type { BinlogSwitch } from "./binlog-switch.ts";
+import type { ReplyText } from "./reply-text.ts";
 
 /** What a statement asks about the one before it. */
 export type LookBack = "found-rows" | "diagnostics";
@@ -27,11 +28,8 @@ export interface Characteristics {
   readonly readOnly: boolean | undefined;
 }
 
-export interface SelectStatement extends Shaped, Leads, Answerable {
+export interface SelectStatement extends Shaped, ReplyText, Leads, Answerable {
   readonly kind: "select";
-  /** All of the statement that can change its reply, which is all but the comments around it. */
-  readonly text: string;
-  readonly textStart: number;
   /** The same object for statements that were read from one template, so that what is found out for one serves all. */
   readonly family: object;
   /** A sentence that says why its text alone keeps it from being cached. */

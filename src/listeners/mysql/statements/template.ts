@@ -72,12 +72,13 @@ export class Template {
     }
     if (at + this.#rest.length !== sql.length || !sql.endsWith(this.#rest)) return undefined;
     if (statement.kind === "write") return { ...statement, params };
-    const { text, textStart } = statement;
+    const { text, head, restStart } = statement;
+    const restLength = text.length - head.length + sql.length - this.#length;
     return {
       ...statement,
       params,
       offset,
-      text: sql.slice(textStart, textStart + text.length + sql.length - this.#length),
+      text: head + sql.slice(restStart, restStart + restLength),
     };
   }
 }
