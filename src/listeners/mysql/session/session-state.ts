@@ -192,7 +192,7 @@ export class SessionState {
         settings.readOnly = statement.readOnly ?? settings.readOnly;
         return;
       case "set":
-        if (statement.changesSettings) this.#forgetSettings();
+        if (statement.changesSettings && !statement.isInert) this.#forgetSettings();
         if (statement.changesSettings && (failed || !statement.constants)) this.doubtVariables();
         else for (const name of statement.constants ?? []) this.#setBy.set(name, statement.gist);
         for (const name of failed ? [] : statement.variables) this.variables.add(name);

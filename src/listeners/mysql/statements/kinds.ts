@@ -71,10 +71,12 @@ export interface CharacteristicsStatement extends Characteristics, Answerable {
 
 export interface SetStatement extends Answerable {
   readonly kind: "set";
-  /** The system variables that it names, in small letters, apart from `autocommit`. */
+  /** The system variables that it names, in small letters, apart from `autocommit` and those that change no reply. */
   readonly variables: readonly string[];
   /** Whether it may change anything but `autocommit` and user variables. */
   readonly changesSettings: boolean;
+  /** Set if it changes nothing that is among the session's settings, as `SET foreign_key_checks` does. */
+  readonly isInert?: boolean;
   /** Set if it gives only constants, to variables that then keep them. It has those variables. */
   readonly constants?: readonly string[];
   /** Set if it assigns the level or the access mode: of the next transaction alone, or of the session. */

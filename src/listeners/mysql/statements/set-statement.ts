@@ -6,6 +6,9 @@ import { type CharacteristicsStatement, type ClientStatement, MAY_COMMIT, OPAQUE
 
 const SCOPE = /^(SESSION|LOCAL|GLOBAL|PERSIST|PERSIST_ONLY)$/;
 const OF_TRANSACTION = /^(tx|transaction)_(isolation|read_only)$/;
+/** These concern only writes and waits. The reply to a SELECT that succeeds is the same under any value. */
+const INERT =
+  /^((foreign_key|unique|check_constraint)_checks|auto_increment_(increment|offset)|((innodb_)?lock_wait|net_read|net_write)_timeout)$/;
 const LIMITS = /^(MAX_STATEMENT_TIME|SQL_SELECT_LIMIT|(INNODB_)?LOCK_WAIT_TIMEOUT)$/;
 const CHANGE = {
   kind: "set",
@@ -35,8 +38,9 @@ export function readSet(tokens: readonly Token[], words: readonly string[], { se
   const constants = constantsSetBy(tokens);
   return {
     ...CHANGE,
-    variables: names.filter((name) => name !== "" && !OF_TRANSACTION.test(name)),
+    variables: names.filter((name) => name !== "" && !OF_TRANSACTION.test(name) && !INERT.test(name)),
     changesSettings: names.length > 0,
+    isInert: names.every((name) => INERT.test(name)),
     setsAutocommit: names.length < assigned.length,
     setsLevel: levels.some(({ isBare }) => isBare) ? "next" : levels[0] && "session",
     constants,
