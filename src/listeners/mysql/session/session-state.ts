@@ -192,6 +192,8 @@ export class SessionState {
         settings.readOnly = statement.readOnly ?? settings.readOnly;
         return;
       case "set":
+        // The error does not say which of the SETs came before it.
+        if (failed && statement.hasSeveral) return this.loseTrack();
         if (statement.changesSettings && !statement.isInert) this.#forgetSettings();
         if (statement.changesSettings && (failed || !statement.constants)) this.doubtVariables();
         else for (const name of statement.constants ?? []) this.#setBy.set(name, statement.gist);

@@ -111,7 +111,7 @@ export class ClientSession {
     if (snapshot && statement.kind === "snapshot") snapshot.isOpen = true;
     if (statement.kind === "use") this.privileges.noteRead("use");
     if (statement.kind === "set" && statement.changesRole) this.privileges.noteRead("set-role");
-    const mayHaveSeveral = statement.kind === "opaque" || statement.kind === "call";
+    const mayHaveSeveral = statement.kind === "opaque" || statement.kind === "call" || "hasSeveral" in statement;
     if ((reply.results > 1 && !mayHaveSeveral) || (statement.kind === "typo" && !reply.failed))
       await this.#noteMisreading(reply);
     return reply;

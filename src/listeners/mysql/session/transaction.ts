@@ -144,7 +144,11 @@ function ownAfter(
     if (own || isOpen) return "unknown";
     return statement.scope === "next" ? statement : undefined;
   }
-  if (kind === "set" && isOpen !== undefined && (statement.setsLevel === "next" || (statement.setsLevel && isOpen)))
+  if (
+    kind === "set" &&
+    isOpen !== undefined &&
+    (statement.setsLevel === "next" || (statement.setsLevel && (isOpen || own)))
+  )
     return "unknown";
   const isIdle = stageAfter(statement) === Stage.untouched && !(kind === "set" && statement.setsAutocommit);
   if (!own || (isIdle && isOpen === wasOpen)) return own;

@@ -25,7 +25,7 @@ import {
 } from "./kinds.ts";
 import { replyTextOf } from "./reply-text.ts";
 import { rowSourceOf } from "./row-source.ts";
-import { limitedStatementAt, mayUse, readSet } from "./set-statement.ts";
+import { joinSets, limitedStatementAt, mayUse, readSet } from "./set-statement.ts";
 
 /** Of a longer statement, only the first word is read. */
 export const MAX_STATEMENT_BYTES = 256 << 10;
@@ -48,9 +48,10 @@ const EMPTY: ClientStatement = { kind: "inspect", looksBack: undefined, sources:
 /** The first words of all other statements that a supported server has. */
 const OTHER_VERBS = setOf(`
   BACKUP BINLOG CACHE CASE CHANGE CLONE DEALLOCATE DECLARE EXECUTE FOR HANDLER IF IMPORT INSTALL LOOP PREPARE PURGE REPEAT RESET
-  RESIGNAL RESTART SHUTDOWN SIGNAL STOP TABLE UNINSTALL VALUES WHILE`);
+  RESIGNAL RESTART SHUTDOWN SIGNAL STOP UNINSTALL WHILE`);
 /** All of these are reserved words, so none can be a table's name. QUICK is not, and only counts after DELETE. */
 const BEFORE_TARGET = /^(LOW_PRIORITY|HIGH_PRIORITY|DELAYED|IGNORE|INTO|FROM)$/;
+const COMMENT_FOLLOWS = "A comment follows its semicolon, and MySQL may answer that as another statement.";
 const LOOKS_BACK = /^(ROW_COUNT|WARNINGS|ERRORS|DIAGNOSTICS|WARNING_COUNT|ERROR_COUNT)$/;
 
 /** `sql` may be only the start of a longer statement. */
@@ -74,13 +75,7 @@ function readWords(sql: string, database: string | undefined, dialect: Dialect):
   // MySQL takes a comment after the last semicolon for another statement, and answers it.
   if (sql.trimEnd().length === tokens.at(-1)?.end) while (words.at(-1) === ";") words.pop();
   tokens.length = words.length;
-  if (words.includes(";")) {
-    const verbs = words.filter((_, at) => at === 0 || words[at - 1] === ";");
-    const keepsSession = verbs.every((verb) => /^(SELECT|INSERT|REPLACE|UPDATE|DELETE|BEGIN|COMMIT)$/.test(verb));
-    if (keepsSession) return MAY_COMMIT;
-    return mayUse(words) ? OPAQUE : STORED_CODE;
-  }
-
+  if (words.includes(";")) return readSeveral(sql, tokens, words, dialect);
   if (words.length === 0) return EMPTY;
 
   // The limits stay part of a SELECT's text, and are no part of its shape.
@@ -91,6 +86,8 @@ function readWords(sql: string, database: string | undefined, dialect: Dialect):
   switch (verb) {
     case "SELECT":
     case "(":
+    case "TABLE":
+    case "VALUES":
     case "WITH":
       return isWriteAfterWith(words) ? UNKNOWN_WRITE : readSelect(sql, start, tokens, words, dialect);
     case "INSERT":
@@ -165,6 +162,34 @@ function readWords(sql: string, database: string | undefined, dialect: Dialect):
   }
 }
 
+/** For a text that has a semicolon before its end. */
+function readSeveral(
+  sql: string,
+  tokens: readonly Token[],
+  words: readonly string[],
+  dialect: Dialect,
+): ClientStatement {
+  const starts = [...words.keys()].filter((at) => at === 0 || words[at - 1] === ";");
+  const parts = starts.map((start) => {
+    const end = words.indexOf(";", start);
+    const span = [start, end < 0 ? undefined : end];
+    return { tokens: tokens.slice(...span), words: words.slice(...span) };
+  });
+  const verbs = starts.map((start) => words[start] ?? "");
+  const [first] = parts;
+  // Otherwise the character set or the SQL mode decides where a statement ends, and one of the statements may change those.
+  const endsAreCertain = isAscii(sql) && !sql.includes("\\");
+  if (endsAreCertain && first && verbs.join() === "SELECT") {
+    const select = readSelect(sql, first.tokens[0]?.start ?? 0, first.tokens, first.words, dialect);
+    return { ...select, gist: undefined, refusal: select.refusal ?? COMMENT_FOLLOWS, hasSeveral: true };
+  }
+  const areSets = endsAreCertain && verbs.every((verb) => verb === "SET");
+  const joined = areSets && joinSets(parts.map((part) => readSet(part.tokens, part.words, dialect)));
+  if (joined) return joined;
+  if (verbs.every((verb) => /^(SELECT|INSERT|REPLACE|UPDATE|DELETE|BEGIN|COMMIT)$/.test(verb))) return MAY_COMMIT;
+  return mayUse(words) ? OPAQUE : STORED_CODE;
+}
+
 /** Elsewhere in a SELECT, UPDATE only follows FOR. */
 function isWriteAfterWith(words: readonly string[]): boolean {
   return (
@@ -189,7 +214,7 @@ function readSelect(
     [locks, "It locks rows."],
     [changing !== undefined, `It calls ${changing}, whose value may change with no write.`],
     [words.includes("@"), "It uses a variable."],
-    [!words.includes("FROM"), "It reads no table."],
+    [!words.includes("FROM") && !words.includes("TABLE"), "It reads no table."],
     [words.includes("SQL_NO_CACHE"), "It has SQL_NO_CACHE."],
     [
       words.includes("SQL_CALC_FOUND_ROWS"),

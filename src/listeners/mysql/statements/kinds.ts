@@ -22,13 +22,18 @@ interface Answerable {
   readonly gist?: string;
 }
 
+interface InPacket {
+  /** Set if MySQL may answer in several results: for several SETs, or for a comment after the last semicolon. */
+  readonly hasSeveral?: true;
+}
+
 /** What a `SET TRANSACTION` names. */
 export interface Characteristics {
   readonly isolation: string | undefined;
   readonly readOnly: boolean | undefined;
 }
 
-export interface SelectStatement extends Shaped, ReplyText, Leads, Answerable {
+export interface SelectStatement extends Shaped, ReplyText, Leads, Answerable, InPacket {
   readonly kind: "select";
   /** The same object for statements that were read from one template, so that what is found out for one serves all. */
   readonly family: object;
@@ -69,7 +74,7 @@ export interface CharacteristicsStatement extends Characteristics, Answerable {
   readonly scope: "next" | "session" | "global";
 }
 
-export interface SetStatement extends Answerable {
+export interface SetStatement extends Answerable, InPacket {
   readonly kind: "set";
   /** The system variables that it names, in small letters, apart from `autocommit` and those that change no reply. */
   readonly variables: readonly string[];
@@ -84,6 +89,8 @@ export interface SetStatement extends Answerable {
   /** Whether MySQL may read the account's privileges again for it. */
   readonly changesRole: boolean;
   readonly setsAutocommit: boolean;
+  /** How many of its statements MySQL is certain to count in `Com_set_option`. */
+  readonly counted: number;
   readonly binlog?: BinlogSwitch;
 }
 

@@ -2,7 +2,14 @@ import { callsIn } from "../../../sql/calls.ts";
 import type { Dialect } from "../../../sql/dialect.ts";
 import type { Token } from "../../../sql/tokens.ts";
 import { constantsSetBy, gistOf } from "./answerable.ts";
-import { type CharacteristicsStatement, type ClientStatement, MAY_COMMIT, OPAQUE, STORED_CODE } from "./kinds.ts";
+import {
+  type CharacteristicsStatement,
+  type ClientStatement,
+  MAY_COMMIT,
+  OPAQUE,
+  type SetStatement,
+  STORED_CODE,
+} from "./kinds.ts";
 
 const SCOPE = /^(SESSION|LOCAL|GLOBAL|PERSIST|PERSIST_ONLY)$/;
 const OF_TRANSACTION = /^(tx|transaction)_(isolation|read_only)$/;
@@ -16,6 +23,7 @@ const CHANGE = {
   changesSettings: true,
   changesRole: false,
   setsAutocommit: false,
+  counted: 1,
 } as const;
 
 /** `words` has the keyword of each token. */
@@ -25,7 +33,8 @@ export function readSet(tokens: readonly Token[], words: readonly string[], { se
     return { kind: "define", tables: undefined, isAboutAccounts: true };
   if (second === "STATEMENT") return mayUse(words) ? OPAQUE : STORED_CODE;
   if (callsIn(tokens, words, server).unknown.length > 0) return STORED_CODE;
-  if (second === "ROLE") return { ...CHANGE, changesRole: true };
+  if (second === "ROLE") return { ...CHANGE, changesRole: true, counted: 0 };
+  if (second === "RESOURCE") return { ...CHANGE, counted: 0 };
   if (second === "TRANSACTION") return readCharacteristics(tokens, words, "next");
   if (third === "TRANSACTION" && SCOPE.test(second))
     return readCharacteristics(tokens, words, second === "SESSION" || second === "LOCAL" ? "session" : "global");
@@ -45,6 +54,27 @@ export function readSet(tokens: readonly Token[], words: readonly string[], { se
     setsLevel: levels.some(({ isBare }) => isBare) ? "next" : levels[0] && "session",
     constants,
     gist: constants && gistOf(tokens),
+  };
+}
+
+/** One statement that does what several SETs do. Undefined if one of them must be followed by itself. */
+export function joinSets(statements: readonly ClientStatement[]): SetStatement | undefined {
+  const sets = statements.map((statement): ClientStatement => {
+    const setsLevel = statement.kind === "characteristics" && statement.scope === "session";
+    return setsLevel ? { ...CHANGE, setsLevel: "session" } : statement;
+  });
+  if (!sets.every((set) => set.kind === "set")) return undefined;
+  if (sets.some((set) => set.changesRole || set.setsLevel === "next" || set.variables.includes("sql_log_bin")))
+    return undefined;
+  return {
+    ...CHANGE,
+    variables: sets.flatMap(({ variables }) => variables),
+    changesSettings: sets.some(({ changesSettings }) => changesSettings),
+    isInert: sets.every(({ isInert }) => isInert),
+    setsAutocommit: sets.some(({ setsAutocommit }) => setsAutocommit),
+    setsLevel: sets.find(({ setsLevel }) => setsLevel)?.setsLevel,
+    counted: sets.reduce((sum, { counted }) => sum + counted, 0),
+    hasSeveral: true,
   };
 }
 
