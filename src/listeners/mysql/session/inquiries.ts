@@ -56,7 +56,7 @@ export class Inquiries {
     const { state, privileges, ask, reach, clock } = this.#parts;
     if (state.database) reach.prepareFor(state.database);
     const traces = this.storedCode.mayHaveRun ? this.storedCode.read(await ask(COUNTERS_SQL)) : "none";
-    if (traces === "temporary-table") return state.loseTrack();
+    if (traces === "hidden") return state.loseTrack();
     if (traces === "variables") {
       state.doubtVariables();
       await this.askSettings();

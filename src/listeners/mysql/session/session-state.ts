@@ -224,7 +224,8 @@ export class SessionState {
         this.skipsBinlog ||= statement.binlog === "off" || (statement.binlog === "off-meanwhile" && failed);
         if (statement.keeps === "nothing") this.database = undefined;
         if (statement.keeps === "session") this.#forgetSettings();
-        else this.loseTrack();
+        // After any other, the session's counters are read before it next uses the cache.
+        else if (statement.keeps === "nothing") this.loseTrack();
         return;
       default:
         return;

@@ -79,7 +79,7 @@ export class ClientSession {
     const reach = readsTable ? NOTHING : this.#parts.reach.of(statement, this.state.database, params);
     if (this.unprepared.mustPrecede(statement)) await this.unprepared.sendAll();
     this.#queue(this.#heldBack.takeOwed());
-    for (const sql of this.#lookBack.before(statement, readsTable)) await this.#channel.ask(queryOf(sql, this.#login));
+    for (const sql of this.#lookBack.before(statement, readsTable)) await this.#channel.ask(this.#ownQuery(sql));
     const tables = this.#writes.before(statement, reach.tables, this.state);
     const write = tables && (await this.#mark(statement, tables));
     const isPipelined = !reach.runsStoredCode && isPlainRead(statement);
@@ -198,7 +198,12 @@ export class ClientSession {
   }
 
   #queue(statements: readonly string[]): void {
-    for (const sql of statements) this.#channel.queue(queryOf(sql, this.#login));
+    for (const sql of statements) this.#channel.queue(this.#ownQuery(sql));
+  }
+
+  #ownQuery(sql: string): Buffer {
+    this.inquiries.storedCode.noteOwn(sql);
+    return queryOf(sql, this.#login);
   }
 
   /** Call this just before the statement is sent. */
