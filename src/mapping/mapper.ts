@@ -1,6 +1,6 @@
 import type { Coverable } from "../plan/definition.ts";
 import type { Plan, Reach } from "../plan/plan.ts";
-import { ACCOUNTS_CACHE, SCHEMA_CACHE } from "../plan/shapes/shared-rule.ts";
+import { ACCOUNTS_CACHE, ALL_USERS_CACHE, cacheOfUser, SCHEMA_CACHE } from "../plan/shapes/shared-rule.ts";
 import { messageWithoutValues } from "../runtime/problem.ts";
 import type { Change, RowsChange, StatementChange, Transaction, UnloggedChange } from "../schema/change.ts";
 import { classify } from "../schema/statements/classify.ts";
@@ -57,10 +57,14 @@ export class Mapper {
 
   mapUnlogged(change: UnloggedChange, batch: Batch): Ddl {
     const ddl = unloggedDdl(change);
-    const signal = change.tables?.length === 0 ? ACCOUNTS_CACHE : SCHEMA_CACHE;
-    const definition = change.isDdl ? this.plan.resolved(signal)?.definition : undefined;
-    if (definition) batch.flush(definition, ddl.reason, ddl.detail, undefined);
+    const signals = change.tables?.length === 0 ? signalsOfUsers(undefined) : [SCHEMA_CACHE];
+    for (const signal of change.isDdl ? this.#definitionsOf(signals) : [])
+      batch.flush(signal, ddl.reason, ddl.detail, undefined);
     return ddl;
+  }
+
+  #definitionsOf(caches: readonly string[]): Coverable[] {
+    return caches.flatMap((cache) => this.plan.resolved(cache)?.definition ?? []);
   }
 
   #mapStatement(change: StatementChange, trust: Trust, batch: Batch): Ddl | undefined {
@@ -68,8 +72,8 @@ export class Mapper {
     if (statement.kind === "harmless") return undefined;
     if (statement.kind !== "write") {
       const isAboutAccounts = statement.kind === "accounts";
-      const signal = this.plan.resolved(isAboutAccounts ? ACCOUNTS_CACHE : SCHEMA_CACHE)?.definition;
-      if (signal) batch.flush(signal, "ddl", isAboutAccounts ? "an account or a grant" : "the schema", change);
+      for (const signal of this.#definitionsOf(isAboutAccounts ? signalsOfUsers(statement.users) : [SCHEMA_CACHE]))
+        batch.flush(signal, "ddl", isAboutAccounts ? "an account or a grant" : "the schema", change);
       return isAboutAccounts ? undefined : ddlOf(statement);
     }
     this.#flushForWrite(change, trust, batch);
@@ -120,6 +124,11 @@ export class Mapper {
       }
     }
   }
+}
+
+/** The caches that tell the MySQL listener of a statement about these users, or about any. */
+function signalsOfUsers(users: readonly string[] | undefined): string[] {
+  return [ACCOUNTS_CACHE, ...(users?.map(cacheOfUser) ?? [ALL_USERS_CACHE])];
 }
 
 /** The caches that a write may concern which was logged as a statement. */

@@ -2,6 +2,7 @@
 // the rules that they need, each as a cache of its own that has guards and no entries. Shapes with the same rule share it.
 
 import { createHash } from "node:crypto";
+import { crc32 } from "node:zlib";
 import { z } from "zod";
 import { SQL_CACHE } from "../../config/sql.ts";
 import { isOrdered } from "../../schema/order.ts";
@@ -14,7 +15,17 @@ import type { GuardKind } from "../guards/guards.ts";
 /** These two have no entries either. One is flushed by each statement about accounts, and the other by all DDL. */
 export const ACCOUNTS_CACHE = "sql/accounts";
 export const SCHEMA_CACHE = "sql/schema";
-export const FIXED_CACHES = [SQL_CACHE, ACCOUNTS_CACHE, SCHEMA_CACHE] as const;
+/**
+ * A statement about accounts also flushes the caches of the user names that it changes, or `ALL_USERS_CACHE` if it does
+ * not name them. Names share a fixed number of caches, so that the tailer need not know who logs in.
+ */
+export const USER_CACHES = Array.from({ length: 32 }, (_, group) => `sql/users-${group}`);
+export const ALL_USERS_CACHE = "sql/users";
+export const FIXED_CACHES = [SQL_CACHE, ACCOUNTS_CACHE, SCHEMA_CACHE, ALL_USERS_CACHE, ...USER_CACHES];
+
+export function cacheOfUser(user: string): string {
+  return USER_CACHES[crc32(user) % USER_CACHES.length] as string;
+}
 
 const tableName = z.object({ database: z.string(), name: z.string() });
 

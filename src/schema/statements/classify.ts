@@ -2,12 +2,13 @@ import { keyword, mayBeName, type Token, tokenize } from "../../sql/tokens.ts";
 import type { StatementChange } from "../change.ts";
 import type { TableName } from "../table.ts";
 import { type HarmlessAlter, readHarmless } from "./harmless-alter.ts";
+import { usersNamedBy } from "./named-users.ts";
 
 /** `name` is the kind of statement in fixed words, such as ALTER TABLE. */
 export type Statement =
   | { readonly kind: "harmless" }
-  /** Changes no table, but may change who can read one. */
-  | { readonly kind: "accounts" }
+  /** Changes no table, but may change who can read one. `users` is set if it changes only the accounts of those names. */
+  | { readonly kind: "accounts"; readonly users: readonly string[] | undefined }
   /** Changes the shape or the rows of `tables`. */
   | {
       readonly kind: "alter";
@@ -50,10 +51,11 @@ export function classify({ sql, database, backslashEscapes }: StatementChange): 
   }
   const words = tokens.map(keyword);
   const [verb = "", second = ""] = words;
+  const aboutAccounts = (): Statement => ({ kind: "accounts", users: usersNamedBy(tokens, words) });
   if (verb === "GRANT" || verb === "REVOKE" || (verb === "FLUSH" && words.includes("PRIVILEGES")))
-    return { kind: "accounts" };
+    return aboutAccounts();
   if (verb === "" || HARMLESS_VERBS.has(verb)) return { kind: tokens.length === 0 || verb ? "harmless" : "unknown" };
-  if (verb === "SET" && (second === "PASSWORD" || second === "DEFAULT")) return { kind: "accounts" };
+  if (verb === "SET" && (second === "PASSWORD" || second === "DEFAULT")) return aboutAccounts();
   if (WRITE_VERBS.has(verb)) return { kind: "write" };
   const tablesAfter = (wanted: (word: string) => boolean): TableName[] =>
     words.flatMap((word, index) => (word !== "." && wanted(word) ? (tableAt(tokens, index + 1, database) ?? []) : []));
@@ -74,7 +76,7 @@ export function classify({ sql, database, backslashEscapes }: StatementChange): 
   if (harmless) return { kind: "alter", name, tables: [harmless.table], mayBeView: false, harmless };
 
   const adds = verb === "CREATE" && second !== "OR";
-  if (object === "USER" || object === "ROLE") return { kind: "accounts" };
+  if (object === "USER" || object === "ROLE") return aboutAccounts();
   if (HARMLESS_OBJECTS.has(object)) return { kind: "harmless" };
   if (object === "TRIGGER") return { kind: "trigger" };
   if (object === "DATABASE" || object === "SCHEMA") {

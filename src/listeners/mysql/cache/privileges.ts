@@ -1,11 +1,19 @@
 import { hash } from "node:crypto";
 import { LRUCache } from "lru-cache";
-import { ACCOUNTS_CACHE, fixedDefinition } from "../../../plan/shapes/shared-rule.ts";
+import {
+  ACCOUNTS_CACHE,
+  ALL_USERS_CACHE,
+  cacheOfUser,
+  fixedDefinition,
+  USER_CACHES,
+} from "../../../plan/shapes/shared-rule.ts";
 import type { Gate } from "../../../read/gate.ts";
 import type { Clock } from "../../../runtime/clock.ts";
 import type { Random } from "../../../runtime/random.ts";
 
 export const ACCOUNTS = fixedDefinition(ACCOUNTS_CACHE);
+const ALL_USERS = fixedDefinition(ALL_USERS_CACHE);
+const USERS = USER_CACHES.map(fixedDefinition);
 const MAX_REMEMBERED = 100_000;
 /** Drivers choose their database straight after the login. A later USE may find other grants than the login did. */
 const LOGIN_LASTS_MS = 1000;
@@ -16,6 +24,8 @@ const SKIPS_INIT = /\bSUPER\b|CONNECTION.ADMIN|ALL PRIVILEGES ON \*\.\*/;
 /** The time between two logged statements about accounts. */
 interface Era {
   readonly generation: string;
+  /** For each of `USER_CACHES` that the tailer covers, a token that only statements which may concern its users change. */
+  readonly ofUsers: ReadonlyMap<string, string>;
   /** No such statement had come by this time. */
   lastedUntil: number;
 }
@@ -39,10 +49,12 @@ export interface Privileges {
   readonly initMaySkipBinlog: () => boolean;
   /** Call this when MySQL has read the account's privileges for the session again. */
   noteRead(statement: "use" | "set-role"): void;
+  /** Call this with the session's settings. `user` is the name of its account, or undefined if it has an active role. */
+  noteAccount(user: string | undefined): void;
   /** Whether the session must run SHOW GRANTS before it uses the cache. `grantee` names its account and roles. */
   grantsAreDue(grantee: string, now: number): boolean;
   checkGrants(grantee: string, ask: AskGrants): Promise<void>;
-  /** The same for sessions of one account only if they certainly have the same privileges. */
+  /** The same for sessions of one account only if they certainly have the same privileges. It changes with each statement that may change those. */
   name(grantee: string): string;
 }
 
@@ -53,6 +65,9 @@ export interface Privileges {
  * - It got its privileges in the same era as the others. One that logs in while no era is known joins the next.
  * - SHOW GRANTS gives what it gave at the session's login. That covers changes with nothing in the binlog, as through
  *   `mandatory_roles`, or when edited grant tables are loaded.
+ *
+ * A statement that names only other users parts no sessions, and leaves their entries in use. That does not hold for a
+ * session with a role, or with an account of another name than it logged in by, since any account may matter there.
  *
  * Any other session has entries of its own. One answer of SHOW GRANTS serves all sessions for `maxStaleness`.
  */
@@ -81,8 +96,15 @@ export class Eras {
     /** After a SET ROLE, the next answer takes the place of the login's. */
     let atLogin: Grants | "next" | undefined;
     let own: string | undefined;
+    let loginUser: string | undefined;
+    let userCache: string | undefined;
+    const tokenOf = ({ generation, ofUsers }: Era): string => ofUsers.get(userCache ?? "") ?? generation;
     return {
+      noteAccount: (user) => {
+        userCache = user && user === loginUser ? cacheOfUser(user) : undefined;
+      },
       noteLogin: (user, ask) => {
+        loginUser = user;
         readAt = this.#clock.now();
         atLogin = this.#atLogin.get(user);
         if (!joinsNextEra && this.#isFresh(atLogin, loginAt)) return undefined;
@@ -105,11 +127,14 @@ export class Eras {
       name: (grantee) => {
         const grants = this.#ofGrantee.get(grantee);
         if (joinsNextEra && grants?.era) [era, joinsNextEra] = [grants.era, false];
-        const isEraCertain = era && (era === this.#current() || era.lastedUntil > readAt);
+        const current = this.#current();
+        // Nothing would tell of a REVOKE, so no name may be used twice.
+        if (!current) return this.#random.token();
+        const isEraCertain = era && (tokenOf(era) === tokenOf(current) || era.lastedUntil > readAt);
         if (era && isEraCertain && typeof atLogin === "object" && atLogin.hash === grants?.hash)
-          return era.generation + atLogin.hash;
+          return `${tokenOf(era)} ${tokenOf(current)} ${atLogin.hash}`;
         own ??= this.#random.token();
-        return own + grants?.hash;
+        return `${own} ${tokenOf(current)} ${grants?.hash}`;
       },
     };
   }
@@ -136,9 +161,21 @@ export class Eras {
   #current(): Era | undefined {
     const generation = this.#gate.coverage(0).of(ACCOUNTS)?.generation;
     if (generation === undefined) return undefined;
-    if (this.#last?.generation !== generation) this.#last = { generation, lastedUntil: Number.NEGATIVE_INFINITY };
+    if (this.#last?.generation !== generation)
+      this.#last = { generation, ofUsers: this.#tokensOfUsers(), lastedUntil: Number.NEGATIVE_INFINITY };
     this.#last.lastedUntil = Math.max(this.#last.lastedUntil, this.#gate.verifiedAsOf(ACCOUNTS, 0));
     return this.#last;
+  }
+
+  #tokensOfUsers(): Map<string, string> {
+    const coverage = this.#gate.coverage(0);
+    const ofAll = coverage.of(ALL_USERS)?.generation;
+    const tokens = new Map<string, string>();
+    for (const users of USERS) {
+      const own = coverage.of(users)?.generation;
+      if (ofAll !== undefined && own !== undefined) tokens.set(users.cache.name, `${ofAll}/${own}`);
+    }
+    return tokens;
   }
 }
 

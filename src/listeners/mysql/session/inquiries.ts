@@ -36,12 +36,13 @@ export class Inquiries {
   }
 
   async askSettings(): Promise<void> {
-    const { login, state, ask } = this.#parts;
+    const { login, state, privileges, ask } = this.#parts;
     const query = settingsQuery(login, state.variables);
     const reply = await ask(query.sql);
     if (reply.failed || !reply.packets || reply.rows !== 1 || reply.status === undefined) return state.loseTrack();
     const settings = query.read(reply);
     state.noteSettings(settings, reply.status);
+    privileges.noteAccount(settings.userWithoutRoles);
     if (settings.initRunsCode && !this.#hasAskedSettings) this.storedCode.noteInit();
     this.#hasAskedSettings = true;
   }

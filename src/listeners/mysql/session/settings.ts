@@ -27,6 +27,8 @@ export interface Settings {
   readonly idleTimeoutMs: number;
   /** The same for sessions that get the same bytes from SHOW GRANTS. */
   readonly grantee: string;
+  /** The name of its account, without the host. Undefined if it has an active role. */
+  readonly userWithoutRoles: string | undefined;
   /** As the variables were when they were asked for. The client's own SETs are followed from there. */
   readonly autocommit: boolean;
   readonly logsWrites: boolean;
@@ -117,6 +119,9 @@ export function settingsQuery(login: Login, alsoSet: Iterable<string>): Settings
         server: { id: row.serverId, boot: Number(row.boot) },
         idleTimeoutMs: Number(row.idleSeconds) * 1000,
         grantee: JSON.stringify([row.serverId, row.boot, row.account, row.roles]),
+        userWithoutRoles: (mariadb ? !row.roles : !row.roles || row.roles === "NONE")
+          ? row.account.slice(0, row.account.lastIndexOf("@"))
+          : undefined,
         autocommit: row.autocommit === "1",
         logsWrites: row.logsWrites === "1",
         isolation: row.isolation,

@@ -26,6 +26,7 @@ function settingsWith(changes: Partial<Settings> = {}): Settings {
     server: { id: "server", boot: 0 },
     idleTimeoutMs: 60_000,
     grantee: "app",
+    userWithoutRoles: "app",
     autocommit: true,
     logsWrites: true,
     isolation: "REPEATABLE-READ",
