@@ -31,10 +31,12 @@ export function dependenciesOf(uses: readonly RuleUse[], rules: readonly SharedR
   const columns = definitions.flatMap(({ rules }) => rules.flatMap((rule) => rule.columns ?? rule.table.columns));
   const usesTimeColumn = columns.some(({ dataType }) => dataType === "time");
   const signature = hash("sha256", definitions.map(({ id }) => id).join(), "base64url").slice(0, 16);
+  // A view, whose rule has no rows to map, is read with the privileges of its definer, who may be anybody.
+  const readsView = definitions.some(({ rules }) => rules.length === 0);
   return {
     uses,
     rules,
-    definitions: [ENTRIES, ACCOUNTS, ...definitions],
+    definitions: [ENTRIES, ...(readsView ? [ACCOUNTS] : []), ...definitions],
     signature,
     tables: [...tables],
     pins: pinsOf(uses),
