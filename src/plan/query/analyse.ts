@@ -100,8 +100,10 @@ function blockOf(body: QueryBody | undefined): Block | undefined {
 /** A parameter has the type of a column that it equals, or else of one that it is compared with; the widest wins. */
 function typesOf({ compared, counts }: QueryInventory, params: readonly string[]): Map<string, ValueType> {
   const types = new Map<string, ValueType>();
+  const byParam = new Map(params.map((param): [string, typeof compared] => [param, []]));
+  for (const comparison of compared) byParam.get(comparison.param)?.push(comparison);
   for (const param of params) {
-    const all = compared.filter((comparison) => comparison.param === param);
+    const all = byParam.get(param) ?? [];
     const equal = all.filter(({ equates }) => equates);
     const [first, ...others] = (equal.length > 0 ? equal : all).map(({ column }) => column.type);
     if (first) types.set(param, others.reduce(wider, first));

@@ -45,7 +45,8 @@ export class Paths {
 
   /** Finds the column of `source` that equals the parameter. By default `source` is the table of the changed row. */
   columnFor(param: string, source = this.#start): Column | undefined {
-    return [...this.#classOf(param)].filter(isColumn).find((term) => term.source === source)?.column;
+    for (const term of this.#classOf(param)) if (isColumn(term) && term.source === source) return term.column;
+    return undefined;
   }
 
   /**
@@ -116,8 +117,12 @@ export class Paths {
   }
 
   #merge(a: Term, b: Term): void {
-    const merged = new Set([...this.#classOf(a), ...this.#classOf(b)]);
-    for (const term of merged) this.#classes.set(term, merged);
+    // The order of a class's columns decides which of them a rule uses. A new parameter has no bearing on that order.
+    const [kept, added] = isColumn(a) || this.#classes.has(a) ? [a, b] : [b, a];
+    const [merged, others] = [this.#classOf(kept), this.#classOf(added)];
+    this.#classes.set(kept, merged);
+    if (merged === others) return;
+    for (const term of others) this.#classes.set(term, merged.add(term));
   }
 }
 

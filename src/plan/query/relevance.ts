@@ -10,6 +10,10 @@ import { nestsOf } from "./paths.ts";
 
 /** Past this many ways for a row to matter, a further OR is ignored. That only lets more rows count. */
 const MAX_WAYS = 32;
+/** One OR with more ways than this is ignored too, since each way costs every fill a guard of its own. */
+const MAX_WAYS_OF_OR = 500;
+/** The further comparisons of one way are ignored. A guard is named for only a few. */
+const MAX_BOUNDS = 100;
 
 /** One way in which a row can matter to a result: it passes `filter`, and all of `bounds` hold. */
 export interface Way {
@@ -58,7 +62,8 @@ function waysOf(fact: Fact, nest: Nest, parts: RelevanceParts): Way[] {
   if (mayCompareOtherwise(fact, parts.types)) return [UNBOUNDED];
   const branches = fact.facts.map((each) => waysOf(each, nest, parts));
   if (fact.kind === "and") return bothWays(branches);
-  if (branches.flat().every(({ bounds }) => bounds.length === 0)) return [UNBOUNDED];
+  const bounded = branches.flat().filter(({ bounds }) => bounds.length > 0).length;
+  if (bounded === 0 || bounded > MAX_WAYS_OF_OR) return [UNBOUNDED];
   // In `author = :a OR pinned`, only a pinned row concerns every result.
   const ways = fact.facts.flatMap((each, index) => {
     const own = filterOf(each, nest, parts);
@@ -73,7 +78,10 @@ function bothWays(ofFacts: readonly Way[][]): Way[] {
     (ways, more) => {
       if (ways.length > 1 && more.length > 1 && ways.length * more.length > MAX_WAYS) return ways;
       return ways.flatMap((one) =>
-        more.map((other) => ({ filter: allOf([one.filter, other.filter]), bounds: [...one.bounds, ...other.bounds] })),
+        more.map((other) => ({
+          filter: allOf([one.filter, other.filter]),
+          bounds: [...one.bounds, ...other.bounds].slice(0, MAX_BOUNDS),
+        })),
       );
     },
     [UNBOUNDED],
