@@ -53,6 +53,8 @@ test.for([
   "SELECT JSON_DEPTH('[]'), PERIOD_DIFF(202601, 202501), LOAD_FILE('') FROM author",
   "/* only a note */",
   "SELEC 1",
+  "SELECT 1; -- note",
+  "SET @a = 1; SET foreign_key_checks = 1",
 ])("%j marks nothing, and a later write marks only what it writes", async (sql, { stack }) => {
   const { connect, comesToSpareOthers } = await start(stack);
   await comesToSpareOthers(sql, RENAME);

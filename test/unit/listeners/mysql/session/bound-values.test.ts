@@ -23,7 +23,7 @@ test.for([
 });
 
 test("a NULL has no bytes", () => {
-  expect(read([8, 1], "05", Buffer.of(0b01))).toEqual([{ kind: "unknown" }, { kind: "number", text: "5" }]);
+  expect(read([8, 1], "05", Buffer.of(0b01))).toEqual([{ kind: "null" }, { kind: "number", text: "5" }]);
 });
 
 test("a value that is cut short is malformed", () => {
