@@ -8,14 +8,18 @@ import { sqlClient } from "../support/sql-client.ts";
 import { connectThrough } from "../support/sql-listener.ts";
 import { stackTest } from "../support/stack-test.ts";
 
-const test = stackTest({
-  caches: [],
-  schema: `${BLOG.schema};
+const test = stackTest(
+  {
+    caches: [],
+    schema: `${BLOG.schema};
     CREATE TABLE visit (id BIGINT PRIMARY KEY, n INT); INSERT INTO visit VALUES (1, 0), (9007199254740992, 0);
     CREATE PROCEDURE count_visit() BEGIN DECLARE step INT; SET step = 1; START TRANSACTION; UPDATE visit SET n = n + step; COMMIT; END;
     CREATE PROCEDURE shadow() BEGIN CREATE TEMPORARY TABLE author (id INT, name TEXT); INSERT INTO author VALUES (1, 'Eve'); END;
     CREATE PROCEDURE read_dirty() SET TRANSACTION ISOLATION LEVEL READ UNCOMMITTED`,
-});
+  },
+  // As installed, the binlog does not name a row's columns.
+  { gtid: false },
+);
 const isMysql8 = !["5.7", "mariadb"].includes(flavorSpec().flavor);
 const [ANN, EVE] = [[{ name: "Ann" }], [{ name: "Eve" }]];
 
@@ -35,6 +39,7 @@ test("the read after a statement that leaves the session as it was is a hit", as
     "SELECT 1; -- note",
     "SET @a = 1; SET NAMES utf8mb4 COLLATE utf8mb4_unicode_ci",
     "SET autocommit = 1; SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ;",
+    `USE ${stack.name}`,
     "CALL count_visit()",
     "DO 1; CALL count_visit()",
     "PREPARE one FROM 'SELECT 1'",
@@ -72,6 +77,16 @@ test("a CALL that leaves a temporary table or a level behind shares no reply", a
   await writer.run("UPDATE author SET name = 'Eve'");
   expect(await dirty.run(NAME_OF_1)).toEqual(EVE);
   await writer.run("ROLLBACK");
+});
+
+test.runIf(flavorSpec().flavor === "mariadb")("a CALL that changes the database shares no reply", async ({ stack }) => {
+  await stack.sql("CREATE PROCEDURE wander() EXECUTE IMMEDIATE 'USE information_schema'");
+  const { proxy, client, connect } = await startBlog(stack);
+  await client.warm(NAME_OF_1);
+  await client.run("CALL wander()");
+  await proxy.caughtUp();
+  await (await connect()).warm(NAME_OF_1);
+  await expect(client.run(NAME_OF_1)).rejects.toThrow("information_schema");
 });
 
 test("each of several SETs counts, even if a later one fails", async ({ stack }) => {

@@ -3,8 +3,8 @@ import type { Reply } from "../conversation.ts";
 import type { ClientStatement } from "../statements/kinds.ts";
 import { rowsOf } from "./own-commands.ts";
 
-/** These statements may leave state that no variable shows. Not every server has all of them. */
-const LASTING = ["Com_lock_tables", "Com_flush", "Com_set_role", "Com_drop_db", "Com_create_sequence"];
+/** These statements change a session without a SET. Not every server has all of them. */
+const LASTING = ["Com_lock_tables", "Com_flush", "Com_set_role", "Com_change_db", "Com_drop_db", "Com_create_sequence"];
 /** MariaDB counts temporary tables apart. MySQL counts them with all others. */
 export const COUNTERS_SQL = `SHOW SESSION STATUS WHERE Variable_name IN
   ('Com_set_option', 'Com_create_table', 'Com_create_temporary_table', 'Uptime', 'Uptime_since_flush_status',
@@ -30,6 +30,7 @@ export class StoredCodeWatch {
   #mayHaveDoneAnything = false;
   /** The last count of SETs, and those that are known to have run since. */
   #sets = 0;
+  /** The same for the statements of `LASTING`. */
   #lasting = 0;
   /** The tables that the client itself has created, none of them temporary, and when it first did. */
   #own = { tables: 0, since: Number.POSITIVE_INFINITY };
@@ -59,6 +60,7 @@ export class StoredCodeWatch {
     if (statement.kind === "opaque" && statement.keeps === "database") this.#mayHaveDoneAnything = true;
     if (statement.kind === "set" && !reply.failed) this.#sets += statement.counted;
     if (statement.kind === "characteristics" && !reply.failed) this.#sets++;
+    if (statement.kind === "use" && !reply.failed) this.#lasting++;
     if (statement.kind === "define" && statement.createsTable && !reply.failed)
       this.#own = { tables: this.#own.tables + 1, since: Math.min(this.#own.since, sentAt) };
   }
