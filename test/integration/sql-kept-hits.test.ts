@@ -2,6 +2,7 @@
 
 import { expect } from "vitest";
 import { cacheOfUser } from "../../src/plan/shapes/shared-rule.ts";
+import { eventually } from "../support/eventually.ts";
 import { flavorSpec } from "../support/servers/mysql-flavors.ts";
 import { BLOG, NAME_OF_1, startBlog } from "../support/sql-blog.ts";
 import { sqlClient } from "../support/sql-client.ts";
@@ -221,16 +222,22 @@ test("dropping a view's definer, a role, or the same name at another host ends t
   await expect(member.run(qualified)).rejects.toThrow("denied");
 });
 
-test("a new rule keeps its entries across a row that was logged before the rule was read", async ({ stack }) => {
+test("a new rule is not flushed for a row that was logged before the rule was read", async ({ stack }) => {
   const { proxy, client } = await startBlog(stack);
   await client.warm("SELECT id FROM visit");
+  const flushes = (reason: string) => proxy.metric("cachetail_flushes_total", { cache: "sql", reason });
+  const rulesBefore = await flushes("new-definition");
   const thaw = stack.relay.freezeBinlog();
   await stack.sql("UPDATE post SET title = 'x' WHERE id = 2");
   const sql = "SELECT title FROM post WHERE id = 1";
-  await client.warm(sql);
+  await eventually(async () => {
+    await client.run(sql);
+    expect(await flushes("new-definition")).toBeGreaterThan(rulesBefore);
+  });
   thaw();
   await proxy.caughtUp();
-  expect(await client.select(sql)).toEqual({ hit: true, rows: [{ title: "a" }] });
+  expect(await flushes("schema-mismatch")).toBe(0);
+  expect(await client.warm(sql)).toEqual([{ title: "a" }]);
 });
 
 test("an OR of thousands of terms depends on its whole table", async ({ stack }) => {
