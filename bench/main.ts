@@ -12,6 +12,7 @@ import { hits } from "./hits.ts";
 import { isolation } from "./isolation/isolation.ts";
 import { results } from "./measure.ts";
 import { misses } from "./misses.ts";
+import { mixes } from "./mixes/mixes.ts";
 import { overload } from "./overload.ts";
 import { precision } from "./precision/precision.ts";
 import { remedies } from "./remedies.ts";
@@ -41,6 +42,7 @@ const BENCHMARKS: Record<string, () => Promise<void>> = {
   collections,
   sql,
   "break-even": breakEven,
+  mixes,
   wordpress,
 };
 

@@ -63,7 +63,7 @@ export async function startListener(
 }
 
 /** The share of the listener's reads during `work` that were hits. */
-async function hitRatioOf(proxy: Running, work: () => Promise<unknown>): Promise<number> {
+export async function hitRatioOf(proxy: Running, work: () => Promise<unknown>): Promise<number> {
   const count = (outcome: string): Promise<number> => proxy.metric("cachetail_reads_total", { cache: "sql", outcome });
   const counts = (): Promise<number[]> => Promise.all(["hit", "miss", "bypass"].map(count));
   const before = await counts();

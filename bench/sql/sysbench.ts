@@ -27,9 +27,14 @@ function sysbench({ port, database }: Target, args: readonly string[]): Promise<
   return runChild("sysbench", [...connection, ...args]);
 }
 
+/** Creates the tables of a workload. */
+export async function prepare(target: Target, workload: readonly string[]): Promise<void> {
+  await sysbench(target, [...workload, "prepare"]);
+}
+
 /** Creates sysbench's own table, `sbtest1`. */
-export async function prepareTable(target: Target): Promise<void> {
-  await sysbench(target, ["oltp_read_only", `--table-size=${ROWS}`, "prepare"]);
+export function prepareTable(target: Target): Promise<void> {
+  return prepare(target, ["oltp_read_only", `--table-size=${ROWS}`]);
 }
 
 /** The options of a workload that comes with sysbench. */
@@ -48,4 +53,15 @@ export async function queriesPerSecond(target: Target, workload: readonly string
   const rate = /queries: +\d+ +\(([\d.]+) per sec/.exec(report)?.[1];
   if (!rate) throw new Error(`sysbench reported no rate:\n${report}`);
   return Number(rate);
+}
+
+/** Runs a workload whose options say when it ends. An operation that deadlocks is tried again, and counts once. */
+export async function play(
+  target: Target,
+  workload: readonly string[],
+): Promise<{ operations: number; seconds: number }> {
+  const report = await sysbench(target, [...workload, `--threads=${THREADS}`, "run"]);
+  const [, seconds, operations] = /total time: +([\d.]+)s\s+total number of events: +(\d+)/.exec(report) ?? [];
+  if (!Number(operations)) throw new Error(`sysbench reported no operations:\n${report}`);
+  return { operations: Number(operations), seconds: Number(seconds) };
 }
