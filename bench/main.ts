@@ -4,6 +4,7 @@ import { Argument, Command } from "commander";
 import { runChild } from "../test/support/servers/child.ts";
 import { findProgram } from "../test/support/servers/programs.ts";
 import { REDIS } from "../test/support/servers/redis.ts";
+import { mediawiki, redmine, wordpress } from "./applications/applications.ts";
 import { bulk } from "./bulk.ts";
 import { chartOf } from "./chart.ts";
 import { collections } from "./collections.ts";
@@ -21,7 +22,6 @@ import { breakEven } from "./sql/break-even.ts";
 import { sql } from "./sql/sql.ts";
 import { strongReads } from "./strong-reads.ts";
 import { catchUp, latency } from "./tailing.ts";
-import { wordpress } from "./wordpress.ts";
 import { workers } from "./workers.ts";
 
 // The servers and processes end with this one, however it ends.
@@ -44,6 +44,8 @@ const BENCHMARKS: Record<string, () => Promise<void>> = {
   "break-even": breakEven,
   mixes,
   wordpress,
+  mediawiki,
+  redmine,
 };
 
 const program = new Command("npm run bench --")

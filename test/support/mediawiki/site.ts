@@ -14,8 +14,8 @@ const PACKAGE = "/usr/share/mediawiki";
 export const ADMIN = { name: "Admin", password: "a long test password" };
 
 export interface WikiSite extends Site {
-  /** Empties the job queue through the listener, as the job runner of Debian's package does. */
-  readonly runJobs: () => Promise<unknown>;
+  /** Empties the job queue, as the job runner of Debian's package does. It connects to the listener unless given a port. */
+  readonly runJobs: (databasePort?: number) => Promise<unknown>;
 }
 
 /** Installs Debian's MediaWiki through the listener, with the installer's defaults, and serves it. */
@@ -23,11 +23,10 @@ export async function startSite(account: Account, ports: DatabasePorts): Promise
   if (!existsSync(PACKAGE))
     throw new MissingProgramError(`MediaWiki was not found in ${PACKAGE}.\n  Debian  sudo apt install mediawiki`);
   const php = await findProgram(PHP);
-  const maintain = (script: string, ...args: string[]) =>
-    runChild(php, [join(PACKAGE, "maintenance", script), ...args]);
+  const scriptPath = (name: string): string => join(PACKAGE, "maintenance", name);
   const dir = tempDir("mediawiki");
-  await maintain(
-    "install.php",
+  await runChild(php, [
+    scriptPath("install.php"),
     `--confpath=${dir.path}`,
     `--dbserver=${LOOPBACK}:${ports.listener}`,
     `--dbname=${account.database}`,
@@ -38,7 +37,7 @@ export async function startSite(account: Account, ports: DatabasePorts): Promise
     `--pass=${ADMIN.password}`,
     "Noodles",
     ADMIN.name,
-  );
+  ]);
   const settings = join(dir.path, "settings.php");
   await cp(new URL("settings.php", import.meta.url), settings);
 
@@ -48,7 +47,8 @@ export async function startSite(account: Account, ports: DatabasePorts): Promise
     through: toTheEnd(site.through),
     straight: toTheEnd(site.straight),
     errors: () => [...site.errors(), ...linesOf(join(dir.path, "errors.log"))],
-    runJobs: () => maintain("runJobs.php", `--conf=${settings}`),
+    runJobs: (databasePort = ports.listener) =>
+      runChild("env", [`DB_HOST=${LOOPBACK}:${databasePort}`, php, scriptPath("runJobs.php"), `--conf=${settings}`]),
     stop: () => site.stop().then(dir.remove),
   };
 }

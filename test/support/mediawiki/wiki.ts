@@ -5,7 +5,7 @@ import { cookiesFrom, failure, type Page, type Visit } from "../php-sites/visit.
 import { ADMIN } from "./site.ts";
 
 const API = "/api.php?format=json";
-const ARTICLES = 8;
+export const ARTICLES = 8;
 
 /** Creates a page, or replaces its text. */
 export type Edit = (title: string, text: string) => Promise<void>;
