@@ -4,7 +4,7 @@ import { isDeepStrictEqual } from "node:util";
 import { warmPages } from "../../test/support/php-sites/reads.ts";
 import type { DatabasePorts, Site } from "../../test/support/php-sites/site.ts";
 import type { Visit } from "../../test/support/php-sites/visit.ts";
-import { type Account, createAccount, SQL_LISTENER, sqlPort } from "../../test/support/sql-listener.ts";
+import { type Account, createAccount, DEFAULT_SQL_LISTENER, sqlPort } from "../../test/support/sql-listener.ts";
 import { startStack } from "../../test/support/stack.ts";
 import { holds, isMissed, printClaims } from "../claim.ts";
 import { alternate, seconds } from "../measure.ts";
@@ -39,7 +39,7 @@ export async function compare(
   const stack = await startStack(mysql, { schema: "DO 0", caches: [] });
   await stack.sql(`GRANT SHOW VIEW, TRIGGER ON ${stack.name}.* TO ${stack.name}`);
   const account = await createAccount(stack);
-  const proxy = await stack.start({ mysql: { url: stack.mysqlUrl(mysql.port) }, sql: SQL_LISTENER });
+  const proxy = await stack.start({ mysql: { url: stack.mysqlUrl(mysql.port) }, sql: DEFAULT_SQL_LISTENER });
   const ports = { listener: await sqlPort(proxy), mysql: mysql.port };
   const { site, paths, browse, write, leastSavedPercent } = await install(account, ports);
   await warmPages(proxy, site.through, paths);

@@ -1,4 +1,4 @@
-import { SQL_LISTENER, sqlPort } from "../../test/support/sql-listener.ts";
+import { DEFAULT_SQL_LISTENER, sqlPort } from "../../test/support/sql-listener.ts";
 import { startStack } from "../../test/support/stack.ts";
 import { type Claim, isMissed, printClaims } from "../claim.ts";
 import { startPeer } from "../rig.ts";
@@ -30,7 +30,7 @@ export async function mixes(): Promise<void> {
     await Promise.all(servers.map((mysql) => loadTables(mysql, row)));
     const stack = await startStack(tailed, { schema: "DO 0", caches: [] });
     await tailed.sql(`GRANT SELECT, SHOW VIEW, TRIGGER ON ${DATABASE}.* TO ${stack.name}`);
-    const proxy = await stack.start({ mysql: { url: stack.mysqlUrl(tailed.port) }, sql: SQL_LISTENER });
+    const proxy = await stack.start({ mysql: { url: stack.mysqlUrl(tailed.port) }, sql: DEFAULT_SQL_LISTENER });
     const sides: Sides = {
       cachetail: { mysql: tailed, port: await sqlPort(proxy), finish: proxy.caughtUp, proxy },
       relay: { mysql: relayed, port: Number(relay.stdout()) },

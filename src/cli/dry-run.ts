@@ -11,6 +11,7 @@ import { type AppDefinition, isAppOwned } from "../plan/definition.ts";
 import { systemClock } from "../runtime/clock.ts";
 import { createLog } from "../runtime/log.ts";
 import { messageOf } from "../runtime/problem.ts";
+import { systemRandom } from "../runtime/random.ts";
 import { RateLimiter } from "../runtime/rate-limiter.ts";
 import { sourceOf } from "../source/source.ts";
 import type { Inherited, Progress, Sink } from "../tail/sink.ts";
@@ -37,7 +38,16 @@ export function dryRun(config: Config, stop: AbortSignal): Promise<Exit> {
     const sink = new PrintingSink(caches, changed);
     const mysql = connectorFor(config.mysql);
     const source = await sourceOf(config.kafka, mysql, clock);
-    const tailer = { planner, mysql, source, openSink: async () => sink, openOutlets: async () => [], clock, log };
+    const tailer = {
+      planner,
+      mysqlFor: () => mysql,
+      source,
+      random: systemRandom,
+      openSink: async () => sink,
+      openOutlets: async () => [],
+      clock,
+      log,
+    };
     const tailing = tail(tailer, stop);
 
     const auditor = new Auditor(gate, config, clock);

@@ -26,9 +26,13 @@ export function queriesCommand(options: QueriesOptions): Promise<Exit> {
 }
 
 function linesOf(queries: readonly ShapeReport[]): string[] {
-  const rows = queries.flatMap(({ reads, hits, savedMs, database, shape, notCached }) => [
-    [reads, hits, `${(savedMs / 1000).toFixed(1)} s`, database, shape],
-    ...(notCached === null ? [] : [["", "", "", "", `  Not cached: ${notCached}`]]),
+  const rows = queries.flatMap(({ reads, hits, savedMs, spentMs, database, shape, notCached }) => [
+    [reads, hits, seconds(savedMs), seconds(spentMs), database, shape],
+    ...(notCached === null ? [] : [["", "", "", "", "", `  Not cached: ${notCached}`]]),
   ]);
-  return table([["READS", "HITS", "SAVED", "DATABASE", "SHAPE"], ...rows]);
+  return table([["READS", "HITS", "NET SAVING", "COST", "DATABASE", "SHAPE"], ...rows]);
+}
+
+function seconds(ms: number): string {
+  return `${(ms / 1000).toFixed(1)} s`;
 }

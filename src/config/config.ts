@@ -86,6 +86,7 @@ export interface SqlConfig {
   readonly never: readonly TablePattern[];
   readonly readOnlyTransactions: boolean;
   readonly observe: boolean;
+  readonly stepAside: boolean;
   /** For each process. */
   readonly maxConnections: number;
 }

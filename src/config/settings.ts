@@ -180,6 +180,7 @@ export const settings = {
       parsed("a table's name", parseTable),
     ),
     readOnlyTransactions: setting("A READ ONLY transaction gives up its snapshot, for cheaper hits.", flag, "false"),
+    stepAside: setting("Only relay a statement while caching it costs more than it saves.", flag, "true"),
     observe: setting("Cache nothing, and report what would have been cached.", flag, "false"),
     maxConnections: setting("The most clients of one process. Further ones get error 1040.", integer(1, 9000), "4000"),
   },

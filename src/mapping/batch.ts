@@ -1,4 +1,4 @@
-import type { Coverable, Lookup, Rule } from "../plan/definition.ts";
+import { type Coverable, isShared, type Lookup, type Rule } from "../plan/definition.ts";
 import type { MayEqual, TextType } from "../plan/filter.ts";
 import { messageWithoutValues } from "../runtime/problem.ts";
 import type { Change, FlushReason, Transaction } from "../schema/change.ts";
@@ -65,6 +65,8 @@ export class Tuples {
 /** A lookup that must still be run, once for each of its inputs, to find keys. */
 export interface QueuedLookup {
   readonly definition: Coverable;
+  /** The table whose rows have changed. */
+  readonly table: TableName;
   readonly lookup: Lookup;
   readonly inputs: Tuples;
 }
@@ -142,6 +144,15 @@ export class Batch {
     return this.#weight >= MAX_KEYS;
   }
 
+  /** Who gains if the batch is committed at once: a cache of the config, only the MySQL listener, or nobody. */
+  get concerns(): "config" | "listener" | "nobody" {
+    const flushed = [...this.#flushes].flatMap(([definition, { reason }]) => (reason === "unwanted" ? [] : definition));
+    const toMap = [...this.#lookups.values(), ...this.#undecided].map(({ definition }) => definition);
+    const definitions = [...flushed, ...this.#keys.keys(), ...toMap];
+    if (definitions.length === 0) return "nobody";
+    return definitions.every(isShared) ? "listener" : "config";
+  }
+
   /** Whether a flush has already made further keys of this cache needless. */
   settled(definition: Coverable): boolean {
     return this.#flushes.has(definition) && strategyOf(definition).flushesAtOnce;
@@ -184,7 +195,7 @@ export class Batch {
   }
 
   addLookup(definition: Coverable, rule: Rule, lookup: Lookup, inputs: KeyValues, cause: Cause): void {
-    const pending = this.#lookups.get(rule) ?? { definition, lookup, inputs: new Tuples() };
+    const pending = this.#lookups.get(rule) ?? { definition, table: rule.table, lookup, inputs: new Tuples() };
     this.#lookups.set(rule, pending);
     if (pending.inputs.add(inputs, cause)) this.#weight += KEYS_PER_LOOKUP;
   }

@@ -28,6 +28,8 @@ export interface Trust {
 export interface Precision {
   /** Whether the cache is flushed for this table's rows, because the tailer is behind. */
   isShed(table: TableName, definition: Coverable): boolean;
+  /** Whether it is a rule of the MySQL listener that is flushed for any row, because its keys do not pay. */
+  isUnwanted(definition: Coverable): boolean;
 }
 
 /** Maps changes to keys and flushes, under one plan. */
@@ -106,7 +108,9 @@ export class Mapper {
       if (batch.settled(definition) || (flushesAtOnce && trust.isInDoubt(name))) continue;
       const tally = this.#tallies.get(definition);
       let rows = tally?.transaction === transaction ? tally.rows : 0;
-      if (rules.length === 0 || (trust.isAhead(name) && !change.selfDescribing)) {
+      if (precision.isUnwanted(definition)) {
+        batch.flush(definition, "unwanted", displayName(table), undefined);
+      } else if (rules.length === 0 || (trust.isAhead(name) && !change.selfDescribing)) {
         batch.flush(definition, "schema-mismatch", displayName(table), change);
       } else if (rows > MAX_ROWS_PER_TRANSACTION && flushesAtOnce) {
         batch.flush(definition, "large-transaction", displayName(table), change);

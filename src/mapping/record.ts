@@ -4,7 +4,7 @@ import { type Definition, isShared } from "../plan/definition.ts";
 import { labelOf, SCHEMA_CACHE } from "../plan/shapes/shared-rule.ts";
 import type { CauseSummary, Invalidation } from "../runtime/api-types.ts";
 import { displayName } from "../schema/table.ts";
-import type { Batch, Cause, Tuples } from "./batch.ts";
+import type { Batch, Cause, FlushRecord, Tuples } from "./batch.ts";
 import { readableKeys } from "./strategy.ts";
 
 /** The single keys that a batch invalidates in one cache. */
@@ -23,12 +23,15 @@ export interface BatchRecord {
   readonly keys: readonly KeyRecords[];
 }
 
+/** The flushes of which operators are told, by cache. */
+export function reportedFlushes(batch: Batch): [cache: string, flush: FlushRecord][] {
+  return [...batch.flushesByCache()].filter(([cache, { reason }]) => cache !== SCHEMA_CACHE && reason !== "unwanted");
+}
+
 export function recordOf(batch: Batch, at: number): BatchRecord {
-  const flushes = [...batch.flushesByCache()]
-    .filter(([cache]) => cache !== SCHEMA_CACHE)
-    .map(([cache, { reason, detail, cause }]): Invalidation => {
-      return { at, cache: labelOf(cache), key: null, flush: { reason, detail }, ...summaryOf(cause) };
-    });
+  const flushes = reportedFlushes(batch).map(([cache, { reason, detail, cause }]): Invalidation => {
+    return { at, cache: labelOf(cache), key: null, flush: { reason, detail }, ...summaryOf(cause) };
+  });
   const keys = [...batch.keys].flatMap(([definition, tuples]): KeyRecords[] => {
     // The guards of the MySQL listener are named for the literals of its statements, which are never shown.
     if (isShared(definition) || batch.settled(definition)) return [];

@@ -55,12 +55,13 @@ export class QueryReporter {
 export function sumShapes(reports: readonly QueryReport[]): ShapeReport[] {
   const sums = new Map<string, ShapeReport>();
   for (const shape of reports.flatMap(({ shapes }) => shapes)) {
-    const sum = sums.get(shape.id) ?? { ...shape, reads: 0, hits: 0, savedMs: 0 };
+    const sum = sums.get(shape.id) ?? { ...shape, reads: 0, hits: 0, savedMs: 0, spentMs: 0 };
     sums.set(shape.id, {
       ...sum,
       reads: sum.reads + shape.reads,
       hits: sum.hits + shape.hits,
       savedMs: sum.savedMs + shape.savedMs,
+      spentMs: sum.spentMs + shape.spentMs,
       notCached: sum.notCached ?? shape.notCached,
     });
   }

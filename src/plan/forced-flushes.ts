@@ -48,7 +48,7 @@ function byLogging({ cdcFormat }: CacheConfig, { logging }: Table): ForcedFlush 
   return { on: "any-write", why: `Its rows cannot be read from the binlog. ${logging.unreadable}`, fix };
 }
 
-/** This is the case in which `flushChains` of tail/lookups.ts finds that a lookup crosses itself. */
+/** This is the case in which tail/crossings.ts finds that a lookup relies on itself. */
 function byOwnTable(cache: CacheConfig, { table, target }: Rule): ForcedFlush | undefined {
   // An app-owned cache without sweeps ignores the flush, and gets the keys that the lookup finds.
   const canFlush = cache.owner === "cachetail" || cache.sweep;

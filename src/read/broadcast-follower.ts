@@ -5,10 +5,12 @@ import type { CoverageWatch } from "./configured/coverage-watch.ts";
 import type { HotKeys } from "./configured/hot-keys.ts";
 import type { Flights } from "./flights.ts";
 import type { Gate } from "./gate.ts";
+import type { Hurry } from "./hurry.ts";
 import type { NearCache } from "./near-cache.ts";
 
 export interface FollowerParts {
   readonly gate: Gate;
+  readonly hurry: Hurry;
   readonly near: NearCache | undefined;
   readonly flights: Flights<unknown>;
   readonly changes: ChangeLog;
@@ -25,8 +27,10 @@ export class BroadcastFollower implements BroadcastListener {
   }
 
   onBroadcast(message: Broadcast): boolean {
-    const { gate, near, flights, changes, hotKeys, coverage } = this.#parts;
+    const { gate, hurry, near, flights, changes, hotKeys, coverage } = this.#parts;
     const { keys, bucket } = message;
+    if (message.hurry !== undefined) hurry.hear(message.hurry);
+    if (bucket === 0 && "to" in message) hurry.noteCommit(!message.whole);
     const known = gate.coverage(bucket);
     const before = Object.keys(message.caches).map((cache) => [cache, known.get(cache)] as const);
     if (gate.adopt(message) === "break") this.#forgetAll();

@@ -6,6 +6,7 @@ import type { Head } from "../source/head.ts";
 import type { Broadcast } from "../store/broadcasts.ts";
 import { containsPosition, type Position, parsePosition } from "../store/position.ts";
 import { BucketCoverage, type Covered } from "./coverage.ts";
+import type { Waiting } from "./hurry.ts";
 import { Verifications } from "./verifications.ts";
 import { WaitTimes } from "./wait-times.ts";
 
@@ -56,6 +57,8 @@ function leadsTo(checkpoint: Checkpoint, head: Head): boolean {
 export class Gate {
   /** Notified when a probe is wanted sooner than its turn. */
   readonly probeWanted: Signal;
+  /** Called when something begins to wait for the tailer, and after each commit that leaves it waiting. */
+  onWait: (waiting: Waiting) => void = () => {};
   readonly #views: (TailerView | undefined)[];
   readonly #coverage: readonly BucketCoverage[];
   readonly #verifications: Verifications;
@@ -174,6 +177,7 @@ export class Gate {
     });
     this.#awaitingProbe.set(kind, reads);
     this.probeWanted.notify();
+    this.onWait("reads");
     return reads.promise;
   }
 
@@ -187,6 +191,7 @@ export class Gate {
       end(isPassed);
     };
     this.#awaitingPlaces.set(endOnce, place);
+    this.onWait("reads");
   }
 
   /** About how long `passedHead` would take. */
@@ -278,7 +283,7 @@ export class Gate {
     for (const [end, place] of this.#awaitingPlaces) if (this.#hasPassedEverywhere(place)) end(true);
     for (;;) {
       const [probe] = this.#unanswered;
-      if (!probe || !this.#hasPassedEverywhere(probe.head)) return;
+      if (!probe || !this.#hasPassedEverywhere(probe.head)) break;
       this.#unanswered.shift();
       this.#verifiedAt = probe.sentAt;
       this.#lastVerifiedAt = probe.sentAt;
@@ -287,6 +292,8 @@ export class Gate {
       for (const [bucket, view] of this.#views.entries()) this.#floors[bucket] = view?.position;
       for (const waiter of probe.waiters) waiter.resolve(probe.head);
     }
+    const holdsReads = this.#awaitingPlaces.size > 0 || this.#unanswered.some(({ waiters }) => waiters.length > 0);
+    if (holdsReads || this.#unanswered.length > 0) this.onWait(holdsReads ? "reads" : "probe");
   }
 
   #break(): void {

@@ -207,8 +207,10 @@ export interface ShapeReport {
   readonly reads: number;
   /** Under `sql.observe`, the reads that would have been hits. */
   readonly hits: number;
-  /** An estimate of the time that MySQL would have spent on its hits. */
+  /** An estimate of the time that MySQL would have spent on its hits, less `spentMs`. It is negative for a loss. */
   readonly savedMs: number;
+  /** An estimate of MySQL's time for the lookups, probes and snapshots that caching it has caused. */
+  readonly spentMs: number;
   /** Why it is not cached, or why its last read was not. */
   readonly notCached: string | null;
 }

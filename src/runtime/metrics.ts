@@ -7,6 +7,11 @@ const SECONDS = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5
 
 const READ_OUTCOMES: readonly ReadOutcome[] = ["hit", "miss", "bypass", "stale", "error"];
 
+/** Why cachetail sends MySQL a statement of its own. */
+const PURPOSES = ["probe", "snapshot", "session", "tailer", "lookup", "schema", "fill", "rebuild"] as const;
+
+export type Purpose = (typeof PURPOSES)[number];
+
 export const noCounts = (): CacheCounts => ({
   hit: 0,
   miss: 0,
@@ -69,6 +74,12 @@ export class Metrics {
   );
   /** Why the MySQL listener passed SELECTs on, counted apart for the same reason as `reads`. */
   readonly sqlBypasses = new Map<string, number>();
+  /** These two are plain numbers too, and the MySQL listener reads them for its accounts. */
+  readonly ownStatements = Object.fromEntries(PURPOSES.map((purpose) => [purpose, { count: 0, ms: 0 }])) as Record<
+    Purpose,
+    { count: number; ms: number }
+  >;
+  readonly sqlAccounts = { savedMs: 0, spentMs: 0, resting: 0 };
   readonly lockWaits = this.#histogram("lock_wait", "Time spent getting a cache's lock.", ["cache"]);
   readonly sqlOwnAnswers = this.#counter(
     "sql_own_answers",
@@ -81,20 +92,23 @@ export class Metrics {
   ]);
 
   constructor() {
-    const reads = this.#counter("reads", "Reads, by where the answer came from.", ["cache", "outcome"], () => {
-      reads.reset();
-      for (const [cache, counts] of this.#reads) {
-        for (const outcome of READ_OUTCOMES) reads.inc({ cache, outcome }, counts[outcome]);
-      }
-    });
-    const bypasses = this.#counter(
-      "sql_bypasses",
-      "SELECTs that the MySQL listener passed on, by reason.",
-      ["reason"],
-      () => {
-        bypasses.reset();
-        for (const [reason, count] of this.sqlBypasses) bypasses.inc({ reason }, count);
-      },
+    this.#counterOf("reads", "Reads, by where the answer came from.", ["cache", "outcome"], () =>
+      [...this.#reads].flatMap(([cache, counts]) =>
+        READ_OUTCOMES.map((outcome) => [{ cache, outcome }, counts[outcome]]),
+      ),
+    );
+    this.#counterOf("sql_bypasses", "SELECTs that the MySQL listener passed on, by reason.", ["reason"], () =>
+      [...this.sqlBypasses].map(([reason, count]) => [{ reason }, count]),
+    );
+    this.#counterOf("own_statements", "Statements that cachetail sent MySQL for itself.", ["purpose"], () =>
+      PURPOSES.map((purpose) => [{ purpose }, this.ownStatements[purpose].count]),
+    );
+    const { sqlAccounts } = this;
+    this.gauge("sql_net_saving_seconds", "MySQL's time that hits saved, less what they cost it.", [], "sum", (gauge) =>
+      gauge.set((sqlAccounts.savedMs - sqlAccounts.spentMs) / 1000),
+    );
+    this.gauge("sql_resting_shapes", "Shapes that are only relayed, as caching did not pay.", [], "sum", (gauge) =>
+      gauge.set(sqlAccounts.resting),
     );
   }
 
@@ -115,6 +129,12 @@ export class Metrics {
       this.#reads.set(cache, counts);
     }
     counts[outcome]++;
+  }
+
+  countOwnStatement(purpose: Purpose, ms = 0): void {
+    const own = this.ownStatements[purpose];
+    own.count++;
+    own.ms += ms;
   }
 
   countFlush(cache: string, reason: string): void {
@@ -174,6 +194,19 @@ export class Metrics {
     collect?: () => void,
   ): Counter<Label> {
     return new Counter({ name: `cachetail_${name}_total`, help, labelNames, collect, registers: [this.registry] });
+  }
+
+  /** A counter whose values are kept elsewhere, and read at each scrape. */
+  #counterOf<Label extends string>(
+    name: string,
+    help: string,
+    labelNames: Label[],
+    read: () => [labels: Record<Label, string>, count: number][],
+  ): void {
+    const counter = this.#counter(name, help, labelNames, () => {
+      counter.reset();
+      for (const [labels, count] of read()) counter.inc(labels, count);
+    });
   }
 
   #histogram<Label extends string>(name: string, help: string, labelNames: Label[]): Histogram<Label> {

@@ -42,7 +42,9 @@ export type FlushReason =
   | "lookup"
   | "large-transaction"
   | "tailer-behind"
-  | "unfinished";
+  | "unfinished"
+  /** Of a rule that the MySQL listener has given up. Operators are not told of these. */
+  | "unwanted";
 
 export interface Transaction {
   /** Its GTID, or where it starts in the binlog. */

@@ -21,6 +21,8 @@ export interface Notice {
   readonly pending: Readonly<Record<string, number | false>>;
   /** Set if `caches` and `pending` list all that there are, and not only what has changed. */
   readonly whole?: true;
+  /** Set in a proxy's request that the tailer make so many commits without delay. */
+  readonly hurry?: number;
 }
 
 /** What every commit publishes. */

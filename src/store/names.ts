@@ -24,6 +24,8 @@ export class Names {
   readonly wrongTypes: string;
   readonly sharedRules: string;
   readonly sharedRulesVersion: string;
+  readonly ruleWishes: string;
+  readonly ruleBill: string;
   readonly unloggedWrites: string;
   /** The processes that share marks, and their channel. Each name has the version of its format. */
   readonly members: string;
@@ -42,6 +44,8 @@ export class Names {
     this.wrongTypes = `${prefix}:wrong-types:v1`;
     this.sharedRules = `${prefix}:{sql}:rules`;
     this.sharedRulesVersion = `${prefix}:{sql}:version`;
+    this.ruleWishes = `${prefix}:{sql}:wishes`;
+    this.ruleBill = `${prefix}:{sql}:bill`;
     this.unloggedWrites = `${prefix}:{sql}:unlogged`;
     this.members = `${prefix}:members:v1`;
     this.marks = `${prefix}:marks:v1:${redis.db}`;

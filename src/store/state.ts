@@ -3,7 +3,7 @@ import { Script } from "../drivers/redis/script.ts";
 import type { Definition } from "../plan/definition.ts";
 import type { Random } from "../runtime/random.ts";
 import type { Checkpoint } from "../source/checkpoint.ts";
-import type { Announcement, Announcer } from "./broadcasts.ts";
+import type { Announcement, Announcer, Notice } from "./broadcasts.ts";
 import { type Cover, type Coverage, parseCoverage } from "./coverage.ts";
 import type { Names } from "./names.ts";
 import { formatPosition, NO_POSITION } from "./position.ts";
@@ -151,6 +151,11 @@ export class StateStore implements Announcer {
     const keys = [this.#names.state(bucket)];
     const text = await announceScript.run<string | null>(this.#redis, keys, ["", bucket, STATE_FORMAT]);
     return text === null ? undefined : (JSON.parse(text) as Announcement);
+  }
+
+  async askForHurry(commits: number): Promise<void> {
+    const request: Notice = { bucket: 0, keys: [], caches: {}, pending: {}, hurry: commits };
+    await this.#redis.publish(this.#names.broadcasts, JSON.stringify(request));
   }
 
   /** Removes entries from Redis and from every proxy, outside the tailer's commits. */

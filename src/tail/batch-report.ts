@@ -1,6 +1,6 @@
 import type { Batch } from "../mapping/batch.ts";
-import { recordOf } from "../mapping/record.ts";
-import { labelOf, SCHEMA_CACHE } from "../plan/shapes/shared-rule.ts";
+import { recordOf, reportedFlushes } from "../mapping/record.ts";
+import { labelOf } from "../plan/shapes/shared-rule.ts";
 import type { Clock } from "../runtime/clock.ts";
 import type { Log } from "../runtime/log.ts";
 import type { Metrics } from "../runtime/metrics.ts";
@@ -24,7 +24,7 @@ export function reportBatch(batch: Batch, { journal, metrics, clock, log }: Batc
   const committedAtMs = batch.oldest?.committedAtMs;
   if (committedAtMs !== undefined) metrics.invalidationDelay.observe(Math.max(0, at - committedAtMs) / 1000);
   for (const [{ cache }, { size }] of batch.keys) metrics.countInvalidated(labelOf(cache.name), size);
-  const flushes = [...batch.flushesByCache()].filter(([name]) => name !== SCHEMA_CACHE);
+  const flushes = reportedFlushes(batch);
   for (const [cache, { reason, detail }] of new Map(flushes.map(([name, flush]) => [labelOf(name), flush]))) {
     metrics.countFlush(cache, reason);
     log[REPEATING.includes(reason) ? "warn" : "info"]("flush", { cache, reason, detail });

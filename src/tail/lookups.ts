@@ -3,14 +3,15 @@ import { tenantOf } from "../database/tenant.ts";
 import { type Session } from "../drivers/mysql/session.ts";
 import { Batch, type Cause, type QueuedLookup } from "../mapping/batch.ts";
 import { strategyOf } from "../mapping/strategy.ts";
-import { type Coverable, isShared } from "../plan/definition.ts";
+import type { Coverable } from "../plan/definition.ts";
 import type { Clock } from "../runtime/clock.ts";
 import { Lanes } from "../runtime/lanes.ts";
 import { messageWithoutValues } from "../runtime/problem.ts";
-import { tableId } from "../schema/table.ts";
 import { waitForCommitsUnderWay } from "../source/barrier.ts";
 import { type Checkpoint, hasReached, type Place } from "../source/checkpoint.ts";
 import type { Feed } from "../source/feed.ts";
+import { isInCircle, type Route, reliesOn, routeOf } from "./crossings.ts";
+import type { Demand } from "./demand.ts";
 import type { Patience } from "./patience.ts";
 import { wouldRecur } from "./recurring.ts";
 import type { SideLimits, SidePool } from "./side-pool.ts";
@@ -28,7 +29,9 @@ interface Task {
   readonly definition: Coverable;
   readonly lookups: readonly QueuedLookup[];
   readonly queuedAt: number;
-  /** The checkpoint before its batch, and the count of its batch's commit. */
+  /** Its own routes, and those of the earlier tasks that rely on it. */
+  readonly routes: ReadonlySet<Route>;
+  /** The checkpoint before the oldest batch that is not handled without it, and the count of that batch's commit. */
   readonly before: Checkpoint;
   readonly count: number;
   /** Whether that commit went ahead without it. */
@@ -40,11 +43,14 @@ interface Task {
     | { readonly kind: "applied"; readonly until: Place };
 }
 
+type Hold = Pick<Task, "before" | "count">;
+
 export interface LookupParts {
   readonly session: Session;
   readonly pool: SidePool;
   readonly feed: Feed;
   readonly patience: Patience;
+  readonly demand: Demand | undefined;
   readonly clock: Clock;
 }
 
@@ -55,6 +61,7 @@ export interface LookupParts {
  *      the lookup for 1 finds no shop 3, whose entry holds the old name
  * Change 2 deletes that entry by itself. So change 1 is not handled until all that its lookup could see is handled too.
  * A quick lookup holds the checkpoint back until then. A slow one lets it go on, and makes its own cache pending.
+ * If change 2 needs a lookup too, that one takes over the hold, since it may in turn leave the key to a change 3.
  */
 export class Lookups implements Postponer {
   readonly #parts: LookupParts;
@@ -78,7 +85,7 @@ export class Lookups implements Postponer {
   /** Starts the batch's lookups, and adds to it the keys that have been found. Call it after the barrier, for every batch. */
   async resolve(batch: Batch, before: Checkpoint, count: number): Promise<void> {
     if (batch.lookups.size === 0 && this.#tasks.size === 0) return;
-    flushChains(batch, [...batch.lookups.values(), ...[...this.#tasks].flatMap(({ lookups }) => lookups)]);
+    this.#flushCircles(batch);
     this.#giveUpOverdue(batch);
     await this.#start(batch, before, count);
     await this.#applyFound(batch);
@@ -95,20 +102,52 @@ export class Lookups implements Postponer {
   settle(reached: Checkpoint): Checkpoint {
     for (const task of this.#tasks)
       if (task.stage.kind === "applied" && hasReached(reached, task.stage.until)) this.#tasks.delete(task);
-    const holding = [...this.#tasks].find(({ late }) => !late);
+    const holding = oldestOf([...this.#tasks].filter(({ late }) => !late));
     return holding?.before ?? reached;
   }
 
+  #flushCircles(batch: Batch): void {
+    const queued = [...batch.lookups.values()];
+    const recent = new Set([...queued.map(routeOf), ...[...this.#tasks].flatMap(({ routes }) => [...routes])]);
+    for (const lookup of queued) {
+      const { definition, table, inputs } = lookup;
+      if (isInCircle(routeOf(lookup), recent))
+        batch.flush(definition, "lookup", `${table.name} changed while a lookup went through it`, inputs.lastCause);
+    }
+  }
+
+  /** `earlier` has the tasks of earlier batches. Those of one batch need nothing of each other: they all hold the same. */
+  #taskOf(definition: Coverable, lookups: readonly QueuedLookup[], own: Hold, earlier: readonly Task[]): Task {
+    const ownRoutes = lookups.map(routeOf);
+    const relying = earlier.filter((task) =>
+      task.lookups.some((one) => ownRoutes.some((other) => reliesOn(routeOf(one), other))),
+    );
+    const { before, count } = oldestOf(relying) ?? own;
+    const routes = new Set([...ownRoutes, ...relying.flatMap((task) => [...task.routes])]);
+    const late = relying.some((task) => task.late);
+    return {
+      definition,
+      lookups,
+      routes,
+      queuedAt: this.#parts.clock.now(),
+      before,
+      count,
+      late,
+      stage: { kind: "running" },
+    };
+  }
+
   async #start(batch: Batch, before: Checkpoint, count: number): Promise<void> {
-    const { patience, clock } = this.#parts;
+    const { patience } = this.#parts;
+    const earlier = [...this.#tasks];
     const open = [...batch.lookups.values()].filter(({ definition }) => !batch.settled(definition));
     const worthWaiting: Promise<void>[] = [];
     const required: Promise<void>[] = [];
     for (const definition of new Set(open.map((lookup) => lookup.definition))) {
       const { name } = definition.cache;
       const lookups = open.filter((lookup) => lookup.definition === definition);
-      const stage = { kind: "running" } as const;
-      const task: Task = { definition, lookups, queuedAt: clock.now(), before, count, late: false, stage };
+      // A flush finds every key. Without this, a circle would hand its hold on for as long as writes keep coming.
+      const task = this.#taskOf(definition, lookups, { before, count }, batch.flushes.has(definition) ? [] : earlier);
       const alreadyBehind = this.#lanes.isBusy(name);
       this.#tasks.add(task);
       const done = this.#lanes.run(name, () => this.#run(task));
@@ -122,12 +161,16 @@ export class Lookups implements Postponer {
   }
 
   async #run(task: Task): Promise<void> {
-    const { pool, feed, clock } = this.#parts;
+    const { pool, feed, demand, clock } = this.#parts;
     const { definition, lookups } = task;
     if (!this.#tasks.has(task)) return;
     const keys = new Batch();
     try {
-      await pool.use((session) => runLookups(lookups, keys, session, clock), tenantOf(definition));
+      await pool.use(async (session) => {
+        const startedAt = clock.now();
+        await runLookups(lookups, keys, session, clock);
+        demand?.noteLookups(definition, clock.now() - startedAt);
+      }, tenantOf(definition));
     } catch (error) {
       if (!strategyOf(definition).canFlush && !wouldRecur(error)) throw error;
       keys.flush(definition, "lookup", `a lookup failed: ${messageWithoutValues(error)}`, causeOf(task));
@@ -149,8 +192,11 @@ export class Lookups implements Postponer {
   async #applyFound(batch: Batch): Promise<void> {
     const found = this.#inStage("found");
     if (found.length === 0) return;
+    const { demand, clock } = this.#parts;
+    const askedAt = clock.now();
     const until = await this.#readHorizon();
     for (const task of found) {
+      demand?.noteLookups(task.definition, (clock.now() - askedAt) / found.length);
       if (task.stage.kind === "found") batch.absorb(task.stage.keys);
       if (until) task.stage = { kind: "applied", until };
       else {
@@ -182,23 +228,9 @@ function causeOf({ lookups }: Task): Cause {
   return lookups.at(-1)?.inputs.lastCause;
 }
 
-/**
- * Flushes when two lookups cross. If one joins through a table whose own changed rows need a lookup too, each may see
- * the other's change, and both can miss a key.
- */
-function flushChains(batch: Batch, recent: readonly QueuedLookup[]): void {
-  for (const [rule, { definition, inputs }] of batch.lookups) {
-    const changed = tableId(rule.table);
-    const crossed = recent.some(
-      (other) =>
-        servesSameEntries(other.definition, definition) && other.lookup.via.some((table) => tableId(table) === changed),
-    );
-    if (crossed)
-      batch.flush(definition, "lookup", `${rule.table.name} changed while a lookup went through it`, inputs.lastCause);
-  }
-}
-
-/** An entry of the MySQL listener can depend on any of its rules. */
-function servesSameEntries(one: Coverable, other: Coverable): boolean {
-  return one.id === other.id || (isShared(one) && isShared(other));
+function oldestOf(tasks: readonly Task[]): Task | undefined {
+  return tasks.reduce<Task | undefined>(
+    (oldest, task) => (oldest && oldest.count <= task.count ? oldest : task),
+    undefined,
+  );
 }

@@ -1,6 +1,5 @@
 import type { CurrentSnapshot } from "../database/planner.ts";
 import type { Batch } from "../mapping/batch.ts";
-import type { Precision } from "../mapping/mapper.ts";
 import { strategyOf } from "../mapping/strategy.ts";
 import { type Coverable, isAppOwned } from "../plan/definition.ts";
 import type { Clock } from "../runtime/clock.ts";
@@ -31,7 +30,7 @@ export interface ShedderParts {
  * Keeps the tailer within `maxStaleness` when changes come faster than it can map them. The rows of the table that
  * costs most then flush its caches, which takes no time, until the tailer has caught up.
  */
-export class Shedder implements Precision {
+export class Shedder {
   readonly #parts: ShedderParts;
   readonly #headAtStart: Place;
   readonly #shed = new Set<string>();

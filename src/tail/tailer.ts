@@ -5,17 +5,22 @@ import type { Connector } from "../drivers/mysql/connector.ts";
 import type { Session } from "../drivers/mysql/session.ts";
 import { Batch } from "../mapping/batch.ts";
 import { Plan } from "../plan/plan.ts";
+import type { Hurry } from "../read/hurry.ts";
 import { closeOn } from "../runtime/async.ts";
 import { Doubling } from "../runtime/backoff.ts";
 import type { Clock } from "../runtime/clock.ts";
 import type { Log } from "../runtime/log.ts";
+import type { Purpose } from "../runtime/metrics.ts";
 import { messageWithoutValues } from "../runtime/problem.ts";
+import type { Random } from "../runtime/random.ts";
 import type { Setbacks } from "../runtime/setbacks.ts";
 import { type Checkpoint, describePlace } from "../source/checkpoint.ts";
 import { HistoryGap, type Source } from "../source/feed.ts";
 import { readServer, writable } from "../source/head.ts";
+import type { RuleReports } from "../store/rule-reports.ts";
 import type { SharedRuleStore } from "../store/shared-rules.ts";
 import type { UnloggedWriteStore } from "../store/unlogged-writes.ts";
+import { Demand } from "./demand.ts";
 import { LOOKUP_LIMITS, Lookups } from "./lookups.ts";
 import { Patience } from "./patience.ts";
 import type { Outlet, OutletRun } from "./publish/outlet.ts";
@@ -35,16 +40,20 @@ const LAST_RETRY_MS = 1000;
 
 export interface TailerParts {
   readonly planner: Planner;
-  readonly mysql: Connector;
+  readonly mysqlFor: (purpose: Purpose) => Connector;
   readonly source: Source;
+  /** Undefined if no proxy waits for this tailer. */
+  readonly hurry?: Hurry;
   /** Where the MySQL listener registers its rules. Undefined if there is no listener. */
   readonly sharedRules?: SharedRuleStore;
+  readonly ruleReports?: RuleReports;
   /** Where that listener reports the writes that skip the binlog. */
   readonly unloggedWrites?: UnloggedWriteStore;
   readonly openSink: OpenSink;
   readonly openOutlets: (run: OutletRun) => Promise<Outlet[]>;
   readonly setbacks?: Setbacks;
   readonly clock: Clock;
+  readonly random: Random;
   readonly log: Log;
 }
 
@@ -80,8 +89,8 @@ export async function tail(parts: TailerParts, stop: AbortSignal): Promise<void>
 
 /** Opens the connections of one run, which all close when `ended` aborts, and makes its first commit. */
 async function startRun(parts: TailerParts, gap: string | undefined, ended: AbortSignal): Promise<Run> {
-  const { planner, mysql, source, clock, log } = parts;
-  const session = closeOn(ended, await mysql.openSession(STATEMENT_TIMEOUT_MS));
+  const { planner, mysqlFor, source, hurry, ruleReports: reports, clock, random, log } = parts;
+  const session = closeOn(ended, await mysqlFor("tailer").openSession(STATEMENT_TIMEOUT_MS));
   const sink = await parts.openSink(session);
   const stored = sink.inherited.checkpoint;
   const watch = await watchServer(parts, session, sink);
@@ -90,19 +99,25 @@ async function startRun(parts: TailerParts, gap: string | undefined, ended: Abor
   const { checkpoint, lost } = start;
   const outlets = await parts.openOutlets({ session, from: lost === undefined ? stored : undefined, start, ended });
 
-  const openPool = (limits: SideLimits): SidePool => closeOn(ended, new SidePool(mysql, session, limits, clock));
+  const openPool = (purpose: Purpose, limits: SideLimits): SidePool =>
+    closeOn(ended, new SidePool(mysqlFor(purpose), session, limits, clock));
   const patience = new Patience(planner.current.config.maxStalenessMs, clock);
   const shedder = new Shedder({ planner, feed, clock }, await feed.head());
-  const lookups = new Lookups({ session, pool: openPool(LOOKUP_LIMITS), feed, patience, clock });
+  const demand = reports && new Demand({ reports, run: random.token(), clock, log });
+  void demand?.follow(ended);
+  const lookups = new Lookups({ session, pool: openPool("lookup", LOOKUP_LIMITS), feed, patience, demand, clock });
   const shared = parts.sharedRules && new SharedRules(parts.sharedRules, clock);
   const schema = new SchemaFollower({
     planner,
     shared,
-    openPool,
+    openPool: (limits) => openPool("schema", limits),
     feed,
     sink,
     patience,
-    precision: shedder,
+    precision: {
+      isShed: (table, definition) => shedder.isShed(table, definition),
+      isUnwanted: (definition) => demand?.isUnwanted(definition) ?? false,
+    },
     ended,
     clock,
     log,
@@ -110,7 +125,22 @@ async function startRun(parts: TailerParts, gap: string | undefined, ended: Abor
   const [throttle, weights] = [new Throttle(clock), new Weights((work) => work(session))];
   const unlogged = parts.unloggedWrites && new UnloggedReports(parts.unloggedWrites, clock);
   const run = new Run(
-    { feed, schema, unlogged, lookups, shedder, patience, throttle, weights, outlets, sink, watch, clock },
+    {
+      feed,
+      schema,
+      unlogged,
+      lookups,
+      shedder,
+      patience,
+      throttle,
+      weights,
+      outlets,
+      sink,
+      watch,
+      hurry,
+      demand,
+      clock,
+    },
     checkpoint,
   );
 
@@ -118,6 +148,10 @@ async function startRun(parts: TailerParts, gap: string | undefined, ended: Abor
   if (lost === undefined) await schema.resume(sink.inherited, batch);
   else await schema.startAfresh({ reason: stored ? "checkpoint-lost" : "no-checkpoint", detail: lost }, batch);
   await run.commit(batch, checkpoint);
+  if (hurry && !ended.aborted) {
+    hurry.wakeTailer = (): void => feed.wake();
+    closeOn(ended, { close: () => (hurry.wakeTailer = undefined) });
+  }
   log.info("tailing", { from: describePlace(checkpoint) });
   return run;
 }

@@ -3,6 +3,7 @@ import { Weights } from "../database/weights.ts";
 import { Pool } from "../drivers/mysql/pool.ts";
 import type { Session } from "../drivers/mysql/session.ts";
 import { firstConnection, keepConnected } from "../drivers/redis/client.ts";
+import type { Hurry } from "../read/hurry.ts";
 import type { CacheFault } from "../runtime/api-types.ts";
 import { RateLimiter } from "../runtime/rate-limiter.ts";
 import { sourceOf } from "../source/source.ts";
@@ -21,7 +22,7 @@ import type { SecondDeleteQueue } from "../tail/second-delete-queue.ts";
 import { ServedApplier } from "../tail/served-applier.ts";
 import { Sweeper } from "../tail/sweeper.ts";
 import { type TailerParts, tail } from "../tail/tailer.ts";
-import { buildAppKeys, buildReplicas, buildStores, type Context } from "./context.ts";
+import { buildAppKeys, buildReplicas, buildStores, type Context, mysqlFor } from "./context.ts";
 
 const REBUILD_LIMITS = { poolSize: 4, queueLimit: 10_000 };
 
@@ -45,15 +46,15 @@ interface TermParts {
   readonly reaper: Reaper;
 }
 
-export async function buildCandidate(context: Context): Promise<Candidate> {
+export async function buildCandidate(context: Context, hurry: Hurry): Promise<Candidate> {
   const { host, planner, log, metrics, setbacks } = context;
   const { clock, random } = host;
   const { config } = planner.current;
 
   // It has connections of its own, so that a flood of reads cannot hold up a commit or a vote.
-  const mysql = host.mysql(config.mysql);
+  const mysql = mysqlFor(context, "tailer");
   const source = await sourceOf(config.kafka, mysql, clock);
-  const pool = new Pool(mysql, { ...config.mysql, ...REBUILD_LIMITS }, clock);
+  const pool = new Pool(mysqlFor(context, "rebuild"), { ...config.mysql, ...REBUILD_LIMITS }, clock);
   const replicas = buildReplicas(context, 1);
   const stores = buildStores(host.redis(config.redis), config, host, log);
   const { redis, names, state, filters } = stores;
@@ -100,14 +101,17 @@ export async function buildCandidate(context: Context): Promise<Candidate> {
     const reaper = new Reaper({ redis, names, limiter: new RateLimiter(config.sweepRate, clock), clock, log });
     const tailer: TailerParts = {
       planner,
-      mysql,
+      mysqlFor: (purpose) => mysqlFor(context, purpose),
       source,
+      hurry,
+      ruleReports: config.sql && stores.ruleReports,
       sharedRules: config.sql && stores.sharedRules,
       unloggedWrites: config.sql && stores.unloggedWrites,
       openSink: (session) => openCommitter(session, { sweeper, reaper }),
       openOutlets: (run) => openOutlets({ ...run, config, clock, random, log, metrics }),
       setbacks,
       clock,
+      random,
       log,
     };
     return Promise.all([

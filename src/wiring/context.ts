@@ -2,11 +2,13 @@ import type { Config } from "../config/config.ts";
 import type { Planner } from "../database/planner.ts";
 import { addressText } from "../drivers/address.ts";
 import type { Host } from "../drivers/host.ts";
+import type { MysqlLogin } from "../drivers/mysql/connect-options.ts";
+import type { Connector } from "../drivers/mysql/connector.ts";
 import { Pool } from "../drivers/mysql/pool.ts";
 import type { Redis } from "../drivers/redis/client.ts";
 import type { AppHandleParts } from "../operate/caches/app-owned.ts";
 import type { Log } from "../runtime/log.ts";
-import type { Metrics } from "../runtime/metrics.ts";
+import type { Metrics, Purpose } from "../runtime/metrics.ts";
 import { RateLimiter } from "../runtime/rate-limiter.ts";
 import type { Setbacks } from "../runtime/setbacks.ts";
 import { Replicas } from "../source/replicas.ts";
@@ -17,6 +19,7 @@ import { FilterStore } from "../store/filters.ts";
 import { Journal } from "../store/journal.ts";
 import { Names } from "../store/names.ts";
 import { type ProcessReports, processReports, type QueryReports, queryReports } from "../store/reports.ts";
+import { RuleReports } from "../store/rule-reports.ts";
 import { SharedRuleStore } from "../store/shared-rules.ts";
 import { StateStore } from "../store/state.ts";
 import { UnloggedWriteStore } from "../store/unlogged-writes.ts";
@@ -33,6 +36,15 @@ export interface Context {
   readonly setbacks: Setbacks;
 }
 
+/** Opens connections whose statements are counted under the purpose. */
+export function mysqlFor(
+  { host, planner, metrics }: Context,
+  purpose: Purpose,
+  login: MysqlLogin = planner.current.config.mysql,
+): Connector {
+  return host.mysql(login, (ms) => metrics.countOwnStatement(purpose, ms));
+}
+
 /** All that lies in Redis, reached through one client. */
 export interface Stores {
   readonly redis: Redis;
@@ -44,6 +56,7 @@ export interface Stores {
   readonly reports: ProcessReports;
   readonly queries: QueryReports;
   readonly sharedRules: SharedRuleStore;
+  readonly ruleReports: RuleReports;
   readonly unloggedWrites: UnloggedWriteStore;
   readonly wrongTypes: WrongTypes;
 }
@@ -58,6 +71,7 @@ export function buildStores(redis: Redis, config: Config, host: Host, log: Log):
     filters: new FilterStore(redis, names, host.random),
     journal: new Journal(redis, names),
     sharedRules: new SharedRuleStore(redis, names, host.random),
+    ruleReports: new RuleReports(redis, names),
     unloggedWrites: new UnloggedWriteStore(redis, names),
     wrongTypes: new WrongTypes(redis, names),
     reports: processReports(redis, names),
@@ -66,28 +80,26 @@ export function buildStores(redis: Redis, config: Config, host: Host, log: Log):
 }
 
 /** Builds what acts on app-owned keys. Its rebuilds run on `pool`. */
-export function buildAppKeys(
-  { host, planner, log, metrics }: Context,
-  { redis, names, wrongTypes }: Stores,
-  pool: Pool,
-): AppHandleParts {
+export function buildAppKeys(context: Context, { redis, names, wrongTypes }: Stores, pool: Pool): AppHandleParts {
+  const { host, planner, log, metrics } = context;
   const { config } = planner.current;
   const { clock, random } = host;
   const protects = (key: string): boolean => planner.current.config.protects(key);
   const store = new AppKeyStore({ redis, names, protects, wrongTypes, random, metrics, log });
   const collections = new CollectionStore(redis, names, clock, random);
-  const mysql = host.mysql(config.mysql);
+  const mysql = mysqlFor(context, "rebuild");
   const actions = new Actions({ store, collections, pool, planner, clock, log });
   const limiter = new RateLimiter(config.sweepRate, clock);
   const keySweep = new KeySweep({ redis, store, actions, mysql, limiter });
   return { redis, store, actions, keySweep, mysql, pool, protects };
 }
 
-export function buildReplicas({ host, planner, log }: Context, poolSize: number): Replicas {
+export function buildReplicas(context: Context, poolSize: number): Replicas {
+  const { host, planner, log } = context;
   const { mysql } = planner.current.config;
   const pools = mysql.replicas.map((login): [string, Pool] => [
     addressText(login),
-    new Pool(host.mysql({ ...mysql, ...login }), { ...mysql, poolSize }, host.clock),
+    new Pool(mysqlFor(context, "fill", { ...mysql, ...login }), { ...mysql, poolSize }, host.clock),
   ]);
   return new Replicas(new Map(pools), mysql.replicaWaitMs, host.clock, log);
 }

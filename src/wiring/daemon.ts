@@ -45,7 +45,7 @@ export async function startDaemon({ file, files, readAt, config, plan, log, shar
   const setbacks = new Setbacks(clock);
   const context = { host, planner, log, metrics, setbacks };
   const proxy = await startProxy(context);
-  const candidate = await buildCandidate(context);
+  const candidate = await buildCandidate(context, proxy.hurry);
   const marking = startMarking(context);
   const sql = config.sql && buildSqlCache(context, config.sql, proxy, marking);
   const { reads, gate, near, hotKeys, pool, caches } = proxy;

@@ -5,7 +5,7 @@ import { Loader } from "../read/configured/loader.ts";
 import { Filler } from "../read/filler.ts";
 import { LargeValues } from "../read/large-values.ts";
 import { WasteCounter } from "../read/waste.ts";
-import { buildReplicas, type Context, type Stores } from "./context.ts";
+import { buildReplicas, type Context, mysqlFor, type Stores } from "./context.ts";
 
 /** The parts of a proxy that get values from MySQL or from origins. */
 export interface Loading {
@@ -20,7 +20,7 @@ export function buildLoading(context: Context, { redis, entries }: Stores): Load
   const { host, planner, log, metrics } = context;
   const { clock, random } = host;
   const { mysql } = planner.current.config;
-  const pool = new Pool(host.mysql(mysql), mysql, clock);
+  const pool = new Pool(mysqlFor(context, "fill"), mysql, clock);
   const replicas = buildReplicas(context, mysql.poolSize);
   const loader = new Loader({ pool, replicas, limits: mysql, clock, metrics });
   const locks = new LockFactory(redis, host);

@@ -14,19 +14,22 @@ import { HotKeys } from "../read/configured/hot-keys.ts";
 import { type ReadRequest, requestOf } from "../read/configured/request.ts";
 import { Flights } from "../read/flights.ts";
 import { Gate } from "../read/gate.ts";
+import { Hurry } from "../read/hurry.ts";
 import { NearCache } from "../read/near-cache.ts";
 import { Prober } from "../read/prober.ts";
 import type { Answer } from "../read/read.ts";
 import { Reader } from "../read/reader.ts";
+import { messageOf } from "../runtime/problem.ts";
 import { sourceOf } from "../source/source.ts";
 import { Subscription } from "../store/broadcasts.ts";
-import { buildAppKeys, buildStores, type Context, type Stores } from "./context.ts";
+import { buildAppKeys, buildStores, type Context, mysqlFor, type Stores } from "./context.ts";
 import { buildLoading } from "./loading.ts";
 
 /** The read path of one process, without a listener. It follows whichever process is the tailer. */
 export interface Proxy {
   readonly reads: ReadService;
   readonly gate: Gate;
+  readonly hurry: Hurry;
   readonly near: NearCache | undefined;
   readonly reader: Reader;
   readonly changes: ChangeLog;
@@ -44,7 +47,7 @@ export async function startProxy(context: Context): Promise<Proxy> {
   const { config } = planner.current;
   const { maxStalenessMs, nearCacheBytes } = config;
 
-  const mysql = host.mysql(config.mysql);
+  const mysql = mysqlFor(context, "probe");
   const source = await sourceOf(config.kafka, mysql, clock);
   const subscriber = host.redis(config.redis);
   const stores = buildStores(host.redis(config.redis), config, host, log);
@@ -54,6 +57,10 @@ export async function startProxy(context: Context): Promise<Proxy> {
   const appKeys = buildAppKeys(context, stores, pool);
 
   const gate = new Gate(maxStalenessMs, names.buckets.length, clock);
+  const hurry = new Hurry((commits) => {
+    state.askForHurry(commits).catch((error: unknown) => log.warn("redis command failed", { error: messageOf(error) }));
+  });
+  gate.onWait = (waiting): void => hurry.ask(waiting);
   const near = nearCacheBytes > 0 ? new NearCache(nearCacheBytes) : undefined;
   const flights = new Flights<Answer | undefined>();
   const changes = new ChangeLog();
@@ -82,8 +89,14 @@ export async function startProxy(context: Context): Promise<Proxy> {
     log,
   });
 
-  const coverage = new CoverageWatch({ planner, coverage: gate.coverage(0), mysql, clock, log });
-  const listener = new BroadcastFollower({ gate, near, flights, changes, hotKeys, coverage });
+  const coverage = new CoverageWatch({
+    planner,
+    coverage: gate.coverage(0),
+    mysql: mysqlFor(context, "schema"),
+    clock,
+    log,
+  });
+  const listener = new BroadcastFollower({ gate, hurry, near, flights, changes, hotKeys, coverage });
   const subscription = new Subscription({ subscriber, state, names, listener, setbacks, clock, log });
   const disconnects = [redis, subscriber].map((client) => keepConnected(client, clock, log, setbacks));
   const stopping = new AbortController();
@@ -98,6 +111,7 @@ export async function startProxy(context: Context): Promise<Proxy> {
       read: (request, strong, caller) => caches.read(request, strong, caller),
     },
     gate,
+    hurry,
     near,
     reader,
     changes,

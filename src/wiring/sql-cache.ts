@@ -1,6 +1,7 @@
 import type { SqlConfig } from "../config/config.ts";
 import { limitLockWaits } from "../database/catalog.ts";
 import { withSession } from "../drivers/mysql/connector.ts";
+import { Accountant } from "../listeners/mysql/cache/accountant.ts";
 import { Analyst, type UseSchemaSession } from "../listeners/mysql/cache/analyst.ts";
 import { Eras } from "../listeners/mysql/cache/privileges.ts";
 import { SelectReads } from "../listeners/mysql/cache/select-reads.ts";
@@ -20,7 +21,7 @@ import { Statements } from "../listeners/mysql/statements/statements.ts";
 import { Brackets } from "../read/brackets.ts";
 import type { Marking } from "../read/marks/marks.ts";
 import { Lanes } from "../runtime/lanes.ts";
-import type { Context } from "./context.ts";
+import { type Context, mysqlFor } from "./context.ts";
 import type { Proxy } from "./proxy.ts";
 
 const SCHEMA_TIMEOUT_MS = 30_000;
@@ -41,9 +42,9 @@ export function buildSqlCache(
 ): SqlCache {
   const { host, planner, log, metrics } = context;
   const { clock, random } = host;
-  const { gate, near, reader, changes, weights } = proxy;
-  const { names, state, sharedRules, unloggedWrites } = proxy.stores;
-  const mysql = host.mysql(planner.current.config.mysql);
+  const { gate, hurry, near, reader, changes, weights } = proxy;
+  const { names, state, sharedRules, ruleReports, unloggedWrites } = proxy.stores;
+  const mysql = mysqlFor(context, "schema");
 
   // The schema is read on one connection at a time. It is a new one each time, and so never one to an old primary.
   const lanes = new Lanes();
@@ -53,10 +54,22 @@ export function buildSqlCache(
     );
   const schemaVersion = (): string | undefined => schemaVersionIn(gate);
   const analyst = new Analyst({ config, useSession, schemaVersion, store: sharedRules, clock, log });
-  const shapes = new Shapes({ gate, analyst }, clock);
+  const shapes = new Shapes({ gate, analyst });
+  const stopping = new AbortController();
+  const accountant = new Accountant({
+    config,
+    shapes: () => shapes.withRules(),
+    reports: ruleReports,
+    hurry,
+    process: random.token(),
+    metrics,
+    clock,
+    log,
+  });
+  void accountant.run(stopping.signal);
   const reads = new SelectReads({ config, near, names, weights, gate, marks });
   const runs = new SelectRuns(clock, metrics);
-  const brackets = new Brackets({ gate, mysql, clock, log });
+  const brackets = new Brackets({ gate, mysql: mysqlFor(context, "probe"), clock, log });
   const snapshots = new SnapshotHits({ brackets, reader, reads, clock });
   const known = new KnownReplies();
   const cached = new CachedSelects({ config, gate, reads, reader, snapshots, runs, clock, metrics, log });
@@ -78,6 +91,7 @@ export function buildSqlCache(
   return {
     shapes,
     stop() {
+      stopping.abort();
       brackets.close();
       return unlogged.stop();
     },

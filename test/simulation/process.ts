@@ -78,8 +78,10 @@ export class SimulatedProcess implements Actor {
     let plan: Plan | undefined;
     while (!plan) {
       try {
-        plan = await product.withSession(host.mysql(config.mysql), 30_000, async (session) =>
-          product.Plan.derive(config.caches, await product.LiveCatalog.open(session)),
+        plan = await product.withSession(
+          host.mysql(config.mysql, () => {}),
+          30_000,
+          async (session) => product.Plan.derive(config.caches, await product.LiveCatalog.open(session)),
         );
       } catch (error) {
         write("cannot start", { error: String(error) });
@@ -89,7 +91,7 @@ export class SimulatedProcess implements Actor {
     const [planner, setbacks] = [new product.Planner({ config, plan }), new product.Setbacks(host.clock)];
     const context = { host, planner, log, metrics: new product.Metrics(), setbacks };
     const proxy = await product.startProxy(context);
-    const candidate = await product.buildCandidate(context);
+    const candidate = await product.buildCandidate(context, proxy.hurry);
     context.metrics.unsharedWrites.inc = () => {
       this.#unclaimedUnsharedWrites++;
     };

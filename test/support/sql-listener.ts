@@ -4,8 +4,11 @@ import type { Running } from "./cachetail.ts";
 import { LOOPBACK } from "./servers/free-port.ts";
 import type { Stack } from "./stack.ts";
 
-/** The `sql` section that gives a cachetail the MySQL listener, on a free port. */
-export const SQL_LISTENER = { listen: `${LOOPBACK}:0` };
+/** The `sql` section that gives a cachetail the MySQL listener as users get it, on a free port. */
+export const DEFAULT_SQL_LISTENER = { listen: `${LOOPBACK}:0` };
+
+/** The same for tests that expect certain hits. Whether a shape pays depends on times, and so on the machine's load. */
+export const SQL_LISTENER = { ...DEFAULT_SQL_LISTENER, stepAside: false };
 
 export interface Account {
   readonly user: string;

@@ -1,7 +1,7 @@
 import type { Settings } from "../../../test/support/cachetail.ts";
 import type { Child } from "../../../test/support/servers/child.ts";
 import type { MysqlServer } from "../../../test/support/servers/mysql.ts";
-import { SQL_LISTENER, sqlPort } from "../../../test/support/sql-listener.ts";
+import { DEFAULT_SQL_LISTENER, sqlPort } from "../../../test/support/sql-listener.ts";
 import { type Instance, type Stack, startStack } from "../../../test/support/stack.ts";
 import type { Claim } from "../../claim.ts";
 import { startPeer } from "../../rig.ts";
@@ -34,7 +34,7 @@ export class ListenerScene {
   /** Starts a `cachetail run` with default settings, and with no relay before MySQL unless `overrides` has one. */
   async start(overrides: Settings = {}): Promise<Listener> {
     const direct = { url: this.stack.mysqlUrl(this.mysql.port) };
-    const process = await this.stack.start({ mysql: direct, sql: SQL_LISTENER, ...overrides });
+    const process = await this.stack.start({ mysql: direct, sql: DEFAULT_SQL_LISTENER, ...overrides });
     return { process, port: await sqlPort(process), database: this.stack.name };
   }
 

@@ -1,6 +1,6 @@
 import { type BinlogStart, BinlogStream } from "./binlog-stream.ts";
 import type { MysqlLogin } from "./connect-options.ts";
-import { Session } from "./session.ts";
+import { type OnStatement, Session } from "./session.ts";
 
 /** Opens connections to one MySQL address. After a failover they lead to another server. */
 export interface Connector {
@@ -10,9 +10,9 @@ export interface Connector {
   openBinlog(from: BinlogStart, onNews: () => void): BinlogStream;
 }
 
-export function connectorFor(login: MysqlLogin): Connector {
+export function connectorFor(login: MysqlLogin, onStatement?: OnStatement): Connector {
   return {
-    openSession: (timeoutMs) => Session.open(login, timeoutMs),
+    openSession: (timeoutMs) => Session.open(login, timeoutMs, onStatement),
     openBinlog: (from, onNews) => new BinlogStream(login, from, onNews),
   };
 }

@@ -35,6 +35,9 @@ export const ResultType = mysql.Types;
 /** Lets the server's own timeout come first, which leaves the connection usable. */
 const GRACE_MS = 250;
 
+/** Told of each exchange with the server, and of how long it took. */
+export type OnStatement = (ms: number) => void;
+
 type Settle<T> = (error: unknown, value?: T) => void;
 
 /** A connection that knows which server it reached, and on which nothing waits for ever. */
@@ -43,6 +46,7 @@ export class Session {
   version = "";
   readonly #connection: Connection;
   readonly #timeoutMs: number;
+  #onStatement: OnStatement | undefined;
   readonly #waiting = new Set<(error: unknown) => void>();
   #socket: Socket | undefined;
   #failure: unknown;
@@ -63,10 +67,11 @@ export class Session {
   }
 
   /** `timeoutMs` limits each statement. Past it the connection is closed. */
-  static async open(config: MysqlLogin, timeoutMs: number): Promise<Session> {
+  static async open(config: MysqlLogin, timeoutMs: number, onStatement?: OnStatement): Promise<Session> {
     const session = new Session(config, timeoutMs);
     try {
       await session.#call((settle) => session.#connection.connect(settle), CONNECT_TIMEOUT_MS);
+      session.#onStatement = onStatement;
       await session.#setUp(config);
       return session;
     } catch (error) {
@@ -216,9 +221,10 @@ export class Session {
         () => this.close(new QueryTimeout(`MySQL gave no answer in ${timeoutMs} ms`)),
         timeoutMs,
       );
+      const startedAt = performance.now();
       const settle: Settle<T> = (error, value) => {
         clearTimeout(timer);
-        this.#waiting.delete(settle);
+        if (this.#waiting.delete(settle)) this.#onStatement?.(performance.now() - startedAt);
         if (!error) return resolve(value as T);
         reject(error);
         if (!isRefusal(error) && !isLockWait(error)) this.close(error);

@@ -12,6 +12,7 @@ export function percent(share: number): string {
 }
 
 export function duration(ms: number): string {
+  if (ms < 0) return `-${duration(-ms)}`;
   const minutes = ms / 60_000;
   if (ms < 1000) return `${Math.round(ms)} ms`;
   if (minutes < 2) return `${(ms / 1000).toFixed(1)} s`;

@@ -133,5 +133,5 @@ export function showQueries({ observe, queries }: Queries): void {
     const why = remark(notCached === null ? "" : `Not cached: ${notCached}`);
     return [element("div", element("code", shape), why), database, reads, hits, duration(savedMs)];
   });
-  show("queries", table(["Shape", "Database", "Reads", "Hits", "MySQL time saved"], rows, ""));
+  show("queries", table(["Shape", "Database", "Reads", "Hits", "Net saving for MySQL"], rows, ""));
 }

@@ -2,6 +2,7 @@
 export const BYPASS_REASONS = {
   statement: "Its text rules that out.",
   shape: "What it reads rules that out.",
+  resting: "Caching it cost more than it saved. It will be tried again within a minute.",
   new: "It has not been seen often enough, or its rules are not covered yet.",
   "tailer-behind": "The tailer is behind, or Redis cannot be reached.",
   written: "It had to see a write that the tailer had not handled yet, and MySQL was quicker than the wait.",

@@ -8,6 +8,7 @@ const SLOWEST_FADES_TO = 0.9;
 /** Each read counts for this much of the mean, and as no more than this many times the mean. */
 const MEAN_WEIGHT = 1 / 8;
 const MOST_GROWTH = 4;
+const MOST_TYPICAL_PER_USUAL = 2;
 
 /** How many results a shape may keep before any of them is read again. Each hit earns one more. */
 const MOST_CREDIT = 64;
@@ -28,6 +29,11 @@ export class ShapeCost {
 
   get usualMs(): number {
     return this.#samplesMs.length > 0 ? Math.min(...this.#samplesMs) : 0;
+  }
+
+  /** What a hit saves. It is the mean, unless a few slow reads have made that. */
+  get typicalMs(): number {
+    return Math.min(this.meanMs, MOST_TYPICAL_PER_USUAL * this.usualMs);
   }
 
   /** The size of its last result. */

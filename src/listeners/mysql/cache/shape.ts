@@ -4,8 +4,8 @@ import type { Gate } from "../../../read/gate.ts";
 import { Doubling } from "../../../runtime/backoff.ts";
 import type { Analyst, Applicant, Finding } from "./analyst.ts";
 import type { Dependencies } from "./dependencies.ts";
+import { ShapeAccount } from "./shape-account.ts";
 import { ShapeCost } from "./shape-cost.ts";
-import { ShapeCounts } from "./shape-counts.ts";
 
 export const SCHEMA_DEFINITION = fixedDefinition(SCHEMA_CACHE);
 const RENEW_EVERY_MS = 60_000;
@@ -23,7 +23,7 @@ export interface ShapeParts {
 /** A statement with its literals taken out, and what this process knows of it. */
 export class Shape implements Applicant {
   readonly text: ShapeText;
-  readonly counts = new ShapeCounts();
+  readonly account = new ShapeAccount();
   readonly cost = new ShapeCost();
   readonly #parts: ShapeParts;
   #finding: Finding | undefined;
@@ -45,10 +45,15 @@ export class Shape implements Applicant {
     return typeof this.#finding === "string" ? this.#finding : undefined;
   }
 
+  /** What its last analysis found it to depend on. */
+  get found(): Dependencies | undefined {
+    return typeof this.#finding === "object" ? this.#finding : undefined;
+  }
+
   /** Undefined unless the tailer covers all its rules, under the schema that it was analysed against. */
   get covered(): Dependencies | undefined {
     const coverage = this.#parts.gate.coverage(0);
-    const found = typeof this.#finding === "object" ? this.#finding : undefined;
+    const { found } = this;
     return found?.definitions.every((definition) => coverage.of(definition)) ? found : undefined;
   }
 
@@ -67,7 +72,7 @@ export class Shape implements Applicant {
     }
     const waitMs = schemaVersionIn(gate) === this.#schemaVersion ? this.#retryMs : LEAST_GAP_MS;
     // A statement that comes only once is not worth a rule.
-    if (this.counts.reads > 1 && !this.#analysing && now - this.#analysedAt >= waitMs) analyst.ask(this);
+    if (this.account.reads > 1 && !this.#analysing && now - this.#analysedAt >= waitMs) analyst.ask(this);
     return undefined;
   }
 

@@ -2,7 +2,6 @@ import { createHash } from "node:crypto";
 import { LRUCache } from "lru-cache";
 import type { ShapeText } from "../../../plan/shapes/needs.ts";
 import type { ShapeReport } from "../../../runtime/api-types.ts";
-import type { Clock } from "../../../runtime/clock.ts";
 import { fromUtf8 } from "../../../sql/byte-text.ts";
 import type { Dialect } from "../../../sql/dialect.ts";
 import type { SelectStatement } from "../statements/kinds.ts";
@@ -20,7 +19,6 @@ type Shown = Pick<ShapeReport, "id" | "database" | "shape">;
 /** The shapes that this process has seen. */
 export class Shapes {
   readonly #parts: ShapeParts;
-  readonly #clock: Clock;
   readonly #known = new LRUCache<string, { shape: Shape; refusal: string | undefined; shown?: Shown }>({
     max: MAX_SHAPES,
     maxSize: MAX_TEXT_BYTES,
@@ -28,9 +26,8 @@ export class Shapes {
   });
   readonly #lastKeys = new WeakMap<object, { modes: number; database: string; key: string }>();
 
-  constructor(parts: ShapeParts, clock: Clock) {
+  constructor(parts: ShapeParts) {
     this.#parts = parts;
-    this.#clock = clock;
   }
 
   /** `database` has one character for each byte. */
@@ -57,19 +54,24 @@ export class Shapes {
     return key;
   }
 
+  /** Those that their analysis found fit to be cached. */
+  withRules(): Shape[] {
+    return [...this.#known.values()].flatMap(({ shape }) => (shape.found ? shape : []));
+  }
+
   /** Those with the most reads. */
   report(count: number): ShapeReport[] {
-    const busiest = [...this.#known.values()].sort((one, other) => other.shape.counts.reads - one.shape.counts.reads);
+    const busiest = [...this.#known.values()].sort((one, other) => other.shape.account.reads - one.shape.account.reads);
     return busiest.slice(0, count).map((known) => {
       const { shape, refusal } = known;
-      const { reads, hits, savedMs, lastBypass, restsUntil } = shape.counts;
-      const rests =
-        restsUntil > this.#clock.now() ? "Its entries were invalidated before they were read again." : undefined;
+      const { reads, hits, savedMs, spentMs, lastBypass, standing } = shape.account;
+      const rests = standing === "resting" ? BYPASS_REASONS.resting : undefined;
       return {
         ...(known.shown ??= shownOf(shape.text)),
         reads,
         hits,
-        savedMs: Math.round(savedMs),
+        savedMs: Math.round(savedMs - spentMs),
+        spentMs: Math.round(spentMs),
         notCached: refusal ?? shape.refusal ?? rests ?? (lastBypass && BYPASS_REASONS[lastBypass]) ?? null,
       };
     });

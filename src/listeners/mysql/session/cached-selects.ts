@@ -46,7 +46,7 @@ export class CachedSelects {
 
   /** A hit in the near cache is answered at once, with no promise in between. */
   answer(read: Cacheable): Handled {
-    const { reads, reader, runs } = this.#parts;
+    const { gate, reads, reader, runs } = this.#parts;
     const { session, select, settings, dependencies, access, arrivedAt: now } = read;
     const obstacle = this.#obstacleOfServer(settings, now);
     const notBefore =
@@ -56,6 +56,7 @@ export class CachedSelects {
     if (obstacle || notBefore === undefined) return runs.bypass(read, obstacle ?? "tailer-behind", true);
     const wanted = { id: this.#idOf(read), dependencies: dependencies.definitions, notBefore };
     const hit = reader.fromMemory(wanted, now);
+    if (hit ? access === "exact" : notBefore > gate.verifiedAt) read.shape.account.period.waits++;
     if (!hit) return this.#miss(read, wanted);
     return access === "exact" ? this.#offerToSnapshot(read, wanted, now) : this.#hit(read, hit.body);
   }
@@ -76,7 +77,7 @@ export class CachedSelects {
     if (!(found instanceof Promise)) return found ? this.#hit(read, found) : runs.bypass(read, "snapshot", true);
     return found.then((body) => {
       if (!this.#isUnchanged(read, wanted)) return runs.bypass(read, "tailer-behind", true);
-      if (body) return this.#hit(read, body);
+      if (body) return this.#lateHit(read, body);
       // A value that is still in memory stays there. A newer one would be of use to fewer transactions.
       return reader.fromMemory(wanted, clock.now()) ? runs.bypass(read, "snapshot", true) : this.#miss(read, wanted);
     });
@@ -147,14 +148,14 @@ export class CachedSelects {
     if (passing) {
       await passing;
       if (typeof answer !== "object") return runs.countBypass(shape, "result");
-      if (answer.isRefill) shape.counts.noteRefill(clock.now());
-      shape.counts.lastBypass = undefined;
+      if (answer.isRefill) shape.account.period.vainReads++;
+      shape.account.lastBypass = undefined;
       return metrics.countRead(SQL_CACHE, "miss");
     }
     if (typeof answer !== "object")
       return runs.bypass(read, answer === "busy" && !mayFill ? "transaction" : answer, true);
     if (!this.#isUnchanged(read, wanted)) return runs.bypass(read, "tailer-behind", true);
-    return access === "exact" ? this.#offerToSnapshot(read, wanted, clock.now()) : this.#hit(read, answer.body);
+    return access === "exact" ? this.#offerToSnapshot(read, wanted, clock.now()) : this.#lateHit(read, answer.body);
   }
 
   #bodyOf({ select }: Cacheable, reply: Reply): Body | undefined {
@@ -167,11 +168,17 @@ export class CachedSelects {
     return "tailer-behind";
   }
 
+  #lateHit(read: Cacheable, body: Body): Handled {
+    const { shape, arrivedAt } = read;
+    shape.account.period.delayMs += this.#parts.clock.now() - arrivedAt;
+    return this.#hit(read, body);
+  }
+
   #hit(read: Cacheable, body: Body): Handled {
     const { config, runs, metrics } = this.#parts;
     const { session, shape } = read;
     if (!session.hasRoomFor(body)) return runs.bypass(read, "busy", true);
-    shape.counts.noteHit();
+    shape.account.noteHit();
     shape.cost.noteHit();
     metrics.countRead(SQL_CACHE, "hit");
     return config.observe ? runs.pass(read, { readsTable: true }) : session.answer(body);

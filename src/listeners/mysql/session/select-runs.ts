@@ -11,6 +11,9 @@ import type { ClientSession, PassOptions } from "./session.ts";
 import type { Access } from "./session-state.ts";
 import type { Settings } from "./settings.ts";
 
+/** These come to light only after the cache has worked on a read. */
+const IN_VAIN: readonly BypassReason[] = ["written", "snapshot", "busy", "result"];
+
 /** A SELECT that is waiting for its answer. */
 export interface InHand {
   readonly session: ClientSession;
@@ -18,6 +21,8 @@ export interface InHand {
   readonly shape: Shape;
   /** Set if its shape can be cached. */
   readonly dependencies?: Dependencies;
+  /** Set if it has been offered to the cache. */
+  readonly arrivedAt?: number;
 }
 
 /** A SELECT that nothing about its session or its shape keeps from the cache. */
@@ -46,8 +51,9 @@ export class SelectRuns {
   }
 
   async pass(inHand: InHand, { readsTable, keepBytes, onUnkept }: PassOptions): Promise<Reply> {
-    const { session, select, shape, dependencies } = inHand;
+    const { session, select, shape, dependencies, arrivedAt } = inHand;
     const { statement, execution, prepared } = select;
+    if (arrivedAt !== undefined) shape.account.period.delayMs += this.#clock.now() - arrivedAt;
     if (prepared && prepared.serverId === undefined) await session.unprepared.send(prepared);
     if (prepared?.failure) return session.answerWithError(prepared.failure);
     if (prepared && execution?.earlier) await session.rerun(prepared.address(execution.earlier));
@@ -56,15 +62,14 @@ export class SelectRuns {
     const { transaction } = session.state;
     if (transaction.snapshot && dependencies && !reply.failed && reply.rows !== undefined)
       transaction.snapshot.isOpen ||= provesRead(session, select, dependencies, reply.rows);
-    const endedAt = this.#clock.now();
-    shape.counts.noteMysqlTime(endedAt - startedAt);
-    if (!reply.failed) shape.cost.noteMysqlRead(startedAt, endedAt, reply.bytes);
+    if (!reply.failed) shape.cost.noteMysqlRead(startedAt, this.#clock.now(), reply.bytes);
     return reply;
   }
 
   countBypass(shape: Shape, reason: BypassReason): void {
     const metrics = this.#metrics;
-    shape.counts.lastBypass = reason;
+    shape.account.lastBypass = reason;
+    if (IN_VAIN.includes(reason)) shape.account.period.vainReads++;
     metrics.countRead(SQL_CACHE, "bypass");
     metrics.sqlBypasses.set(reason, (metrics.sqlBypasses.get(reason) ?? 0) + 1);
   }

@@ -36,7 +36,10 @@ export class Selects {
 
   /** Whether the session's settings should be asked for before this statement. */
   needsSettings({ state }: ClientSession, statement: SelectStatement): boolean {
-    return state.needsSettings && !statement.refusal && !state.obstacle && this.#parts.gate.verified;
+    const { gate, shapes } = this.#parts;
+    if (!state.needsSettings || statement.refusal || state.obstacle || !gate.verified) return false;
+    const { account } = shapes.of(statement, state.database ?? "", state.dialect);
+    return account.standing !== "resting";
   }
 
   get schemaVersion(): string | undefined {
@@ -48,7 +51,8 @@ export class Selects {
     const { state } = session;
     const { statement, execution } = select;
     const shape = shapes.of(statement, state.database ?? "", state.dialect);
-    if (select.retry) shape.counts.reads++;
+    if (select.retry) shape.account.noteRead();
+    if (shape.account.standing === "resting") return runs.bypass({ session, select, shape }, "resting", false);
     const settings = state.needsSettings ? undefined : state.period.settings;
     const access = settings && state.access(config.readOnlyTransactions);
     const obstacle = statement.refusal ? "statement" : (state.obstacle ?? obstacleUnder(settings, select));
@@ -56,9 +60,8 @@ export class Selects {
       return runs.bypass({ session, select, shape }, obstacle ?? "transaction", false);
 
     const now = clock.now();
-    const rests = shape.counts.restsUntil > now;
-    const dependencies = rests ? undefined : shape.dependencies(now);
-    if (!dependencies) return runs.bypass({ session, select, shape }, rests || shape.refusal ? "shape" : "new", false);
+    const dependencies = shape.dependencies(now);
+    if (!dependencies) return runs.bypass({ session, select, shape }, shape.refusal ? "shape" : "new", false);
     if (execution?.types.some((type) => mayGetTodaysDate(type, dependencies)))
       return runs.bypass({ session, select, shape }, "protocol", true);
     if (select.retry && (session.inquiries.needsVerifying(settings, now) || this.#hasOldTypes(select)))
@@ -73,7 +76,8 @@ export class Selects {
     const [known, settings, now] = [session.knownState(), state.period.settings, clock.now()];
     if (config.observe || !known || !settings || statement.refusal || session.inquiries.needsVerifying(settings, now))
       return undefined;
-    const dependencies = shapes.of(statement, state.database ?? "", state.dialect).covered;
+    const shape = shapes.of(statement, state.database ?? "", state.dialect);
+    const dependencies = shape.account.standing === "resting" ? undefined : shape.covered;
     const stamp = dependencies && cached.stampOfSchema(settings, dependencies, now);
     return stamp && `${known}${session.privileges.name(settings.grantee)} ${stamp} ${sql}`;
   }

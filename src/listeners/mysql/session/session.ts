@@ -1,6 +1,7 @@
 import type { ChangeLog } from "../../../read/change-log.ts";
 import { EVERYTHING, type Marked, type OpenMark, SCHEMA, type Write } from "../../../read/marks/marks.ts";
 import type { Clock } from "../../../runtime/clock.ts";
+import type { Metrics } from "../../../runtime/metrics.ts";
 import type { TableName } from "../../../schema/table.ts";
 import type { Body } from "../../../store/body.ts";
 import type { Privileges } from "../cache/privileges.ts";
@@ -29,6 +30,7 @@ export interface SessionParts {
   readonly reach: WriteReach;
   readonly unlogged: UnloggedWrites;
   readonly changes: ChangeLog;
+  readonly metrics: Metrics;
   readonly clock: Clock;
 }
 
@@ -60,8 +62,12 @@ export class ClientSession {
     this.#login = login;
     this.#channel = channel;
     this.#parts = parts;
-    const [{ state }, { reach, clock }] = [this, parts];
-    this.inquiries = new Inquiries({ login, state, privileges, ask: (sql) => this.ask(sql), reach, clock });
+    const [{ state }, { reach, metrics, clock }] = [this, parts];
+    const inquire = (sql: string): Promise<Reply> => {
+      metrics.countOwnStatement("session");
+      return this.ask(sql);
+    };
+    this.inquiries = new Inquiries({ login, state, privileges, ask: inquire, reach, clock });
     this.unprepared = new Unprepared(state, (command) => this.ask(command));
     this.#keepAlive = new KeepAlive(channel, parts.clock);
   }
@@ -164,6 +170,7 @@ export class ClientSession {
   async openSnapshot(): Promise<Snapshot> {
     if (this.state.noteHit()) this.#heldBack.oweBegin();
     const owed = this.#heldBack.takeOwedWithSnapshot();
+    this.#parts.metrics.countOwnStatement("snapshot");
     this.#queue(owed.slice(0, -1));
     const snapshot = this.state.transaction.beginReading(this.#parts.changes.watch());
     const { failed, warnings } = await this.#channel.ask(queryOf(owed.at(-1) ?? "", this.#login), true);

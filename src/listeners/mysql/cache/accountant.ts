@@ -1,0 +1,164 @@
+import type { SqlConfig } from "../../../config/config.ts";
+import type { SharedDefinition } from "../../../plan/definition.ts";
+import type { Hurry } from "../../../read/hurry.ts";
+import type { Clock } from "../../../runtime/clock.ts";
+import type { Log } from "../../../runtime/log.ts";
+import type { Metrics } from "../../../runtime/metrics.ts";
+import { messageOf } from "../../../runtime/problem.ts";
+import { RULE_REPORT_EVERY_MS, type RuleBill, type RuleReports } from "../../../store/rule-reports.ts";
+import type { Shape } from "./shape.ts";
+
+/** A wait that shares nothing costs a snapshot, a probe and a barrier. Any more in a quiet period are not its doing. */
+const MOST_STATEMENTS_PER_WAIT = 3;
+/** Each period's probes count for this much of the time that a plain statement is taken to need. */
+const PROBE_WEIGHT = 1 / 4;
+const FIRST_STATEMENT_MS = 0.2;
+
+export interface AccountantParts {
+  readonly config: SqlConfig;
+  /** Gives the shapes that have rules. */
+  readonly shapes: () => Shape[];
+  readonly reports: RuleReports;
+  readonly hurry: Hurry;
+  /** Tells this process from the others. */
+  readonly process: string;
+  readonly metrics: Metrics;
+  readonly clock: Clock;
+  readonly log: Log;
+}
+
+/** This process's own statements so far. */
+interface Totals {
+  readonly probes: number;
+  readonly probeMs: number;
+  /** Those that were sent because reads had to wait for the tailer. */
+  readonly forWaits: number;
+  readonly forSessions: number;
+}
+
+/** Shares out what cachetail's own statements cost MySQL among the shapes, and tells the tailer which rules pay. */
+export class Accountant {
+  readonly #parts: AccountantParts;
+  #totals: Totals = { probes: 0, probeMs: 0, forWaits: 0, forSessions: 0 };
+  #statementMs = FIRST_STATEMENT_MS;
+  #bill: RuleBill | undefined;
+  #hits = 0;
+
+  constructor(parts: AccountantParts) {
+    this.#parts = parts;
+  }
+
+  async run(stop: AbortSignal): Promise<void> {
+    const { reports, clock, log } = this.#parts;
+    const warn = (error: unknown): undefined => {
+      if (!stop.aborted) log.warn("redis command failed", { error: messageOf(error) });
+    };
+    while (!stop.aborted) {
+      await clock.pause(RULE_REPORT_EVERY_MS, stop);
+      const shapes = this.#parts.shapes();
+      if (shapes.length === 0 || stop.aborted) continue;
+      const hasLookups = shapes.some((shape) => rulesOf(shape).some(looksUp));
+      const bill = hasLookups ? await reports.bill().catch(warn) : undefined;
+      this.#settle(shapes, this.#lookupsSinceLast(bill));
+      await this.#reportWishes(shapes).catch(warn);
+    }
+  }
+
+  #settle(shapes: readonly Shape[], lookupMsByRule: ReadonlyMap<string, number>): void {
+    const { config, metrics, clock } = this.#parts;
+    const cached = shapes.filter(({ account }) => account.standing !== "resting");
+    const sum = (field: "reads" | "hits" | "waits"): number =>
+      cached.reduce((total, { account }) => total + account.period[field], 0);
+    const { forWaits, forSessions } = this.#statementsSinceLast();
+    const perWait = Math.min(forWaits / Math.max(sum("waits"), 1), MOST_STATEMENTS_PER_WAIT);
+    const perRead = forSessions / Math.max(sum("reads"), 1);
+    const lookupMs = shareLookups(cached, lookupMsByRule);
+    const now = clock.now();
+    this.#hits += sum("hits");
+    for (const shape of shapes) {
+      const { account, cost } = shape;
+      const { savedMs, spentMs, standing, period } = account;
+      const hitMs = cost.typicalMs || this.#statementMs;
+      const charges = {
+        hitMs,
+        statementMs: Math.min(this.#statementMs, hitMs),
+        statements: standing === "resting" ? 0 : period.waits * perWait + period.reads * perRead,
+        lookupMs: lookupMs.get(shape) ?? 0,
+      };
+      account.settle(charges, now, config.stepAside);
+      metrics.sqlAccounts.savedMs += account.savedMs - savedMs;
+      metrics.sqlAccounts.spentMs += account.spentMs - spentMs;
+    }
+    metrics.sqlAccounts.resting = shapes.filter(({ account }) => account.standing === "resting").length;
+  }
+
+  /** A probe is as plain as a statement can be, so its time is the price of the others. */
+  #statementsSinceLast(): Pick<Totals, "forWaits" | "forSessions"> {
+    const { metrics, hurry } = this.#parts;
+    const { probe, snapshot, session } = metrics.ownStatements;
+    const before = this.#totals;
+    const forWaits = probe.count + snapshot.count + hurry.commits;
+    this.#totals = { probes: probe.count, probeMs: probe.ms, forWaits, forSessions: session.count };
+    if (probe.count > before.probes) {
+      const probeMs = (probe.ms - before.probeMs) / (probe.count - before.probes);
+      this.#statementMs += (probeMs - this.#statementMs) * PROBE_WEIGHT;
+    }
+    return { forWaits: forWaits - before.forWaits, forSessions: session.count - before.forSessions };
+  }
+
+  #lookupsSinceLast(bill: RuleBill | undefined): Map<string, number> {
+    if (!bill) return new Map();
+    const before = this.#bill;
+    this.#bill = bill;
+    // What the first bill shows was spent for others.
+    if (!before) return new Map();
+    return new Map(
+      Object.entries(bill.lookupMs).map(([rule, ms]) => {
+        const billedMs = before.run === bill.run ? (before.lookupMs[rule] ?? 0) : 0;
+        // The tailer starts again from nothing for a rule that had been declined.
+        return [rule, ms >= billedMs ? ms - billedMs : ms];
+      }),
+    );
+  }
+
+  #reportWishes(shapes: readonly Shape[]): Promise<void> {
+    const { config, reports, process, clock } = this.#parts;
+    const [wanted, declined] = [new Set<string>(), new Set<string>()];
+    const expiredAt = clock.now() - config.ttlMs;
+    for (const shape of shapes) {
+      if (shape.account.lastReadAt < expiredAt) continue;
+      for (const rule of rulesOf(shape)) (wants(shape, rule) ? wanted : declined).add(rule.cache.name);
+    }
+    return reports.putWishes({ process, wanted: [...wanted], declined: [...declined], hits: this.#hits });
+  }
+}
+
+function rulesOf({ found }: Shape): SharedDefinition[] {
+  return found?.uses.map(({ definition }) => definition) ?? [];
+}
+
+function looksUp({ rules }: SharedDefinition): boolean {
+  return rules.some(({ target }) => target.kind === "lookup");
+}
+
+function wants({ account: { standing } }: Shape, rule: SharedDefinition): boolean {
+  return standing === "precise" || (standing === "blunt" && !looksUp(rule));
+}
+
+/** The shapes that want a rule pay for its lookups by what each has gained, or alike if none has. */
+function shareLookups(shapes: readonly Shape[], lookupMsByRule: ReadonlyMap<string, number>): Map<Shape, number> {
+  const weightOf = ({ account, cost }: Shape): number => account.period.hits * cost.typicalMs + Number.EPSILON;
+  const claims = shapes.flatMap((shape) =>
+    rulesOf(shape)
+      .filter((rule) => lookupMsByRule.has(rule.cache.name) && wants(shape, rule))
+      .map(({ cache }) => ({ shape, rule: cache.name })),
+  );
+  const weights = new Map<string, number>();
+  for (const { shape, rule } of claims) weights.set(rule, (weights.get(rule) ?? 0) + weightOf(shape));
+  const shares = new Map<Shape, number>();
+  for (const { shape, rule } of claims) {
+    const ms = ((lookupMsByRule.get(rule) ?? 0) * weightOf(shape)) / (weights.get(rule) ?? 1);
+    shares.set(shape, (shares.get(shape) ?? 0) + ms);
+  }
+  return shares;
+}
