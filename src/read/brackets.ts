@@ -12,11 +12,6 @@ import { readVisibleEnd } from "../source/head.ts";
 import type { Gate } from "./gate.ts";
 
 const SESSION_TIMEOUT_MS = 3000;
-/** Each wait counts for this much of the share of waits that were in vain. */
-const WEIGHT = 1 / 16;
-/** With a larger share in vain, only one read in `TRIAL_EVERY` waits. */
-const MOST_IN_VAIN = 1 / 2;
-const TRIAL_EVERY = 16;
 
 /** The upper limit of all snapshots that were open when it was asked for. */
 export interface Bracket {
@@ -45,16 +40,9 @@ export class Brackets {
   #next: Asked | undefined;
   #isAsking = false;
   #isClosed = false;
-  #shareInVain = 0;
-  #declined = 0;
 
   constructor(parts: BracketsParts) {
     this.#parts = parts;
-  }
-
-  /** Whether a read should wait for a bracket. Under steady writes the tailer is always a little behind. */
-  isWorthWaiting(): boolean {
-    return this.#shareInVain <= MOST_IN_VAIN || ++this.#declined % TRIAL_EVERY === 0;
   }
 
   /** Call this after the snapshot has been opened. */
@@ -74,7 +62,6 @@ export class Brackets {
     await clock.until(deadline, answered.promise);
     if (bracket.state === "open" && clock.now() < deadline)
       await clock.until(Math.min(clock.now() + patienceMs, deadline), ended.promise);
-    this.#shareInVain += ((bracket.state === "passed" ? 0 : 1) - this.#shareInVain) * WEIGHT;
   }
 
   close(): void {

@@ -30,6 +30,8 @@ export interface Read extends Wanted {
   readonly deadline: number;
   /** False if it must not wait for another read's fill at all, since that fill could be waiting for this reader's lock. */
   readonly mayJoin: boolean;
+  /** Set if it takes no value but that of its own fill, which is newer than any write that it must see. */
+  readonly onlyFills?: boolean;
   /** Set if its query reads from a snapshot, which was opened after this moment. It then takes no other read's value. */
   readonly asOf?: Moment;
   /** Where its value lies, and which names remove it. Undefined if that cannot be told. */

@@ -61,7 +61,7 @@ export class Reader {
     const coverage = gate.coverage(bucket).of(definition);
     if (coverage?.space !== space) return "tailer-behind";
     const hit = this.fromMemory(wanted, now);
-    if (hit) return read.asOf === undefined ? hit : "busy";
+    if (hit) return read.onlyFills ? "busy" : hit;
 
     // The flight is registered before its query starts, so that it hears of every commit that the query may miss:
     //   proxy   reads price 10
@@ -69,7 +69,7 @@ export class Reader {
     //   proxy   keeps 10
     const others = stamp.slice(coverage.generation.length);
     const joined = flights.find(key, stamp);
-    if (joined && (!read.mayJoin || read.asOf !== undefined)) return "busy";
+    if (joined && (!read.mayJoin || read.onlyFills)) return "busy";
     // A flight from a snapshot is registered late. The log has what it would have heard of.
     const names = (): string[] => [entry, ...guards, ...read.dependencies.map(({ cache }) => cache.name)];
     if (read.asOf !== undefined && !changes.isUnchangedSince(read.asOf, names())) return "written";

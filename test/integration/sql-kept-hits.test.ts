@@ -90,6 +90,24 @@ test.runIf(flavorSpec().flavor === "mariadb")("a CALL that changes the database 
   await expect(client.run(NAME_OF_1)).rejects.toThrow("information_schema");
 });
 
+test.runIf(flavorSpec().flavor === "mariadb")("a write after such a CALL is seen at once", async ({ stack }) => {
+  const first = `${stack.name}_first`;
+  const { proxy, client, account, connect } = await startBlog(stack);
+  await stack.sql(`CREATE DATABASE ${first}; CREATE TABLE ${first}.author LIKE author;
+    GRANT ALL ON ${first}.* TO ${account.user}, ${stack.name}; USE ${first};
+    CREATE PROCEDURE wander() EXECUTE IMMEDIATE 'USE ${stack.name}'; USE ${stack.name}`);
+  await proxy.caughtUp();
+  const [writer, reader] = [await connect(), await connect()];
+  await writer.run(`USE ${first}`);
+  await writer.warm(NAME_OF_1);
+  await writer.run("CALL wander()");
+  await reader.warm(NAME_OF_1);
+  const thaw = stack.relay.freezeBinlog();
+  await writer.run("UPDATE author SET name = 'Eve' WHERE id = 1");
+  expect([await reader.run(NAME_OF_1), await client.run(NAME_OF_1)]).toEqual([[{ name: "Eve" }], [{ name: "Eve" }]]);
+  thaw();
+});
+
 test("each of several SETs counts, even if a later one fails", async ({ stack }) => {
   const { client, connect } = await startBlog(stack);
   const sql = "SELECT id / 3 AS third FROM author WHERE id = 1";

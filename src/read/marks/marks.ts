@@ -138,9 +138,15 @@ export class Marks {
    * are not looked into, and count even if they were to other rows.
    */
   writtenUntil(tables: Marked, valuesOf: ValuesOf, handledAt: number, now: number): number {
-    let last = this.markedUntil(EVERYTHING, now);
+    let last = Math.max(this.markedUntil(EVERYTHING, now), this.rowsWrittenUntil(tables, valuesOf, handledAt));
+    for (const table of tables) last = Math.max(last, untilOf(this.#marks.get(table)));
+    return last;
+  }
+
+  /** The same for the writes that have marked single rows. */
+  rowsWrittenUntil(tables: Marked, valuesOf: ValuesOf, handledAt: number): number {
+    let last = NEVER;
     for (const table of tables) {
-      last = Math.max(last, untilOf(this.#marks.get(table)));
       for (const [column, ofAnyRow] of this.#byColumn.get(table) ?? []) {
         const values = untilOf(ofAnyRow) > handledAt ? valuesOf(table, column) : undefined;
         if (!values) last = Math.max(last, untilOf(ofAnyRow));

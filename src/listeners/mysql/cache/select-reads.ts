@@ -25,7 +25,7 @@ const LEAST_WAIT_MS = 100;
 const WAIT_PER_SLOWEST = 2;
 /** It waits no more than this many times its usual time, or one read that met a lock would make all others patient. */
 const WAIT_PER_USUAL = 10;
-/** Beside writes to single rows, which seldom are its own, a read waits for up to this many times what MySQL would take. */
+/** Beside writes that may well be to other rows, a read waits for up to this many times what MySQL would take. */
 const PATIENCE_FOR_OTHER_ROWS = 8;
 /** Redis may take this share of the time that MySQL would, up to a limit. */
 const REDIS_SHARE = 1 / 2;
@@ -48,6 +48,8 @@ export interface Miss {
   readonly cost: ShapeCost;
   /** False if its result is unlikely to be asked for again. */
   readonly isWorthKeeping: boolean;
+  /** Set if it would have to wait for the tailer, and memory has no value that the wait could make good. */
+  readonly isSureToMiss: boolean;
   /** False if its session may hold a lock, which another client's fill could be waiting for. */
   readonly mayJoin: boolean;
   /** Set if it is read from a snapshot, which was opened after this moment. Its result is then kept in memory alone. */
@@ -92,14 +94,16 @@ export class SelectReads {
   readOf(miss: Miss, now: number): Read {
     const { wanted, cost } = miss;
     const redis = miss.asOf === undefined ? this.#redisUseOf(cost) : undefined;
+    const onlyFills = miss.asOf !== undefined || (!redis && miss.isSureToMiss);
     const waitMs = Math.max(LEAST_WAIT_MS, Math.min(WAIT_PER_SLOWEST * cost.slowestMs, WAIT_PER_USUAL * cost.usualMs));
     return {
       id: wanted.id,
       dependencies: wanted.dependencies,
-      notBefore: wanted.notBefore,
-      patienceMs: Math.min(waitMs, this.#patienceOf(miss, now)),
+      notBefore: onlyFills && miss.asOf === undefined ? BOUNDED : wanted.notBefore,
+      patienceMs: Math.min(waitMs, this.#patienceOf(miss)),
       deadline: now + waitMs,
       mayJoin: miss.mayJoin,
+      onlyFills,
       asOf: miss.asOf,
       locate: () => this.#locate(miss, redis !== undefined),
       fill: {
@@ -115,14 +119,14 @@ export class SelectReads {
   }
 
   /** A read that a write has certainly reached gains little by waiting for the tailer, since it will then miss. */
-  #patienceOf({ wanted, dependencies, cost, args }: Miss, now: number): number {
+  #patienceOf({ wanted, dependencies, cost, args }: Miss): number {
     const { config, gate, marks } = this.#parts;
     // Under `strong` every read waits, and that is what the operator has asked for.
     if (config.consistency === "strong") return Number.POSITIVE_INFINITY;
     if (wanted.notBefore <= gate.verifiedAt) return cost.meanMs;
     const pinned: ValuesOf = (table, column) =>
       pinnedValues(dependencies.pins.get(table), column, () => args().params) ?? [];
-    const isReached = marks.writtenUntil(dependencies.tables, pinned, Number.NEGATIVE_INFINITY, now) > gate.verifiedAt;
+    const isReached = marks.rowsWrittenUntil(dependencies.tables, pinned, Number.NEGATIVE_INFINITY) > gate.verifiedAt;
     return cost.meanMs * (isReached ? 1 : PATIENCE_FOR_OTHER_ROWS);
   }
 

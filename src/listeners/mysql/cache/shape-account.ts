@@ -13,7 +13,7 @@ const LAST_REST_MS = 45_000;
 /** A read that the cache handles in vain costs its client about this share of a plain statement. */
 const STATEMENTS_PER_VAIN_READ = 1 / 4;
 /** A client's wait takes nobody's CPU, so it counts for this share of MySQL's time. */
-const WEIGHT_OF_DELAY = 1 / 4;
+const WEIGHT_OF_DELAY = 1 / 8;
 
 /** A `blunt` shape is cached without lookups, so any write to a joined table removes its entries. */
 export type Standing = "precise" | "blunt" | "resting";

@@ -34,7 +34,7 @@ export interface Reach {
 }
 
 export const NOTHING: Reach = { tables: [], runsStoredCode: false };
-const ANYTHING: Reach = { tables: [EVERYTHING], runsStoredCode: true };
+export const ANYTHING: Reach = { tables: [EVERYTHING], runsStoredCode: true };
 const SESSION_ONLY: Reach = { tables: [], runsStoredCode: true };
 
 /** The triggers, views and routines of one database. */

@@ -2,7 +2,7 @@ import { crc32 } from "node:zlib";
 import type { SqlConfig } from "../../../config/config.ts";
 import { SQL_CACHE } from "../../../config/sql.ts";
 import type { Gate } from "../../../read/gate.ts";
-import type { Filling, Unanswered, Wanted } from "../../../read/read.ts";
+import { BOUNDED, type Filling, type Unanswered, type Wanted } from "../../../read/read.ts";
 import type { Reader } from "../../../read/reader.ts";
 import type { Clock } from "../../../runtime/clock.ts";
 import type { Log } from "../../../runtime/log.ts";
@@ -46,7 +46,7 @@ export class CachedSelects {
 
   /** A hit in the near cache is answered at once, with no promise in between. */
   answer(read: Cacheable): Handled {
-    const { gate, reads, reader, runs } = this.#parts;
+    const { reads, reader, runs } = this.#parts;
     const { session, select, settings, dependencies, access, arrivedAt: now } = read;
     const obstacle = this.#obstacleOfServer(settings, now);
     const notBefore =
@@ -56,8 +56,8 @@ export class CachedSelects {
     if (obstacle || notBefore === undefined) return runs.bypass(read, obstacle ?? "tailer-behind", true);
     const wanted = { id: this.#idOf(read), dependencies: dependencies.definitions, notBefore };
     const hit = reader.fromMemory(wanted, now);
-    if (hit ? access === "exact" : notBefore > gate.verifiedAt) read.shape.account.period.waits++;
     if (!hit) return this.#miss(read, wanted);
+    if (access === "exact") read.shape.account.period.waits++;
     return access === "exact" ? this.#offerToSnapshot(read, wanted, now) : this.#hit(read, hit.body);
   }
 
@@ -113,7 +113,7 @@ export class CachedSelects {
   }
 
   async #fetch(read: Cacheable, wanted: Wanted, isWorthKeeping: boolean): Promise<unknown> {
-    const { reads, reader, runs, clock, metrics } = this.#parts;
+    const { gate, reads, reader, runs, clock, metrics } = this.#parts;
     const { session, select, shape, settings, dependencies, access } = read;
     const { transaction } = session.state;
     // Only the first read of a transaction gets a snapshot that is newer than its flight, and than a lease.
@@ -131,11 +131,15 @@ export class CachedSelects {
         passing = runs.pass(read, { readsTable: true, keepBytes: MAX_STORED_BYTES, onUnkept: giveUp });
         passing.then((reply) => this.#bodyOf(read, reply)).then(resolve, giveUp);
       });
+    const mustWait = wanted.notBefore > gate.verifiedAt;
+    const isSureToMiss = mustWait && !reader.fromMemory({ ...wanted, notBefore: BOUNDED }, read.arrivedAt);
+    if (mustWait && !isSureToMiss) shape.account.period.waits++;
     const miss: Miss = {
       wanted,
       dependencies,
       cost: shape.cost,
       isWorthKeeping,
+      isSureToMiss,
       mayJoin: !session.state.mayHoldLocks,
       asOf,
       args: () => argumentsOf(select, settings),

@@ -3,10 +3,11 @@ import { EVERYTHING, type Marked, type OpenMark, SCHEMA, type Write } from "../.
 import type { Clock } from "../../../runtime/clock.ts";
 import type { Metrics } from "../../../runtime/metrics.ts";
 import type { TableName } from "../../../schema/table.ts";
+import type { Literal } from "../../../sql/literals.ts";
 import type { Body } from "../../../store/body.ts";
 import type { Privileges } from "../cache/privileges.ts";
 import { ONLY_ACCOUNTS, type UnloggedWrites } from "../cache/unlogged-writes.ts";
-import { NOTHING, type WriteReach } from "../cache/write-reach.ts";
+import { ANYTHING, NOTHING, type Reach, type WriteReach } from "../cache/write-reach.ts";
 import type { Channel, Login, RelayOptions, Reply } from "../conversation.ts";
 import { type ClientStatement, OPAQUE, STORED_CODE } from "../statements/kinds.ts";
 import { HeldBack } from "./held-back.ts";
@@ -82,7 +83,7 @@ export class ClientSession {
     // The tailer is told of an unlogged write by its tables.
     const params = marksRows && !this.state.skipsBinlog ? paramsOf(statement, options.execution) : undefined;
     // The analysis of a shape that can be cached has looked into its views.
-    const reach = readsTable ? NOTHING : this.#parts.reach.of(statement, this.state.database, params);
+    const reach = readsTable ? NOTHING : this.#reachOf(statement, params);
     if (this.unprepared.mustPrecede(statement)) await this.unprepared.sendAll();
     this.#queue(this.#heldBack.takeOwed());
     for (const sql of this.#lookBack.before(statement, readsTable)) await this.#channel.ask(this.#ownQuery(sql));
@@ -168,9 +169,10 @@ export class ClientSession {
 
   /** Has MySQL open the snapshot of a transaction that has read nothing yet. */
   async openSnapshot(): Promise<Snapshot> {
+    // Otherwise the statement takes the place of the client's own BEGIN.
+    if (this.state.transaction.startedBy !== "client") this.#parts.metrics.countOwnStatement("snapshot");
     if (this.state.noteHit()) this.#heldBack.oweBegin();
     const owed = this.#heldBack.takeOwedWithSnapshot();
-    this.#parts.metrics.countOwnStatement("snapshot");
     this.#queue(owed.slice(0, -1));
     const snapshot = this.state.transaction.beginReading(this.#parts.changes.watch());
     const { failed, warnings } = await this.#channel.ask(queryOf(owed.at(-1) ?? "", this.#login), true);
@@ -202,6 +204,13 @@ export class ClientSession {
 
   end(): void {
     this.#keepAlive.end();
+  }
+
+  /** A procedure of MariaDB's can change its session's database, and so which tables a later statement names. */
+  #reachOf(statement: ClientStatement, params: readonly (readonly Literal[])[] | undefined): Reach {
+    const reach = this.#parts.reach.of(statement, this.state.database, params);
+    const isLost = this.inquiries.storedCode.mayHaveMoved && this.#login.serverVersion.includes("MariaDB");
+    return isLost && reach.tables.length > 0 ? ANYTHING : reach;
   }
 
   #queue(statements: readonly string[]): void {

@@ -13,8 +13,8 @@ import type { Cacheable } from "./select-runs.ts";
 import { rowCountOf } from "./stored-reply.ts";
 import type { Snapshot } from "./transaction.ts";
 
-/** A transaction that does not wait for a bracket still asks for one after this many reads, for its later ones. */
-const OFFERS_WORTH_ASKING = 3;
+/** A read waits for the tailer up to this many times as long as the transaction's reads would take MySQL. */
+const PATIENCE = 8;
 /** A read waits for its bracket no longer than this after it came, whatever else it has waited for since. */
 const MOST_WAIT_MS = 100;
 
@@ -35,24 +35,21 @@ export class SnapshotHits {
 
   /** Gives undefined if the read must go to MySQL. It takes no promise once the snapshot's bracket has been passed. */
   find(read: Cacheable, wanted: Wanted, now: number): Body | undefined | Promise<Body | undefined> {
-    const { brackets, reader } = this.#parts;
+    const { reader } = this.#parts;
     const { session, select, dependencies } = read;
     const { snapshot } = session.state.transaction;
     if (!snapshot) {
       // The snapshot may be opened only if MySQL would have opened it for this read.
       const body = reader.fromMemory(wanted, now)?.body;
       const wouldOpen = body && provesRead(session, select, dependencies, rowCountOf(body));
-      return wouldOpen && brackets.isWorthWaiting() ? this.#open(read, wanted) : undefined;
+      return wouldOpen ? this.#open(read, wanted) : undefined;
     }
 
     const body = snapshot.isOpen ? reader.fromBefore(snapshot.since, wanted, now)?.body : undefined;
     if (body === undefined) return undefined;
     snapshot.offers++;
     if (snapshot.bracket?.state === "passed") return body;
-    if (snapshot.bracket?.state === "open") return undefined;
-    if (brackets.isWorthWaiting()) return this.#awaitBracket(read, wanted, snapshot);
-    if (snapshot.offers >= OFFERS_WORTH_ASKING) snapshot.bracket = brackets.ask();
-    return undefined;
+    return snapshot.bracket?.state === "open" ? undefined : this.#awaitBracket(read, wanted, snapshot);
   }
 
   /**
@@ -73,7 +70,7 @@ export class SnapshotHits {
     snapshot.bracket = bracket;
     // A bracket serves the transaction's later reads too.
     const savedMs = read.shape.cost.meanMs * read.session.state.transaction.usualOffers;
-    await brackets.wait(bracket, savedMs, read.arrivedAt + MOST_WAIT_MS);
+    await brackets.wait(bracket, savedMs * PATIENCE, read.arrivedAt + MOST_WAIT_MS);
     const now = clock.now();
     const notBefore = reads.notBeforeInSnapshot(read.dependencies, now);
     if (!snapshot.isOpen || bracket.state !== "passed" || notBefore === undefined) return undefined;

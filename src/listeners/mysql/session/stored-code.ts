@@ -28,6 +28,8 @@ export class StoredCodeWatch {
   #readAt: number;
   /** Whether a procedure, or a statement that is not understood, has run since then. */
   #mayHaveDoneAnything = false;
+  /** Whether the counters have ever shown that such a statement did more than the listener can follow. */
+  #hasDoneMore = false;
   /** The last count of SETs, and those that are known to have run since. */
   #sets = 0;
   /** The same for the statements of `LASTING`. */
@@ -42,6 +44,11 @@ export class StoredCodeWatch {
 
   get mayHaveRun(): boolean {
     return this.#doubtedSince !== undefined;
+  }
+
+  /** Whether a procedure may have changed the session's database, with nothing since to show that it has not. */
+  get mayHaveMoved(): boolean {
+    return this.#mayHaveDoneAnything || this.#hasDoneMore;
   }
 
   /** Call this if `init_connect` may have run stored code. */
@@ -78,6 +85,7 @@ export class StoredCodeWatch {
     const isUnchanged = count("Com_set_option") === this.#sets && flushedBy < this.#readAt;
     const lasting = LASTING.reduce((sum, name) => sum + Number(counts.get(name) ?? 0), 0);
     const mayHideMore = this.#mayHaveDoneAnything && !(isUnchanged && lasting === this.#lasting);
+    this.#hasDoneMore ||= this.#mayHaveDoneAnything && (mayHideMore || !isWhole);
     [this.#mayHaveDoneAnything, this.#lasting] = [false, lasting];
     [this.#doubtedSince, this.#readAt, this.#sets] = [undefined, now, count("Com_set_option")];
     if (!isWhole || temporary !== 0 || mayHideMore) return "hidden";
