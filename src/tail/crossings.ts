@@ -22,18 +22,35 @@ export function routeOf({ definition, table, lookup }: QueuedLookup): Route {
 }
 
 /** Whether the first may have missed a key that only the second can find. */
-export function reliesOn(one: Route, other: Route): boolean {
+function reliesOn(one: Route, other: Route): boolean {
   return servesSameEntries(one.definition, other.definition) && one.via.includes(other.from);
 }
 
-/** Whether the route relies on itself by way of the others. Each may then see the next one's change, and all miss a key. */
-export function isInCircle(route: Route, others: ReadonlySet<Route>): boolean {
-  const reached = new Set([route]);
-  for (const each of reached) {
-    if (reliesOn(each, route)) return true;
-    for (const other of others) if (reliesOn(each, other)) reached.add(other);
+/** Which of some routes rely on which, at once or by way of the others. */
+export class Crossings {
+  readonly #reliedOn = new Map<Route, ReadonlySet<Route>>();
+
+  constructor(among: Iterable<Route>) {
+    const all = [...new Set(among)];
+    for (const route of all) {
+      const reached = new Set(all.filter((other) => reliesOn(route, other)));
+      for (const each of reached) for (const other of all) if (reliesOn(each, other)) reached.add(other);
+      this.#reliedOn.set(route, reached);
+    }
   }
-  return false;
+
+  reliedOnBy(route: Route): ReadonlySet<Route> {
+    return this.#reliedOn.get(route) ?? new Set();
+  }
+
+  /** Each lookup of a circle may see the next one's change, so that all miss a key. */
+  isInCircle(route: Route): boolean {
+    return this.reliedOnBy(route).has(route);
+  }
+
+  relyingOn(some: ReadonlySet<Route>): Route[] {
+    return [...this.#reliedOn].flatMap(([route, reached]) => ([...reached].some((one) => some.has(one)) ? route : []));
+  }
 }
 
 /** An entry of the MySQL listener can depend on any of its rules. */

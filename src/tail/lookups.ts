@@ -10,7 +10,7 @@ import { messageWithoutValues } from "../runtime/problem.ts";
 import { waitForCommitsUnderWay } from "../source/barrier.ts";
 import { type Checkpoint, hasReached, type Place } from "../source/checkpoint.ts";
 import type { Feed } from "../source/feed.ts";
-import { isInCircle, type Route, reliesOn, routeOf } from "./crossings.ts";
+import { Crossings, type Route, routeOf } from "./crossings.ts";
 import type { Demand } from "./demand.ts";
 import type { Patience } from "./patience.ts";
 import { wouldRecur } from "./recurring.ts";
@@ -24,16 +24,17 @@ const MAX_DELAY_MS = 2 * LOOKUP_BUDGET_MS;
 
 export const LOOKUP_LIMITS: SideLimits = { connections: 4, statementTimeoutMs: MAX_DELAY_MS };
 
-/** The lookups of one batch for one cache. */
+/** The lookups of one batch for one rule. If two rules shared a task, each batch could hand its hold to the next for ever. */
 interface Task {
   readonly definition: Coverable;
-  readonly lookups: readonly QueuedLookup[];
+  readonly lookup: QueuedLookup;
+  readonly route: Route;
   readonly queuedAt: number;
-  /** Its own routes, and those of the earlier tasks that rely on it. */
-  readonly routes: ReadonlySet<Route>;
+  /** Whether its batch sweeps the cache. That finds every key, so no other task has to rely on this one. */
+  readonly isSwept: boolean;
   /** The checkpoint before the oldest batch that is not handled without it, and the count of that batch's commit. */
-  readonly before: Checkpoint;
-  readonly count: number;
+  before: Checkpoint;
+  count: number;
   /** Whether that commit went ahead without it. */
   late: boolean;
   stage:
@@ -42,8 +43,6 @@ interface Task {
     /** Its keys are in a commit. `until` lies after every change that it could have seen. */
     | { readonly kind: "applied"; readonly until: Place };
 }
-
-type Hold = Pick<Task, "before" | "count">;
 
 export interface LookupParts {
   readonly session: Session;
@@ -68,6 +67,8 @@ export class Lookups implements Postponer {
   readonly #lanes = new Lanes();
   /** Oldest first. */
   readonly #tasks = new Set<Task>();
+  /** Among the routes of the tasks, and those of ended tasks that rely on them. */
+  #crossings = new Crossings([]);
 
   constructor(parts: LookupParts) {
     this.#parts = parts;
@@ -88,6 +89,7 @@ export class Lookups implements Postponer {
     this.#flushCircles(batch);
     this.#giveUpOverdue(batch);
     await this.#start(batch, before, count);
+    this.#handOnHolds();
     await this.#applyFound(batch);
 
     const flushed = batch.flushesByCache();
@@ -107,54 +109,57 @@ export class Lookups implements Postponer {
   }
 
   #flushCircles(batch: Batch): void {
-    const queued = [...batch.lookups.values()];
-    const recent = new Set([...queued.map(routeOf), ...[...this.#tasks].flatMap(({ routes }) => [...routes])]);
+    const [queued, tasks] = [[...batch.lookups.values()], [...this.#tasks]];
+    const relying = this.#crossings.relyingOn(new Set(tasks.flatMap(({ route, isSwept }) => (isSwept ? [] : route))));
+    this.#crossings = new Crossings([...relying, ...tasks.map(({ route }) => route), ...queued.map(routeOf)]);
     for (const lookup of queued) {
       const { definition, table, inputs } = lookup;
-      if (isInCircle(routeOf(lookup), recent))
+      if (this.#crossings.isInCircle(routeOf(lookup)))
         batch.flush(definition, "lookup", `${table.name} changed while a lookup went through it`, inputs.lastCause);
     }
   }
 
-  /** `earlier` has the tasks of earlier batches. Those of one batch need nothing of each other: they all hold the same. */
-  #taskOf(definition: Coverable, lookups: readonly QueuedLookup[], own: Hold, earlier: readonly Task[]): Task {
-    const ownRoutes = lookups.map(routeOf);
-    const relying = earlier.filter((task) =>
-      task.lookups.some((one) => ownRoutes.some((other) => reliesOn(routeOf(one), other))),
-    );
-    const { before, count } = oldestOf(relying) ?? own;
-    const routes = new Set([...ownRoutes, ...relying.flatMap((task) => [...task.routes])]);
-    const late = relying.some((task) => task.late);
-    return {
-      definition,
-      lookups,
-      routes,
-      queuedAt: this.#parts.clock.now(),
-      before,
-      count,
-      late,
-      stage: { kind: "running" },
-    };
+  /** Each task takes the oldest hold of those that rely on it. Circles are flushed, so every hold comes to an end. */
+  #handOnHolds(): void {
+    const givers = new Map<Route, Task>();
+    for (const task of this.#tasks)
+      for (const route of this.#crossings.reliedOnBy(task.route))
+        if (task.count < (givers.get(route)?.count ?? Number.POSITIVE_INFINITY)) givers.set(route, task);
+    for (const task of this.#tasks) {
+      const giver = givers.get(task.route);
+      if (!giver || giver.count >= task.count || task.isSwept) continue;
+      task.before = giver.before;
+      task.count = giver.count;
+      task.late ||= giver.late;
+    }
   }
 
   async #start(batch: Batch, before: Checkpoint, count: number): Promise<void> {
-    const { patience } = this.#parts;
-    const earlier = [...this.#tasks];
+    const { patience, clock } = this.#parts;
     const open = [...batch.lookups.values()].filter(({ definition }) => !batch.settled(definition));
+    const alreadyBehind = new Set(open.filter(({ definition }) => this.#lanes.isBusy(definition.cache.name)));
     const worthWaiting: Promise<void>[] = [];
     const required: Promise<void>[] = [];
-    for (const definition of new Set(open.map((lookup) => lookup.definition))) {
+    for (const lookup of open) {
+      const { definition } = lookup;
       const { name } = definition.cache;
-      const lookups = open.filter((lookup) => lookup.definition === definition);
-      // A flush finds every key. Without this, a circle would hand its hold on for as long as writes keep coming.
-      const task = this.#taskOf(definition, lookups, { before, count }, batch.flushes.has(definition) ? [] : earlier);
-      const alreadyBehind = this.#lanes.isBusy(name);
+      const task: Task = {
+        definition,
+        lookup,
+        route: routeOf(lookup),
+        queuedAt: clock.now(),
+        isSwept: batch.flushes.has(definition),
+        before,
+        count,
+        late: false,
+        stage: { kind: "running" },
+      };
       this.#tasks.add(task);
       const done = this.#lanes.run(name, () => this.#run(task));
       // If lookups are put off and the leader changes, their cache is flushed. A cache with `sweep: false` ignores flushes,
       // so the commit must wait for its lookups.
       if (!strategyOf(definition).canFlush) required.push(done);
-      else if (!alreadyBehind) worthWaiting.push(done);
+      else if (!alreadyBehind.has(lookup)) worthWaiting.push(done);
     }
     await Promise.all(required);
     if (worthWaiting.length > 0) await patience.waitFor(Promise.all(worthWaiting), INLINE_WAIT_MS);
@@ -162,13 +167,13 @@ export class Lookups implements Postponer {
 
   async #run(task: Task): Promise<void> {
     const { pool, feed, demand, clock } = this.#parts;
-    const { definition, lookups } = task;
+    const { definition, lookup } = task;
     if (!this.#tasks.has(task)) return;
     const keys = new Batch();
     try {
       await pool.use(async (session) => {
         const startedAt = clock.now();
-        await runLookups(lookups, keys, session, clock);
+        await runLookups([lookup], keys, session, clock);
         demand?.noteLookups(definition, clock.now() - startedAt);
       }, tenantOf(definition));
     } catch (error) {
@@ -224,8 +229,8 @@ export class Lookups implements Postponer {
   }
 }
 
-function causeOf({ lookups }: Task): Cause {
-  return lookups.at(-1)?.inputs.lastCause;
+function causeOf({ lookup }: Task): Cause {
+  return lookup.inputs.lastCause;
 }
 
 function oldestOf(tasks: readonly Task[]): Task | undefined {
