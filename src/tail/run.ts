@@ -117,10 +117,12 @@ export class Run {
 
   /** Each commit costs MySQL a barrier. So changes that nobody is waiting for pile up, and share one. */
   #isDue(batch: Batch): boolean {
-    const { hurry, demand, clock } = this.#parts;
+    const { hurry, demand, outlets, clock } = this.#parts;
     const { concerns } = batch;
     if (concerns === "config" || this.#hasOtherWork || clock.now() >= this.#dueAt) return true;
-    if (hurry?.isOn && (!batch.empty || hasMoved(this.#last.reached, this.#reached))) return true;
+    // The proxies behind a relay wait for its places too, and cannot ask this tailer to hurry.
+    const isAwaited = hurry?.isOn || outlets.length > 0;
+    if (isAwaited && (!batch.empty || hasMoved(this.#last.reached, this.#reached))) return true;
     return concerns === "listener" && (demand?.takeCommit() ?? true);
   }
 
