@@ -13,6 +13,8 @@ export const MAX_STALENESS_MS = 1000;
 /** The place of the process that has workers, and their number. */
 const SUPERVISOR = 1;
 const WORKERS = 2;
+/** The place of the only process whose listener may rest a shape. The others cache under the heaviest writes too. */
+const STEPS_ASIDE = 0;
 const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 const REDIS_NETWORK = new URL("redis-network.mjs", import.meta.url).href;
 
@@ -87,7 +89,10 @@ export class Fleet {
       maxStaleness: `${MAX_STALENESS_MS}ms`,
       nearCache: index < 2 && "8MB",
       caches,
-      ...(this.hasListener && { sql: { listen: "127.0.0.1:0" }, workers: index === SUPERVISOR ? WORKERS : 1 }),
+      ...(this.hasListener && {
+        sql: { listen: "127.0.0.1:0", ...(index !== STEPS_ASIDE && { stepAside: false }) },
+        workers: index === SUPERVISOR ? WORKERS : 1,
+      }),
     };
     const file = writeConfig({ ...this.#settings, ...own });
     const args =
