@@ -52,6 +52,8 @@ export interface Climate {
   readonly readGap: Span;
   readonly writeGap: Span;
   readonly faultGap: Span;
+  /** The share of bursts of writes that undo a chain of joins link by link. */
+  readonly unravellingShare: number;
   readonly stormMs: number;
   readonly listener: ListenerClimate | undefined;
 }
@@ -67,6 +69,7 @@ export const USUAL_CLIMATE: Climate = {
   readGap: [0.2, 1],
   writeGap: [15, 400],
   faultGap: [300, 4000],
+  unravellingShare: 0.05,
   stormMs: 20_000,
   listener: {
     share: 0.5,
@@ -169,6 +172,11 @@ export const WEAK_SPOTS: Readonly<Record<Mutant, Climate>> = {
   "no-min": favouring(anywhere("Redis rolls back behind a proxy")),
   "no-unregistering": favouring(anywhere("slow MySQL")),
   "no-lookup-hold": favouring(anywhere("slow binlog"), { writeGap: [8, 20], faultGap: [100, 300] }),
+  "no-inherited-hold": favouring(anywhere("slow lookups"), {
+    unravellingShare: 1,
+    writeGap: [300, 600],
+    readGap: [1, 2],
+  }),
   "no-pending": favouring(anywhere("slow lookups")),
   "no-unfinished-flush": favouring(anywhere("slow lookups", "reset the binlog"), { writeGap: [80, 200] }),
   "no-shedding": favouring(onTables("a bulk write"), { maxStalenessMs: [1000], faultGap: [1000, 2000] }),

@@ -1,6 +1,7 @@
 // Takes the place of the MySQL driver: sessions and binlog streams that reach the model through the network.
 
 import type { BinlogStart } from "../../src/drivers/mysql/binlog-stream.ts";
+import type { OnStatement } from "../../src/drivers/mysql/session.ts";
 import { FIRST_OFFSET, FORMAT, place, rotateTo } from "./binlog-events.ts";
 import type { MysqlServer } from "./mysql-server.ts";
 import type { Result } from "./mysql-statements.ts";
@@ -39,6 +40,7 @@ export class SimulatedSession {
   readonly #link: Link;
   readonly #timeoutMs: number;
   readonly #waiting = new Set<(error: unknown) => void>();
+  #onStatement: OnStatement | undefined;
   #failure: unknown;
   #lockWaitMs: number | undefined;
 
@@ -51,9 +53,10 @@ export class SimulatedSession {
     if (!this.#server.up) this.#link.reset();
   }
 
-  static async open(route: MysqlRoute, timeoutMs: number): Promise<SimulatedSession> {
+  static async open(route: MysqlRoute, timeoutMs: number, onStatement: OnStatement): Promise<SimulatedSession> {
     const session = new SimulatedSession(route, timeoutMs);
     await session.#call("log in", () => [], Math.min(timeoutMs, SILENCE_LIMIT_MS));
+    session.#onStatement = onStatement;
     return session;
   }
 
@@ -133,12 +136,14 @@ export class SimulatedSession {
     if (this.closed) return Promise.reject(this.#failure);
     return new Promise((resolve, reject) => {
       const timer = scheduler.after(timeoutMs, () => this.close(new product.QueryTimeout("No answer")), actor);
+      const startedAt = scheduler.now;
       this.#waiting.add(reject);
       const reply = (rows: Rows | Error): void => {
         scheduler.note("mysql", `${actor.name}: ${what} -> ${JSON.stringify(rows).slice(0, 160)}`);
         this.#link.toClient(() => {
           timer.cancel();
           this.#waiting.delete(reject);
+          this.#onStatement?.(scheduler.now - startedAt);
           if (rows instanceof Error) reject(product.markAsFromMysql(rows));
           else resolve(rows);
         });

@@ -1,6 +1,15 @@
 // What the model of MySQL answers to each statement that the core sends. An unknown statement ends the run.
 import type { BinlogFile, MysqlServer } from "./mysql-server.ts";
-import { CACHES, type Cache, DATABASE, type TableName, type TableState, TRIGGER } from "./shop.ts";
+import {
+  CACHES,
+  type Cache,
+  DATABASE,
+  type Row,
+  shopsOfFamily,
+  type TableName,
+  type TableState,
+  TRIGGER,
+} from "./shop.ts";
 
 export type Rows = Record<string, string | number | null>[];
 
@@ -30,6 +39,13 @@ const SETTINGS = {
 };
 
 const tableOf = (server: MysqlServer, name = ""): TableState | undefined => server.visibleData[name as TableName];
+
+const INDEXED: Readonly<Record<string, readonly string[]>> = { shop: ["kind_id"], kind: ["family_id"] };
+
+function lookedUp({ lookupMs }: MysqlServer, column: string, shops: readonly Row[]): Result {
+  const rows = shops.map(({ id }) => ({ [column]: id }));
+  return lookupMs > 0 ? { attempt: () => undefined, limitMs: lookupMs, onTimeout: rows } : rows;
+}
 
 const HANDLERS: readonly [RegExp, Handler][] = [
   [/^SET /, () => []],
@@ -62,11 +78,16 @@ const HANDLERS: readonly [RegExp, Handler][] = [
   ],
   [
     /^SELECT DISTINCT \* FROM \(SELECT t0.`id` AS `(\w+)` FROM `db`.`shop` AS t0 WHERE t0.`kind_id` = \?\s\)/,
-    ({ visibleData, lookupMs }, [kind], [, name = ""]) => {
-      const shops = visibleData.shop.rows.filter((row) => row.kind_id === Number(kind));
-      const rows = shops.map(({ id }) => ({ [name]: id }));
-      return lookupMs > 0 ? { attempt: () => undefined, limitMs: lookupMs, onTimeout: rows } : rows;
-    },
+    (server, [kind], [, name = ""]) =>
+      lookedUp(
+        server,
+        name,
+        server.visibleData.shop.rows.filter((row) => row.kind_id === Number(kind)),
+      ),
+  ],
+  [
+    /^SELECT DISTINCT \* FROM \(SELECT t\d.`id` AS `(\w+)` FROM .*`shop`.* WHERE .*t\d.`family_id` = \?/,
+    (server, [family], [, name = ""]) => lookedUp(server, name, shopsOfFamily(server.visibleData, Number(family))),
   ],
   [
     /^SHOW GLOBAL VARIABLES/,
@@ -123,8 +144,8 @@ const HANDLERS: readonly [RegExp, Handler][] = [
   ],
   [
     /^SHOW INDEX FROM `db`.`(\w+)`/,
-    (_, __, [, table]) =>
-      (table === "shop" ? ["id", "kind_id"] : ["id"]).map((name) => ({
+    (_, __, [, table = ""]) =>
+      ["id", ...(INDEXED[table] ?? [])].map((name) => ({
         Key_name: name,
         Column_name: name,
         Index_type: "BTREE",

@@ -8,7 +8,7 @@ import type { SimulatedProcess } from "./process.ts";
 import type { Product } from "./product.ts";
 import { checkedRead, type Outcome, type Read } from "./reads.ts";
 import { randomRowStatement } from "./row-statements.ts";
-import { CACHES, CALM, randomRows, randomStatements, SELECTS } from "./shop.ts";
+import { CACHES, CALM, randomRows, randomStatements, SELECTS, unravelling } from "./shop.ts";
 import { SqlClients, type SqlCounts } from "./sql-clients.ts";
 import type { TransactionCounts } from "./transaction-client.ts";
 import { World } from "./world.ts";
@@ -84,6 +84,14 @@ export async function play(seed: string, climate: Climate, product: Product, rea
     Math.max(chance.between(...span), world.buckets > 1 ? CLUSTER_WRITE_GAP_MS : 0);
   repeat(drawWriteGap(climate.writeGap), () => {
     const { server } = world.address;
+    if (chance.happens(climate.unravellingShare)) {
+      let afterMs = 0;
+      for (const write of unravelling(server.loggedData, chance)) {
+        afterMs += chance.between(0.5, 300);
+        scheduler.after(afterMs, () => server.write(write(server.loggedData, timeline.length)));
+      }
+      return;
+    }
     // Writes come in bursts, so that one is often logged while another is being handled.
     for (let burst = chance.happens(0.7) ? 1 : 2 + chance.below(3); burst > 0; burst--) {
       scheduler.after(chance.between(0.1, 10), () =>

@@ -1,5 +1,6 @@
 import type { Config } from "../../src/config/config.ts";
 import type { Host } from "../../src/drivers/host.ts";
+import type { OnStatement } from "../../src/drivers/mysql/session.ts";
 import type { Plan } from "../../src/plan/plan.ts";
 import type { Log } from "../../src/runtime/log.ts";
 import type { Candidate } from "../../src/wiring/candidate.ts";
@@ -64,8 +65,8 @@ export class SimulatedProcess implements Actor {
     const host = {
       clock: new VirtualClock(network.scheduler, this),
       random: network.chance,
-      mysql: () => ({
-        openSession: (timeoutMs: number) => SimulatedSession.open(route, timeoutMs),
+      mysql: (_login: unknown, onStatement: OnStatement) => ({
+        openSession: (timeoutMs: number) => SimulatedSession.open(route, timeoutMs, onStatement),
         openBinlog: (from: never, onNews: () => void) => new SimulatedBinlogStream(route, from, onNews),
       }),
       redis: () => new SimulatedRedisClient(redis, network, this),

@@ -12,7 +12,7 @@ export interface TableState {
   readonly rows: readonly Row[];
 }
 
-export type TableName = "shop" | "kind" | "calm" | "account";
+export type TableName = "shop" | "kind" | "family" | "calm" | "account";
 
 /** The whole database after one transaction. It never changes. */
 export type Data = Readonly<Record<TableName, TableState>>;
@@ -40,6 +40,7 @@ export interface Cache {
 
 export const SHOPS = [1, 2, 3, 4, 5, 6];
 export const KINDS = [1, 2, 3];
+const FAMILIES = [1, 2];
 const EXTRA = "extra";
 const BULK_ROWS = 700;
 const INVALIDATE_EVERY_MS = 700;
@@ -49,7 +50,11 @@ export const FIRST_DATA: Data = {
     columns: ["id", "kind_id", "score"],
     rows: [1, 2, 3, 4].map((id) => ({ id, kind_id: 1 + (id % 3), score: id })),
   },
-  kind: { columns: ["id", "label"], rows: KINDS.map((id) => ({ id, label: -id })) },
+  kind: {
+    columns: ["id", "label", "family_id"],
+    rows: KINDS.map((id) => ({ id, label: -id, family_id: 1 + (id % 2) })),
+  },
+  family: { columns: ["id", "motto"], rows: FAMILIES.map((id) => ({ id, motto: -id })) },
   calm: { columns: ["id"], rows: [{ id: 1 }] },
   account: { columns: ["id", "balance"], rows: [1, 2, 3, 4, 5, 6].map((id) => ({ id, balance: 10_000 })) },
 };
@@ -71,6 +76,10 @@ const labelled = (data: Data, ids: readonly number[]): number[][] =>
     .flatMap((row) =>
       data.kind.rows.filter((kind) => kind.id === row.kind_id).map((kind) => [row.id, kind.label ?? 0]),
     );
+
+export function shopsOfFamily({ shop, kind }: Data, family: number): Row[] {
+  return shop.rows.filter(({ kind_id }) => kind.rows.some((row) => row.id === kind_id && row.family_id === family));
+}
 
 export const CACHES: readonly Cache[] = [
   {
@@ -115,6 +124,23 @@ export const CACHES: readonly Cache[] = [
     columns: ["id", "label"],
     keys: SHOPS.map((id) => [id]),
     select: labelled,
+  },
+  {
+    // The lookup for a family goes through the kinds, whose own changes need a lookup.
+    settings: {
+      name: "chained",
+      key: "chained:{id}",
+      query:
+        "SELECT shop.id, family.motto FROM shop JOIN kind ON kind.id = shop.kind_id JOIN family ON family.id = kind.family_id WHERE shop.id = :id",
+    },
+    columns: ["id", "motto"],
+    keys: SHOPS.map((id) => [id]),
+    select: (data, [id]) =>
+      data.family.rows.flatMap((family) =>
+        shopsOfFamily(data, family.id)
+          .filter((shop) => shop.id === id)
+          .map((shop) => [shop.id, family.motto ?? 0]),
+      ),
   },
   {
     // Its entries share guards, which a change to a kind reaches through a lookup.
@@ -219,12 +245,38 @@ export function randomRows(data: Data, version: number, chance: Chance, tables?:
   const changes: RowChange[] = [];
   let result = data;
   for (let left = tables?.length ?? (chance.happens(0.8) ? 1 : 2 + chance.below(2)); left > 0; left--) {
-    const table = tables?.at(-left) ?? (chance.happens(0.25) ? "kind" : "shop");
+    const table =
+      tables?.at(-left) ?? (chance.happens(0.3) ? chance.pick<TableName>(["kind", "kind", "family"]) : "shop");
     const change = randomChange(result, table, version * 4 + left, chance);
     result = withChange(result, change);
     changes.push(change);
   }
   return { kind: "rows", changes, result };
+}
+
+/**
+ * Three writes, to be made in this order: to a shop's family, to its kind, and to the shop. The second and the third each
+ * take the shop out of reach of the lookup for the one before.
+ */
+export function unravelling(data: Data, chance: Chance): ((data: Data, version: number) => Write)[] {
+  const shop = chance.pick<Row | undefined>(data.shop.rows);
+  const kind = data.kind.rows.find(({ id }) => id === shop?.kind_id);
+  if (!shop || !kind) return [];
+  const other = (ids: readonly number[], id: number | undefined): number =>
+    chance.pick(ids.filter((one) => one !== id));
+  const update =
+    (table: TableName, id: number | undefined, set: (version: number) => Record<string, number>) =>
+    (now: Data, version: number): Write => {
+      const before = now[table].rows.find((row) => row.id === id);
+      if (!before) return randomRows(now, version, chance);
+      const change = { table, before, after: { ...before, ...set(version * 4) } };
+      return { kind: "rows", changes: [change], result: withChange(now, change) };
+    };
+  return [
+    update("family", kind.family_id, (motto) => ({ motto })),
+    update("kind", kind.id, () => ({ family_id: other(FAMILIES, kind.family_id) })),
+    update("shop", shop.id, () => ({ kind_id: other(KINDS, kind.id) })),
+  ];
 }
 
 export function withChange(data: Data, { table, before, after }: RowChange): Data {
@@ -249,7 +301,12 @@ export function bulkRows(data: Data, version: number, chance: Chance): Write {
 function randomChange(data: Data, table: TableName, version: number, chance: Chance): RowChange {
   if (table === "kind") {
     const before = chance.pick(data.kind.rows);
-    return { table: "kind", before, after: { ...before, label: version } };
+    const family_id = chance.happens(0.3) ? chance.pick(FAMILIES) : (before.family_id ?? 0);
+    return { table: "kind", before, after: { ...before, label: version, family_id } };
+  }
+  if (table === "family") {
+    const before = chance.pick(data.family.rows);
+    return { table: "family", before, after: { ...before, motto: version } };
   }
   const id = chance.pick(SHOPS);
   const before = data.shop.rows.find((row) => row.id === id);

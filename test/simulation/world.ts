@@ -15,6 +15,9 @@ import { Scheduler } from "./scheduler.ts";
 import { CACHES, DATABASE, FIRST_DATA } from "./shop.ts";
 import { Timeline } from "./timeline.ts";
 
+/** The share of listeners that may rest a shape. The others go on caching it, under rules that the first have declined. */
+const STEPPING_ASIDE_SHARE = 0.5;
+
 /** One deployment: MySQL, Redis and a few processes. Its seed decides its shape and all that happens in it. */
 export class World {
   readonly product: Product;
@@ -37,7 +40,8 @@ export class World {
   readonly ownWrites = new OwnWrites();
   /** What went wrong first. It ends the run. */
   failure: string | undefined;
-  readonly #configs: { readonly near: Config; readonly far: Config };
+  /** By place. */
+  readonly #configs: readonly Config[];
   #started = 0;
 
   constructor(seed: string, climate: Climate, product: Product, realRedis: Redis) {
@@ -52,8 +56,11 @@ export class World {
     this.address.server.promote();
     this.maxStalenessMs = this.chance.pick(climate.maxStalenessMs);
     this.buckets = this.chance.happens(climate.clusterShare) ? 16 : 1;
-    this.#configs = { near: this.#readConfig("1MB"), far: this.#readConfig(false) };
     const count = this.chance.pick(climate.processCounts);
+    // The first process has no near cache, so that all its reads meet Redis.
+    this.#configs = Array.from({ length: count }, (_, place) =>
+      this.#readConfig(place > 0 && "1MB", this.hasListener && this.chance.happens(STEPPING_ASIDE_SHARE)),
+    );
     this.scheduler.note("world", `${count} processes, ${this.buckets} buckets, maxStaleness ${this.maxStalenessMs} ms`);
     if (this.hasListener) this.scheduler.note("world", "the MySQL listener");
     for (let place = 0; place < count; place++) this.startProcess(place);
@@ -66,10 +73,9 @@ export class World {
     return server;
   }
 
-  /** The first process has no near cache, so that all its reads meet Redis. */
   startProcess(place: number): void {
     const { address, network, product, levels } = this;
-    const config = place === 0 ? this.#configs.far : this.#configs.near;
+    const config = this.#configs[place] as Config;
     this.#started++;
     const shared = { address, network, product, levels };
     this.processes[place] = new SimulatedProcess(`p${this.#started}`, config, this.redis, shared);
@@ -79,14 +85,14 @@ export class World {
     this.failure ??= why;
   }
 
-  #readConfig(nearCache: string | false): Config {
+  #readConfig(nearCache: string | false, stepAside: boolean): Config {
     const file = writeConfig({
       mysql: { url: `mysql://cachetail@127.0.0.1/${DATABASE}` },
       redis: { url: "redis://127.0.0.1", cluster: this.buckets > 1 },
       maxStaleness: `${this.maxStalenessMs}ms`,
       nearCache,
       caches: CACHES.map(({ settings }) => settings),
-      ...(this.hasListener && { sql: { listen: "127.0.0.1:0" } }),
+      ...(this.hasListener && { sql: { listen: "127.0.0.1:0", stepAside } }),
     });
     const { config, problems } = this.product.loadConfig(file.path, {});
     file.remove();

@@ -24,6 +24,7 @@ export const MUTANTS = {
   "no-min": ["lua/read.lua", / or epoch ~= minEpoch or tonumber\(count\) < minCount/, ""],
   "no-unregistering": ["dist/read/flights.js", /(?<=drop\(name\) \{)/, "return;"],
   "no-lookup-hold": ["dist/tail/lookups.js", /holding\?.before \?\? reached/, "reached"],
+  "no-inherited-hold": ["dist/tail/lookups.js", /this.#handOnHolds\(\);/, ""],
   "no-pending": ["dist/read/coverage.js", /count === false/, "true"],
   "no-unfinished-flush": ["dist/tail/schema/follower.js", /pending.has\(cache.name\)/, "false"],
   "no-shedding": ["dist/tail/shedder.js", /this.#shed.add\(account\)/, ""],
