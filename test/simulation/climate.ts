@@ -37,6 +37,8 @@ export interface ListenerClimate {
   /** The mean times between its reads, and between its writes. */
   readonly readGap: Span;
   readonly writeGap: Span;
+  /** The share of processes that may rest a shape. The others go on caching it, under rules that those have declined. */
+  readonly steppingAsideShare: number;
   readonly transactions?: TransactionClimate;
 }
 
@@ -78,6 +80,7 @@ export const USUAL_CLIMATE: Climate = {
     keyedKinds: ROW_STATEMENT_KINDS,
     readGap: [0.5, 2],
     writeGap: [40, 600],
+    steppingAsideShare: 0.5,
     transactions: {
       frames: ALL_FRAMES,
       works: [...ALL_WORKS, ...repeated("audit", 12), ...repeated("read shops", 4)],
@@ -119,6 +122,7 @@ function ofListener(trouble: Trouble, listener: Partial<ListenerClimate> = {}, r
       keyedKinds: ROW_STATEMENT_KINDS,
       readGap: [2, 4],
       writeGap: [100, 200],
+      steppingAsideShare: 0.5,
       ...listener,
     },
     ...rest,
@@ -182,6 +186,12 @@ export const WEAK_SPOTS: Readonly<Record<Mutant, Climate>> = {
   "no-shedding": favouring(onTables("a bulk write"), { maxStalenessMs: [1000], faultGap: [1000, 2000] }),
   "no-putting-off": favouring(onTables("DDL waits behind a transaction"), { maxStalenessMs: [500] }),
   "guard-after-select": favouring(anywhere("slow MySQL")),
+  // Writes far outnumber reads, so the joins do not pay for their lookups.
+  "no-flush-of-declined-rules": ofListener(
+    anywhere(),
+    { readGap: [10, 20], writeGap: [500, 1000], steppingAsideShare: 1 },
+    { processCounts: [2], writeGap: [4, 6], stormMs: 12_000 },
+  ),
   "no-marks": ofListener(anywhere("slow binlog")),
   "marks-at-ok": ofListener(anywhere("binlog far ahead of the commit")),
   "marks-end-at-ok": ofListener(anywhere("slow binlog")),

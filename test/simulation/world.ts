@@ -15,9 +15,6 @@ import { Scheduler } from "./scheduler.ts";
 import { CACHES, DATABASE, FIRST_DATA } from "./shop.ts";
 import { Timeline } from "./timeline.ts";
 
-/** The share of listeners that may rest a shape. The others go on caching it, under rules that the first have declined. */
-const STEPPING_ASIDE_SHARE = 0.5;
-
 /** One deployment: MySQL, Redis and a few processes. Its seed decides its shape and all that happens in it. */
 export class World {
   readonly product: Product;
@@ -59,7 +56,7 @@ export class World {
     const count = this.chance.pick(climate.processCounts);
     // The first process has no near cache, so that all its reads meet Redis.
     this.#configs = Array.from({ length: count }, (_, place) =>
-      this.#readConfig(place > 0 && "1MB", this.hasListener && this.chance.happens(STEPPING_ASIDE_SHARE)),
+      this.#readConfig(place > 0 && "1MB", this.hasListener && this.chance.happens(listener?.steppingAsideShare ?? 0)),
     );
     this.scheduler.note("world", `${count} processes, ${this.buckets} buckets, maxStaleness ${this.maxStalenessMs} ms`);
     if (this.hasListener) this.scheduler.note("world", "the MySQL listener");

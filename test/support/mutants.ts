@@ -35,6 +35,7 @@ export const MUTANTS = {
     `for index = firstGuard, lastGuard do redis.call("SET", KEYS[index], token, "NX") end
     redis.call("HSET", entry, "generation", stampOf(redis.call("HGET", entry, "generation"):sub(1, 12), firstGuard, lastGuard))\n`,
   ],
+  "no-flush-of-declined-rules": ["dist/mapping/mapper.js", /batch.flush\(definition, "unwanted".*;/, ""],
   "no-marks": [SESSION, /(?<=const tables = )this.#writes.*;/, "undefined;"],
   "marks-at-ok": [
     SESSION,
