@@ -10,6 +10,9 @@ import type { Shape } from "./shape.ts";
 
 /** A wait that shares nothing costs a snapshot, a probe and a barrier. Any more in a quiet period are not its doing. */
 const MOST_STATEMENTS_PER_WAIT = 3;
+/** What a probe and a commit take of cachetail's and Redis's time, which clients wait for too. The unit is a plain statement. */
+const WORK_PER_PROBE = 1;
+const WORK_PER_COMMIT = 5;
 /** Each period's probes count for this much of the time that a plain statement is taken to need. */
 const PROBE_WEIGHT = 1 / 4;
 const FIRST_STATEMENT_MS = 0.2;
@@ -31,15 +34,16 @@ export interface AccountantParts {
 interface Totals {
   readonly probes: number;
   readonly probeMs: number;
-  /** Those that were sent because reads had to wait for the tailer. */
-  readonly forWaits: number;
-  readonly forSessions: number;
+  readonly snapshots: number;
+  /** The tailer's, of those that it has made in a hurry. Each takes a barrier. */
+  readonly commits: number;
+  readonly inquiries: number;
 }
 
 /** Shares out what cachetail's own statements cost MySQL among the shapes, and tells the tailer which rules pay. */
 export class Accountant {
   readonly #parts: AccountantParts;
-  #totals: Totals = { probes: 0, probeMs: 0, forWaits: 0, forSessions: 0 };
+  #totals: Totals = { probes: 0, probeMs: 0, snapshots: 0, commits: 0, inquiries: 0 };
   #statementMs = FIRST_STATEMENT_MS;
   #bill: RuleBill | undefined;
   #hits = 0;
@@ -69,9 +73,14 @@ export class Accountant {
     const cached = shapes.filter(({ account }) => account.standing !== "resting");
     const sum = (field: "reads" | "hits" | "waits"): number =>
       cached.reduce((total, { account }) => total + account.period[field], 0);
-    const { forWaits, forSessions } = this.#statementsSinceLast();
-    const perWait = Math.min(forWaits / Math.max(sum("waits"), 1), MOST_STATEMENTS_PER_WAIT);
-    const perRead = forSessions / Math.max(sum("reads"), 1);
+    const { probes, snapshots, commits, inquiries } = this.#ownSinceLast();
+    const forWaits = probes + snapshots + commits;
+    const waits = Math.max(sum("waits"), forWaits / MOST_STATEMENTS_PER_WAIT, 1);
+    const work = ((probes * WORK_PER_PROBE + commits * WORK_PER_COMMIT) * sum("waits")) / waits;
+    // Waits share their probes and commits, which would go on if one shape rested. So all that wait stand or fall together.
+    const stakeOf = (shape: Shape): number => (shape.account.period.waits > 0 ? gainOf(shape) : 0);
+    const stakes = cached.reduce((total, shape) => total + stakeOf(shape), Number.EPSILON);
+    const perRead = inquiries / Math.max(sum("reads"), 1);
     const lookupMs = shareLookups(cached, lookupMsByRule);
     const now = clock.now();
     this.#hits += sum("hits");
@@ -82,7 +91,8 @@ export class Accountant {
       const charges = {
         hitMs,
         statementMs: Math.min(this.#statementMs, hitMs),
-        statements: standing === "resting" ? 0 : period.waits * perWait + period.reads * perRead,
+        statements: standing === "resting" ? 0 : (period.waits * forWaits) / waits + period.reads * perRead,
+        ownWork: (work * stakeOf(shape)) / stakes,
         lookupMs: lookupMs.get(shape) ?? 0,
       };
       account.settle(charges, now, config.stepAside);
@@ -93,17 +103,25 @@ export class Accountant {
   }
 
   /** A probe is as plain as a statement can be, so its time is the price of the others. */
-  #statementsSinceLast(): Pick<Totals, "forWaits" | "forSessions"> {
+  #ownSinceLast(): Omit<Totals, "probeMs"> {
     const { metrics, hurry } = this.#parts;
     const { probe, snapshot, session } = metrics.ownStatements;
     const before = this.#totals;
-    const forWaits = probe.count + snapshot.count + hurry.commits;
-    this.#totals = { probes: probe.count, probeMs: probe.ms, forWaits, forSessions: session.count };
-    if (probe.count > before.probes) {
-      const probeMs = (probe.ms - before.probeMs) / (probe.count - before.probes);
-      this.#statementMs += (probeMs - this.#statementMs) * PROBE_WEIGHT;
-    }
-    return { forWaits: forWaits - before.forWaits, forSessions: session.count - before.forSessions };
+    this.#totals = {
+      probes: probe.count,
+      probeMs: probe.ms,
+      snapshots: snapshot.count,
+      commits: hurry.commits,
+      inquiries: session.count,
+    };
+    const more = (field: keyof Totals): number => this.#totals[field] - before[field];
+    if (more("probes") > 0) this.#statementMs += (more("probeMs") / more("probes") - this.#statementMs) * PROBE_WEIGHT;
+    return {
+      probes: more("probes"),
+      snapshots: more("snapshots"),
+      commits: more("commits"),
+      inquiries: more("inquiries"),
+    };
   }
 
   #lookupsSinceLast(bill: RuleBill | undefined): Map<string, number> {
@@ -133,6 +151,10 @@ export class Accountant {
   }
 }
 
+function gainOf({ account, cost }: Shape): number {
+  return account.period.hits * cost.typicalMs;
+}
+
 function rulesOf({ found }: Shape): SharedDefinition[] {
   return found?.uses.map(({ definition }) => definition) ?? [];
 }
@@ -147,7 +169,7 @@ function wants({ account: { standing } }: Shape, rule: SharedDefinition): boolea
 
 /** The shapes that want a rule pay for its lookups by what each has gained, or alike if none has. */
 function shareLookups(shapes: readonly Shape[], lookupMsByRule: ReadonlyMap<string, number>): Map<Shape, number> {
-  const weightOf = ({ account, cost }: Shape): number => account.period.hits * cost.typicalMs + Number.EPSILON;
+  const weightOf = (shape: Shape): number => gainOf(shape) + Number.EPSILON;
   const claims = shapes.flatMap((shape) =>
     rulesOf(shape)
       .filter((rule) => lookupMsByRule.has(rule.cache.name) && wants(shape, rule))

@@ -86,8 +86,9 @@ export class CachedSelects {
   #miss(read: Cacheable, wanted: Wanted): Handled {
     const { select, shape } = read;
     const bound = select.execution?.bound;
-    const isWorthKeeping =
-      this.#seen.isRepeat(select.statement.text, bound ? crc32(bound) : 0) || shape.cost.takeCredit();
+    const isRepeat = this.#seen.isRepeat(select.statement.text, bound ? crc32(bound) : 0);
+    shape.account.period[isRepeat ? "repeatedMisses" : "newMisses"]++;
+    const isWorthKeeping = isRepeat || shape.cost.takeCredit();
     // Others may yet join the flight of a slow read.
     if (!isWorthKeeping && !shape.cost.isSlow) return this.#parts.runs.bypass(read, "new", true);
     return this.#fetch(read, wanted, isWorthKeeping);

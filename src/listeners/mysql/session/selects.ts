@@ -52,7 +52,11 @@ export class Selects {
     const { statement, execution } = select;
     const shape = shapes.of(statement, state.database ?? "", state.dialect);
     if (select.retry) shape.account.noteRead();
-    if (shape.account.standing === "resting") return runs.bypass({ session, select, shape }, "resting", false);
+    if (shape.account.standing === "resting") {
+      // Its result can still prove that the snapshot is open, which the transaction's other reads need.
+      const dependencies = state.transaction.snapshot?.isOpen === false ? shape.covered : undefined;
+      return runs.bypass({ session, select, shape, dependencies }, "resting", false);
+    }
     const settings = state.needsSettings ? undefined : state.period.settings;
     const access = settings && state.access(config.readOnlyTransactions);
     const obstacle = statement.refusal ? "statement" : (state.obstacle ?? obstacleUnder(settings, select));

@@ -20,6 +20,7 @@ function setUp({ hitMs = 1, mayStepAside = true } = {}) {
       const charges = {
         hitMs,
         statementMs: 0.2,
+        ownWork: 0,
         statements: isCached ? statements : 0,
         lookupMs: looksUp ? lookupMs : 0,
       };
@@ -62,6 +63,21 @@ test("one that pays without its lookups goes on without them", () => {
   const standings = play(300, { hits: 100, lookupMs: 2000 });
   expect(share(standings, "blunt")).toBeGreaterThan(0.9);
   expect(standings).not.toContain("resting");
+});
+
+test("statements that never repeat rest their shape, but a large cache that is only cold does not", () => {
+  const standingAfter = (repeatedMisses: number) => {
+    const { account, play } = setUp();
+    Object.assign(account.period, { newMisses: 10_000, repeatedMisses });
+    return play(1, { reads: 10_000 + repeatedMisses });
+  };
+  expect([standingAfter(10), standingAfter(500)]).toEqual([["resting"], ["precise"]]);
+});
+
+test("a shape that loses only while its cache is cold is not interrupted", () => {
+  const { play } = setUp();
+  expect(play(2, { hits: 200, statements: 3000 })).toEqual(["precise", "precise"]);
+  expect(share(play(60, { hits: 900, statements: 3000 }), "precise")).toBe(1);
 });
 
 test("a slow shape that is read once a minute keeps its entry through small costs", () => {
