@@ -6,8 +6,8 @@ import { inParallel } from "../../runtime/async.ts";
 import type { Clock } from "../../runtime/clock.ts";
 import type { Random } from "../../runtime/random.ts";
 import { RateLimiter } from "../../runtime/rate-limiter.ts";
+import { comparisonFor, type Difference, MAX_FIELDS } from "../../store/compare/values.ts";
 import type { CacheHandle, Subject } from "../caches/handle.ts";
-import { comparisonFor, type Difference, MAX_FIELDS } from "./compare.ts";
 
 const QUERIES_AT_ONCE = 4;
 /** Suspects are looked at again once there are this many, or at the end. */

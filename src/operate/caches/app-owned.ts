@@ -3,10 +3,10 @@ import { type KeyRef, keyRefsOf, valuesAt, valuesUnder } from "../../mapping/key
 import { ALL_KEYS, type SweepScope, strategyOf } from "../../mapping/strategy.ts";
 import type { AppDefinition } from "../../plan/definition.ts";
 import type { Invalidation } from "../../runtime/api-types.ts";
+import { comparisonFor, MAX_FIELDS } from "../../store/compare/values.ts";
 import { type Actions, stepAt, stepFor } from "../../tail/app-keys/actions.ts";
 import { type FindParts, findKeyRefs, findMissingKeys } from "../../tail/app-keys/find.ts";
 import { describeTimedOut, type KeySweep } from "../../tail/app-keys/key-sweep.ts";
-import { comparisonFor, MAX_FIELDS } from "../audit/compare.ts";
 import { type AppSubjectParts, compareAppKey } from "./app-subject.ts";
 import type { CacheHandle, Held, Subject } from "./handle.ts";
 

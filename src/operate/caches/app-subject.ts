@@ -12,8 +12,14 @@ import type { AppDefinition } from "../../plan/definition.ts";
 import { parseExactly } from "../../runtime/json.ts";
 import { usePrimary } from "../../source/head.ts";
 import type { AppKeyStore } from "../../store/app-keys.ts";
-import { collectionDifferences, readElements } from "../audit/collections.ts";
-import { type Cached, type Comparison, type Difference, parseValue, valueDifferences } from "../audit/compare.ts";
+import { collectionDifferences, readElements } from "../../store/compare/collections.ts";
+import {
+  type Cached,
+  type Comparison,
+  type Difference,
+  parseValue,
+  valueDifferences,
+} from "../../store/compare/values.ts";
 
 const MISSING: Difference = { field: "(missing)", stamp: "missing" };
 

@@ -1,6 +1,6 @@
 import type { Coverable, Definition } from "../../plan/definition.ts";
 import type { Invalidation } from "../../runtime/api-types.ts";
-import type { Comparison, Difference } from "../audit/compare.ts";
+import type { Comparison, Difference } from "../../store/compare/values.ts";
 
 /** What Redis holds for one key. */
 export interface Held {

@@ -10,12 +10,12 @@ import type { Loader } from "../../read/configured/loader.ts";
 import { requestOf } from "../../read/configured/request.ts";
 import type { Invalidation } from "../../runtime/api-types.ts";
 import { jsonOf } from "../../store/body.ts";
+import { comparisonFor, parseValue, valueDifferences } from "../../store/compare/values.ts";
 import type { EntryKey, EntryStore } from "../../store/entries.ts";
 import type { FilterStore } from "../../store/filters.ts";
 import type { Names } from "../../store/names.ts";
 import type { StateStore } from "../../store/state.ts";
 import { valuesOf } from "../../store/variant.ts";
-import { comparisonFor, parseValue, valueDifferences } from "../audit/compare.ts";
 import type { CacheHandle, Held, NamedKey, Subject } from "./handle.ts";
 import { firstToReach } from "./served-reach.ts";
 

@@ -4,8 +4,8 @@ import type { CollectionKind } from "../../config/config.ts";
 import { type Element, memberOf } from "../../database/elements.ts";
 import type { Redis } from "../../drivers/redis/client.ts";
 import { parseExactly } from "../../runtime/json.ts";
-import { ELEMENTS_AT_ONCE } from "../../store/collections.ts";
-import { type Comparison, type Difference, valueDifferences } from "./compare.ts";
+import { ELEMENTS_AT_ONCE } from "../collections.ts";
+import { type Comparison, type Difference, valueDifferences } from "./values.ts";
 
 /** GEO keeps a place to within a cell of this size. */
 const CELL_DEGREES = 360 / 2 ** 26;
