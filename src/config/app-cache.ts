@@ -33,17 +33,17 @@ export function readAppOwned(item: CacheItem): Partial<AppCache> {
     place.at("sweep").warn("sweep-off", message, "Remove it, unless the keys have a short TTL.");
   }
   const own = { ...parts, action, type, envelope: readEnvelope(item), sweep, secondDeleteMs: secondDelete };
-  return { owner: "app", ...own, ...(type && type !== "string" && readCollection(item, type)) };
+  if (type && type !== "string") checkCollection(item, type);
+  // An application would not fill an expired key again. An envelope needs some time, and its key does not expire by that.
+  return { owner: "app", ...own, ...(given.has("ttl") || own.envelope ? {} : { ttlMs: 0 }) };
 }
 
-function readCollection(item: CacheItem, type: CollectionKind): Partial<AppCache> {
-  const { values, given } = item;
+function checkCollection(item: CacheItem, type: CollectionKind): void {
+  const { values } = item;
   if (values.action && values.action !== "rebuild")
     refuse(item, ["type"], `"action: ${values.action}"`, 'Remove it, or write "action: rebuild".');
   refuse(item, ["field", "envelope", "result"], `a ${type}`);
   if (values.sweep === false) refuse(item, ["sweep"], `a ${type}, whose unfinished rebuilds a sweep makes up for`);
-  // An application would not fill it again.
-  return given.has("ttl") ? {} : { ttlMs: 0 };
 }
 
 /** A key that ends in one `*` is a prefix, and one that ends in `**` ends in a literal star. Other stars are literal. */

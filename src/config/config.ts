@@ -211,7 +211,7 @@ export interface AppCache extends FilledCache {
   readonly action: "delete" | "expire" | "rebuild";
   readonly type: ValueKind;
   readonly envelope: Envelope | undefined;
-  /** 0 for a collection that does not expire. */
+  /** For the envelope if there is one, and else for the key. 0 leaves a key the TTL that it has. */
   readonly ttlMs: number;
   readonly sweep: boolean;
 }

@@ -35,6 +35,11 @@ export function renderTemplate(template: Template, values: readonly string[]): s
   return key;
 }
 
+/** The template with one more parameter, for whatever follows it. */
+export function withAnyEnd({ text, literals, slots, params }: Template): Template {
+  return { text, literals: [...literals, ""], slots: [...slots, "*"], params: [...params, "*"] };
+}
+
 const MAX_SPLITS = 1000;
 
 /**

@@ -1,4 +1,4 @@
-import { renderTemplate, splitByTemplate, type Template } from "../config/template.ts";
+import { renderTemplate, splitByTemplate, type Template, withAnyEnd } from "../config/template.ts";
 import type { AppDefinition, Definition } from "../plan/definition.ts";
 import { canonicalParam } from "../plan/lists.ts";
 import type { Param } from "../plan/param.ts";
@@ -46,13 +46,7 @@ export function valuesAtPattern({ cache, params, guarding }: Definition, key: st
 
 /** The same for a cache whose key is a prefix. Each way ends with the rest of the key, and the last way has the least rest. */
 export function valuesUnder({ cache, params }: AppDefinition, key: string): string[][] {
-  const { literals, slots } = cache.key;
-  const open = {
-    ...cache.key,
-    literals: [...literals, ""],
-    slots: [...slots, "*"],
-    params: [...cache.key.params, "*"],
-  };
+  const open = withAnyEnd(cache.key);
   // A star that was typed is no part of a parameter.
   const star = key.endsWith("*") ? "*" : "";
   return (splitByTemplate(open, key.slice(0, key.length - star.length)) ?? [])

@@ -44,6 +44,7 @@ export interface MonitorParts extends StatusParts {
   readonly hotKeys: HotKeys;
   readonly election: Pick<Election, "leads">;
   readonly failingSweeps: () => readonly CacheFault[];
+  readonly keyTroubles: () => readonly CacheFault[];
   readonly reloader: Pick<Reloader, "state">;
   readonly readiness: Readiness;
   readonly memory: MemoryWatch;
@@ -159,6 +160,8 @@ export class Monitor {
       broken: this.broken,
       pending: this.pending,
       failingSweeps: this.#parts.failingSweeps(),
+      keyTroubles: this.#parts.keyTroubles(),
+      unwatched: this.uncovered.filter((cache) => plan.appOwnedNamed(cache)),
       memory: memory.pressure,
       config: reloader.state,
       caches: metrics.countsByCache(

@@ -33,9 +33,14 @@ export function troublesOfEach(reports: readonly ProcessReport[]): string[] {
     return [...namesByFinding].map(([found, names]) => say(found, names.join(", ")));
   };
   // A process that is not ready bypasses every cache, for a reason that is told by itself.
-  const uncovered = (report: ProcessReport, isWanted: (isPending: boolean) => boolean): string[] => {
+  const uncovered = (
+    report: ProcessReport,
+    isWanted: (isPending: boolean, isAppOwned: boolean) => boolean,
+  ): string[] => {
     const pending = new Set(report.pending);
-    const caches = report.uncovered.filter((cache) => !broken.has(cache) && isWanted(pending.has(cache)));
+    const caches = report.uncovered.filter(
+      (cache) => !broken.has(cache) && isWanted(pending.has(cache), report.unwatched?.includes(cache) ?? false),
+    );
     return report.ready && caches.length > 0 ? [caches.join(", ")] : [];
   };
 
@@ -56,13 +61,19 @@ export function troublesOfEach(reports: readonly ProcessReport[]): string[] {
         ({ cache, cause }) =>
           `Keys of ${cache} may be stale, because its sweep fails and is being tried again: ${cause}`,
       ),
+    ...reports.flatMap(({ keyTroubles = [] }) => keyTroubles).map(({ cache, cause }) => `The cache ${cache}: ${cause}`),
+    ...tell(
+      (report) => uncovered(report, (isPending, isAppOwned) => !isPending && !report.leader && isAppOwned),
+      (caches, names) =>
+        `Keys of ${caches} may be stale, because the tailer has another config for them than ${names}. Fix: Give all processes the same file.`,
+    ),
     ...tell(
       (report) => uncovered(report, (isPending) => isPending || report.leader),
       (caches) =>
         `The tailer is reading the schema for ${caches}, perhaps behind a lock. Until it has, nothing is cached there.`,
     ),
     ...tell(
-      (report) => uncovered(report, (isPending) => !isPending && !report.leader),
+      (report) => uncovered(report, (isPending, isAppOwned) => !isPending && !report.leader && !isAppOwned),
       (caches, names) =>
         `The tailer has another config for ${caches}, so nothing is cached there by ${names}. Fix: Give all processes the same file.`,
     ),

@@ -129,6 +129,10 @@ export interface ProcessReport {
   readonly pending: readonly string[];
   /** The app-owned caches whose last sweep failed. Only the tailer has any. */
   readonly failingSweeps: readonly CacheFault[];
+  /** What is amiss with its watch on other programs' writes to app-owned keys. Only the tailer has any. */
+  readonly keyTroubles?: readonly CacheFault[];
+  /** Those of `uncovered` that are app-owned. The application goes on reading their keys. */
+  readonly unwatched?: readonly string[];
   readonly memory: MemoryPressure | null;
   readonly config: ConfigState;
   readonly caches: Readonly<Record<string, CacheCounts>>;

@@ -7,7 +7,7 @@ export class MultiMap {
   add(key: string, value: string): void {
     const known = this.#values.get(key);
     if (typeof known === "object") known.add(value);
-    else this.#values.set(key, known === undefined ? value : new Set([known, value]));
+    else if (known !== value) this.#values.set(key, known === undefined ? value : new Set([known, value]));
   }
 
   delete(key: string, value: string): void {

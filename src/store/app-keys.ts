@@ -1,5 +1,5 @@
 import type { Redis } from "../drivers/redis/client.ts";
-import { unlinkAll } from "../drivers/redis/keyspace.ts";
+import { SCAN_COUNT, unlinkAll } from "../drivers/redis/keyspace.ts";
 import { Script } from "../drivers/redis/script.ts";
 import type { KeyRef } from "../mapping/keys.ts";
 import type { Log } from "../runtime/log.ts";
@@ -8,6 +8,7 @@ import { messageOf } from "../runtime/problem.ts";
 import type { Random } from "../runtime/random.ts";
 import { expired } from "./envelope.ts";
 import type { Names } from "./names.ts";
+import type { Vouchers } from "./vouchers.ts";
 import type { WrongTypes } from "./wrong-types.ts";
 
 /** A sweep finds keys as bytes, which need not be UTF-8. */
@@ -18,9 +19,15 @@ export interface Claim {
   readonly token: string;
 }
 
+/** `keep` is for a value that is there, and right. */
+export type WriteMode = "create" | "replace" | "remove" | "keep";
+
+type Outcome = "done" | "overtaken" | "unclaimed" | "wrong-type";
+
 const SWAP_TRIES = 5;
 const swapScript = new Script("app/swap");
 const claimScript = new Script("app/claim");
+const changedFieldsScript = new Script("app/changed-fields");
 const rebuildScript = new Script("app/rebuild");
 
 /** Gives a handler that turns Redis's WRONGTYPE into what `instead` gives, and throws any other error on. */
@@ -36,6 +43,7 @@ export interface AppKeyStoreParts {
   readonly names: Names;
   readonly protects: (key: string) => boolean;
   readonly wrongTypes: WrongTypes;
+  readonly vouchers: Vouchers;
   readonly random: Random;
   readonly metrics: Metrics;
   readonly log: Log;
@@ -106,6 +114,7 @@ export class AppKeyStore {
         if (old === null) return;
         const changed = expired(old, expiryField);
         if (!changed) break;
+        if (changed.equals(old)) return;
         if ((await swapScript.run(this.#redis, [key], [old, changed, ...field])) === "swapped") return;
       }
       this.#parts.log.warn("a value could not be expired, so it was deleted", { field: expiryField });
@@ -118,24 +127,47 @@ export class AppKeyStore {
   claim(refs: readonly KeyRef[], lifetimeMs: number): Promise<Claim[]> {
     const token = this.#parts.random.token();
     const claims = this.allowed(refs).map(async (ref) => {
-      await claimScript.run(this.#redis, [this.#parts.names.beside(ref, "claim")], [token, lifetimeMs]);
+      await claimScript.run(this.#redis, this.#besides(ref), [token, lifetimeMs, ...ref.slice(1)] as string[]);
       return { ref, token };
     });
     return Promise.all(claims);
   }
 
-  write(
-    { ref, token }: Claim,
-    mode: "create" | "replace" | "remove",
-    value: string,
-    ttlMs: number,
-  ): Promise<"done" | "overtaken" | "unclaimed" | "wrong-type"> {
+  /** A `ttlMs` of 0 leaves a string the TTL that it has. */
+  async write({ ref, token }: Claim, mode: WriteMode, value: string | Buffer, ttlMs: number): Promise<Outcome> {
     const [key, ...field] = ref as readonly [string, ...string[]];
-    return rebuildScript.run(
-      this.#redis,
-      [key, this.#parts.names.beside(ref, "claim")],
+    const [keys, args] = [
+      [key, ...this.#besides(ref)],
       [token, mode, value, ttlMs, ...field],
-    );
+    ];
+    const [outcome, digest] = await rebuildScript.run<[Outcome, string?]>(this.#redis, keys, args);
+    const exists = outcome === "done" && (mode === "keep" || (digest !== undefined && mode !== "remove"));
+    await this.#parts.vouchers.vouch(key, digest, exists ? ttlMs : 0);
+    return outcome;
+  }
+
+  /** The fields of a hash that have come, changed or gone since they were last known to be right, a page at a time. */
+  async *changedFields(key: string): AsyncGenerator<string[]> {
+    const keys = [key, this.#parts.names.beside([key], "digests")];
+    for (const wanted of ["changed", "removed"]) {
+      let cursor = "0";
+      do {
+        const args = [wanted, cursor, SCAN_COUNT];
+        const [next, fields]: [string, string[]] = await changedFieldsScript.run(this.#redis, keys, args);
+        cursor = next;
+        yield fields;
+      } while (cursor !== "0");
+    }
+  }
+
+  /** Has `changedFields` give this field, even if it is missing and was never known. */
+  async doubtField([key, field]: KeyRef): Promise<void> {
+    if (field !== undefined) await this.#redis.hset(this.#parts.names.beside([key], "digests"), field, "");
+  }
+
+  #besides(ref: KeyRef): string[] {
+    const { names } = this.#parts;
+    return [names.beside(ref, "claim"), names.beside([ref[0]], "digests")];
   }
 
   #get([key, field]: AnyKeyRef): Promise<Buffer | null> {

@@ -4,7 +4,10 @@ import type { Redis } from "../drivers/redis/client.ts";
 import { Script } from "../drivers/redis/script.ts";
 import type { Clock } from "../runtime/clock.ts";
 import type { Random } from "../runtime/random.ts";
+import { collectionDifferences, readElements } from "./compare/collections.ts";
+import type { Comparison } from "./compare/values.ts";
 import type { Names } from "./names.ts";
+import type { Vouchers } from "./vouchers.ts";
 
 /** The most that one script takes, so that none blocks Redis for long. */
 export const ELEMENTS_AT_ONCE = 1000;
@@ -25,6 +28,7 @@ const COMMANDS: Record<CollectionKind, { type: string; add: string; remove?: str
 };
 
 const lockScript = new Script("app/lock");
+const lookScript = new Script("app/look");
 const stageScript = new Script("app/stage");
 const replaceScript = new Script("app/replace");
 const patchScript = new Script("app/patch");
@@ -48,10 +52,12 @@ export type Written = "done" | "lost" | "wrong-type";
 export class CollectionStore {
   readonly #redis: Redis;
   readonly #names: Names;
+  readonly #vouchers: Vouchers;
   readonly #clock: Clock;
   readonly #random: Random;
 
-  constructor(redis: Redis, names: Names, clock: Clock, random: Random) {
+  constructor(redis: Redis, names: Names, vouchers: Vouchers, clock: Clock, random: Random) {
+    this.#vouchers = vouchers;
     this.#redis = redis;
     this.#names = names;
     this.#clock = clock;
@@ -80,24 +86,45 @@ export class CollectionStore {
     return Number(await this.#redis.get(this.#names.beside([key], "built"))) > time;
   }
 
-  /** A `ttlMs` of 0 is none. */
+  /** A `ttlMs` of 0 leaves the key the TTL that it has. */
   async replace({ key, kind, token, since }: Turn, elements: readonly Element[], ttlMs: number): Promise<Written> {
     const { type, add, count } = COMMANDS[kind];
     const draft = `${this.#names.beside([key], "draft")}:${token}`;
     for (const some of inPieces(elements)) await stageScript.run(this.#redis, [draft], [add, KEEP_MS, ...some]);
     const keys = [key, this.#names.beside([key], "lock"), draft, this.#names.beside([key], "built")];
-    return replaceScript.run(this.#redis, keys, [token, type, count, elements.length, ttlMs, since, KEEP_MS]);
+    const args = [token, type, count, elements.length, ttlMs, since, KEEP_MS];
+    const [written, digest] = await replaceScript.run<[Written, string?]>(this.#redis, keys, args);
+    await this.#vouchers.vouch(key, digest, written === "done" && elements.length > 0 ? ttlMs : 0);
+    return written;
   }
 
   /** It takes up to `ELEMENTS_AT_ONCE` of each. */
-  patch(
+  async patch(
     { key, kind, token }: Turn,
     added: readonly Element[],
     removed: readonly string[],
   ): Promise<Written | "missing"> {
     const { type, add, remove = "" } = COMMANDS[kind];
-    const args = [token, type, add, remove, removed.length, ...removed, ...added.flat()];
-    return patchScript.run(this.#redis, [key, this.#names.beside([key], "lock")], args);
+    const before = await lookScript.run<string>(this.#redis, [key], []);
+    const keys = [key, this.#names.beside([key], "lock")];
+    const args = [token, type, add, remove, before, removed.length, ...removed, ...added.flat()];
+    const [written, digest] = await patchScript.run<[Written | "missing", string?]>(this.#redis, keys, args);
+    await this.#vouchers.vouch(key, digest, 0);
+    return written;
+  }
+
+  /** Says whether the key holds these elements already, and if so takes it for rebuilt. */
+  async keepIfAlike(
+    { key, kind }: Turn,
+    elements: readonly Element[],
+    how: Comparison,
+    ttlMs: number,
+  ): Promise<boolean> {
+    const found = await this.#redis.type(key);
+    if (found !== COMMANDS[kind].type) return found === "none" && elements.length === 0;
+    if (collectionDifferences(kind, await readElements(this.#redis, key, kind), elements, how).length > 0) return false;
+    await this.#vouchers.vouch(key, undefined, ttlMs);
+    return true;
   }
 }
 

@@ -22,6 +22,8 @@ export class Names {
   readonly processes: string;
   readonly queries: string;
   readonly wrongTypes: string;
+  readonly vouchers: string;
+  readonly seatClaims: string;
   readonly sharedRules: string;
   readonly sharedRulesVersion: string;
   readonly ruleWishes: string;
@@ -42,6 +44,8 @@ export class Names {
     this.processes = `${prefix}:processes`;
     this.queries = `${prefix}:queries`;
     this.wrongTypes = `${prefix}:wrong-types:v1`;
+    this.vouchers = `${prefix}:voucher:`;
+    this.seatClaims = `${prefix}:seat-claims`;
     this.sharedRules = `${prefix}:{sql}:rules`;
     this.sharedRulesVersion = `${prefix}:{sql}:version`;
     this.ruleWishes = `${prefix}:{sql}:wishes`;
@@ -90,8 +94,22 @@ export class Names {
   }
 
   /** A key that orders or assembles the rebuilds of an app-owned value. It lies in that value's slot. */
-  beside(ref: KeyRef, role: "claim" | "lock" | "draft" | "built"): string {
+  beside(ref: KeyRef, role: "claim" | "lock" | "draft" | "built" | "lifetime" | "digests"): string {
     return `${this.own}${tagBeside(ref[0])}:${role}:${createHash("sha256").update(JSON.stringify(ref)).digest("base64url")}`;
+  }
+
+  /** It lies in the key's slot too, but all vouchers have one prefix, by which they are tracked. */
+  voucher(key: string): string {
+    return `${this.vouchers}${tagBeside(key)}${key}`;
+  }
+
+  /** Undefined for a name that is no voucher's. */
+  keyOfVoucher(name: string): string | undefined {
+    return name.startsWith(this.vouchers) ? name.slice(name.indexOf("}", this.vouchers.length) + 1) : undefined;
+  }
+
+  respellings(cache: string): string {
+    return `${this.own}respellings:v1:${cache}`;
   }
 
   /** The names of the entries for these canonical values of the selecting parameters. */

@@ -52,3 +52,10 @@ export type QueryReports = ReportStore<QueryReport>;
 export function queryReports(redis: Redis, names: Names): QueryReports {
   return new ReportStore(redis, names.queries, 10_000);
 }
+
+/** A process that has app-owned caches which the tailer lacks lists the keys of all that it has. */
+export type SeatClaims = ReportStore<{ readonly keys: readonly string[] }>;
+
+export function seatClaims(redis: Redis, names: Names): SeatClaims {
+  return new ReportStore(redis, names.seatClaims, 2000);
+}

@@ -1,3 +1,4 @@
+import type { CurrentSnapshot } from "../database/planner.ts";
 import type { Batch } from "../mapping/batch.ts";
 import { type KeyRef, keyRefsOf } from "../mapping/keys.ts";
 import { ALL_KEYS, type AppEffect, type SweepScope, strategyOf } from "../mapping/strategy.ts";
@@ -27,10 +28,13 @@ export interface AppWork {
 }
 
 export interface AppApplierParts {
+  readonly planner: CurrentSnapshot;
   readonly actions: Actions;
   readonly rebuilds: Rebuilds;
   readonly store: AppKeyStore;
   readonly sweeper: Sweeper;
+  /** Hears that keys of the cache have begun to wait for their other spellings. */
+  readonly onRespell: (cache: string) => void;
   /** Whether the commit script can reach any key, as on a single Redis. */
   readonly askReach: () => Promise<boolean>;
 }
@@ -103,6 +107,7 @@ export class AppApplier implements Postponer {
     if (steps.length > 0) this.#scriptReachesAllKeys ??= await askReach();
     const inside: KeyRef[] = [];
     const outside = rebuilds.map((step) => this.#parts.rebuilds.start(step, count));
+    for (const step of [...steps.map((each) => each.step), ...rebuilds]) outside.push(this.#respell(step, fail));
     for (const { definition, step } of steps) {
       if (deletesWholeKeys(step) && this.#scriptReachesAllKeys) for (const ref of step.refs) inside.push(ref);
       else outside.push(this.#perform({ definition, step }, fail));
@@ -119,6 +124,15 @@ export class AppApplier implements Postponer {
   /** Call this once the commit has recorded the sweeps as pending under `token`. */
   startSweeps({ sweeps }: AppWork, token: string, visible: string | undefined): void {
     for (const [definition, scope] of sweeps) this.#parts.sweeper.start({ definition, scope, token, visible });
+  }
+
+  /** It is recorded before the commit, so that a new leader goes on with it. */
+  async #respell(step: Step, fail: AppWork["fail"]): Promise<void> {
+    const { actions, planner, onRespell } = this.#parts;
+    const outcome = await actions.respell(step);
+    const definition = planner.current.plan.appOwnedNamed(step.cache ?? "");
+    if (definition && outcome === "waiting") onRespell(definition.cache.name);
+    if (definition && outcome === "full") fail(definition, new Error("Too many keys wait for their other spellings"));
   }
 
   async #perform({ definition, step }: CacheStep, fail: AppWork["fail"]): Promise<void> {

@@ -20,6 +20,8 @@ export class Election {
   readonly #log: Log;
   readonly #setbacks: Setbacks;
   #leads = false;
+  /** While this is true, the process leaves the seat to others. */
+  standsBack: () => boolean = () => false;
 
   constructor(seat: Seat, { clock, random }: Pick<Host, "clock" | "random">, log: Log, setbacks: Setbacks) {
     this.#setbacks = setbacks;
@@ -36,7 +38,7 @@ export class Election {
   /** Runs `lead` whenever this process holds the seat, until `stop`. The signal that `lead` gets ends the term. */
   async campaign(lead: (term: AbortSignal) => Promise<unknown>, stop: AbortSignal): Promise<void> {
     while (!stop.aborted) {
-      if ((await this.#ask()) === "held") await this.#serve(lead, stop);
+      if (!this.standsBack() && (await this.#ask()) === "held") await this.#serve(lead, stop);
       await this.#clock.pause(RETRY_MS, stop);
     }
   }
@@ -62,7 +64,7 @@ export class Election {
     let heldAt = this.#clock.now();
     for (;;) {
       await this.#clock.pause(RENEW_EVERY_MS, term);
-      if (term.aborted) return;
+      if (term.aborted || this.standsBack()) return;
       const answer = await this.#ask();
       if (answer === "held") heldAt = this.#clock.now();
       else if (answer === "taken" || this.#clock.now() - heldAt > TERM_MS) return;

@@ -119,10 +119,16 @@ export class SecondDeleteQueue {
     const dueAt = job.opts.delay ? job.timestamp + job.opts.delay : this.#parts.clock.wallMs();
     const failures = new Map<Step, unknown>();
     for (const step of secondDelete.steps)
-      await this.#parts.actions.perform(step, dueAt).catch((error: unknown) => failures.set(step, error));
+      await this.#perform(step, dueAt).catch((error: unknown) => failures.set(step, error));
     if (failures.size === 0) return;
     // A job holds the work of many caches. Only the failed steps are tried again, or the others would repeat every second.
     await job.updateData(toStoredJob({ steps: [...failures.keys()], entries: [], flushed: [] }));
     throw [...failures.values()][0];
+  }
+
+  async #perform(step: Step, dueAt: number): Promise<void> {
+    const { actions } = this.#parts;
+    await actions.perform(step, dueAt);
+    if ((await actions.respell(step)) === "full") throw new Error("Too many keys wait for their other spellings");
   }
 }

@@ -56,6 +56,8 @@ export class Sweeper {
   readonly #latest = new Map<string, SweepRequest>();
   /** By cache, why its last sweep failed. */
   readonly #failures = new Map<string, string>();
+  /** By cache, when a pass over all its keys last began. */
+  readonly #wholePassAt = new Map<string, number>();
 
   constructor(parts: SweeperParts, term: AbortSignal) {
     this.#parts = parts;
@@ -67,6 +69,15 @@ export class Sweeper {
   /** The caches whose last sweep failed, so that some of their keys may be stale. It is empty once the term is over. */
   get failing(): CacheFault[] {
     return this.#term.aborted ? [] : [...this.#failures].map(([cache, cause]) => ({ cache, cause }));
+  }
+
+  /** Has the status tell of a failure at once, and until a sweep of the cache has succeeded. */
+  noteFailure(cache: string, cause: string): void {
+    if (!this.#failures.has(cache)) this.#failures.set(cache, cause);
+  }
+
+  wasSweptAfter(cache: string, time: number): boolean {
+    return (this.#wholePassAt.get(cache) ?? Number.NEGATIVE_INFINITY) >= time;
   }
 
   /** Requests that arrive during a sweep are merged into one more sweep after it. */
@@ -104,18 +115,18 @@ export class Sweeper {
 
   /** Makes the first pass, and the second after the cache's `secondDelete`. Gives the keys that must be tried again. */
   async #sweep(request: SweepRequest): Promise<readonly string[]> {
-    const { keySweep, state, replicas, clock, log } = this.#parts;
+    const { state, replicas, clock, log } = this.#parts;
     const { scope, visible } = request;
     const { definition, token } = this.#latest.get(request.definition.cache.name) ?? request;
     const { name, secondDeleteMs } = definition.cache;
-    const first = await keySweep.run(definition, scope, this.#term);
+    const first = await this.#pass(definition, scope);
     let second: Swept | undefined;
     if (secondDeleteMs !== undefined) {
       const lagging = visible === undefined ? [] : await replicas.lacking(visible);
       await clock.pause(secondDeleteMs, this.#term);
       // A newer sweep of everything has both its passes still to come, and its first serves as this one's second.
       if (this.#queued.get(name)?.scope.kind === "all") return first.timedOut;
-      second = await keySweep.run(definition, scope, this.#term);
+      second = await this.#pass(definition, scope);
       if (lagging.length > 0) {
         void this.#park(request, lagging);
         return second.timedOut;
@@ -128,6 +139,13 @@ export class Sweeper {
     if (outcome === "finished" && scope.kind === "all")
       log.info("swept", { cache: name, keys: first.count + (second?.count ?? 0) });
     return [];
+  }
+
+  #pass(definition: AppDefinition, scope: SweepScope): Promise<Swept> {
+    const { name } = definition.cache;
+    if (scope.kind === "all") this.#wholePassAt.set(name, this.#parts.clock.now());
+    const onTimeout = (): void => this.noteFailure(name, "A query ran past mysql.queryTimeout");
+    return this.#parts.keySweep.run(definition, scope, { signal: this.#term, onTimeout });
   }
 
   /** Repeats the sweep once one of the lagging replicas has caught up. It stays pending, and holds up no later sweep. */

@@ -3,11 +3,12 @@ import { Weights } from "../database/weights.ts";
 import { Pool } from "../drivers/mysql/pool.ts";
 import type { Session } from "../drivers/mysql/session.ts";
 import { firstConnection, keepConnected } from "../drivers/redis/client.ts";
-import type { Hurry } from "../read/hurry.ts";
+import { MemoryWatch } from "../operate/memory-watch.ts";
 import type { CacheFault } from "../runtime/api-types.ts";
 import { RateLimiter } from "../runtime/rate-limiter.ts";
 import { sourceOf } from "../source/source.ts";
 import { scriptReachesAllKeys } from "../store/abilities.ts";
+import { seatClaims } from "../store/reports.ts";
 import { Seat } from "../store/seat.ts";
 import { AppApplier } from "../tail/app-applier.ts";
 import { Rebuilds } from "../tail/app-keys/rebuilds.ts";
@@ -16,6 +17,9 @@ import { Committer, type CommitterParts } from "../tail/committer.ts";
 import { Election } from "../tail/election.ts";
 import { keepFilters } from "../tail/filter-keeper.ts";
 import { JournalWriter } from "../tail/journal-writer.ts";
+import { KeyWatch } from "../tail/key-watch/key-watch.ts";
+import { Mender } from "../tail/key-watch/mender.ts";
+import { Precedence } from "../tail/precedence.ts";
 import { openOutlets } from "../tail/publish/outlets.ts";
 import { Reaper } from "../tail/reaper.ts";
 import type { SecondDeleteQueue } from "../tail/second-delete-queue.ts";
@@ -23,6 +27,7 @@ import { ServedApplier } from "../tail/served-applier.ts";
 import { Sweeper } from "../tail/sweeper.ts";
 import { type TailerParts, tail } from "../tail/tailer.ts";
 import { buildAppKeys, buildReplicas, buildStores, type Context, mysqlFor } from "./context.ts";
+import type { Proxy } from "./proxy.ts";
 
 const REBUILD_LIMITS = { poolSize: 4, queueLimit: 10_000 };
 
@@ -37,6 +42,9 @@ export interface Candidate {
   queueDepth(): Promise<number>;
   /** It is empty unless this process leads. */
   failingSweeps(): readonly CacheFault[];
+  /** What is amiss with the watch on other programs' writes. It too is empty unless this process leads. */
+  keyTroubles(): readonly CacheFault[];
+  readonly memory: MemoryWatch;
   stop(): Promise<void>;
 }
 
@@ -44,9 +52,13 @@ export interface Candidate {
 interface TermParts {
   readonly sweeper: Sweeper;
   readonly reaper: Reaper;
+  readonly keyWatch: KeyWatch;
 }
 
-export async function buildCandidate(context: Context, hurry: Hurry): Promise<Candidate> {
+export async function buildCandidate(
+  context: Context,
+  { gate, hurry }: Pick<Proxy, "gate" | "hurry">,
+): Promise<Candidate> {
   const { host, planner, log, metrics, setbacks } = context;
   const { clock, random } = host;
   const { config } = planner.current;
@@ -60,7 +72,9 @@ export async function buildCandidate(context: Context, hurry: Hurry): Promise<Ca
   const { redis, names, state, filters } = stores;
   const journal = new JournalWriter(stores.journal, clock, log);
   const seat = new Seat(redis, names);
-  const { store, actions, keySweep } = buildAppKeys(context, stores, pool);
+  const appKeys = buildAppKeys(context, stores, pool);
+  const { store, actions, keySweep } = appKeys;
+  const memory = new MemoryWatch(redis, clock, log);
 
   // BullMQ takes longer to load than all the rest, so it is loaded on first use.
   let queue: Promise<SecondDeleteQueue> | undefined;
@@ -74,18 +88,26 @@ export async function buildCandidate(context: Context, hurry: Hurry): Promise<Ca
     if (hasSecondDeletes(planner.current.config)) await openQueue();
   };
 
-  const openCommitter = async (session: Session, { sweeper, reaper }: TermParts): Promise<Committer> => {
+  const openCommitter = async (session: Session, { sweeper, reaper, keyWatch }: TermParts): Promise<Committer> => {
     let states = await state.read();
     if (states.some((ofBucket) => ofBucket.needsMigration)) {
       await state.migrate(planner.current.plan.definitions);
       states = await state.read();
     }
-    const rebuilds = new Rebuilds({ actions, clock, log });
+    const rebuilds = new Rebuilds({
+      actions,
+      onFailure: (cache, cause) => sweeper.noteFailure(cache, cause),
+      clock,
+      log,
+    });
     const askReach = (): Promise<boolean> => scriptReachesAllKeys(redis, names);
     const parts: CommitterParts = {
       state,
       served: new ServedApplier(names, new Weights((work) => work(session))),
-      appOwned: new AppApplier({ actions, rebuilds, store, sweeper, askReach }, states[0]?.sweeps ?? []),
+      appOwned: new AppApplier(
+        { planner, actions, rebuilds, store, sweeper, onRespell: (cache) => keyWatch.wake(cache), askReach },
+        states[0]?.sweeps ?? [],
+      ),
       spaces: reaper,
       queueSecondDelete: async (secondDelete, delayMs, visible) =>
         (await openQueue()).add(secondDelete, delayMs, visible),
@@ -94,11 +116,19 @@ export async function buildCandidate(context: Context, hurry: Hurry): Promise<Ca
     };
     return new Committer(parts, states);
   };
-  let lastSweeper: Sweeper | undefined;
+  let lastTerm: TermParts | undefined;
   const lead = (term: AbortSignal): Promise<unknown> => {
     const sweeper = new Sweeper({ keySweep, state, replicas, clock, log }, term);
-    lastSweeper = sweeper;
     const reaper = new Reaper({ redis, names, limiter: new RateLimiter(config.sweepRate, clock), clock, log });
+    const keyWatch = new KeyWatch({
+      ...appKeys,
+      names,
+      mender: new Mender(appKeys),
+      isEvicting: () => memory.look().then(() => memory.pressure?.kind === "evicting"),
+      wasSweptAfter: (cache, time) => sweeper.wasSweptAfter(cache, time),
+    });
+    const termParts = { sweeper, reaper, keyWatch };
+    lastTerm = termParts;
     const tailer: TailerParts = {
       planner,
       mysqlFor: (purpose) => mysqlFor(context, purpose),
@@ -107,7 +137,7 @@ export async function buildCandidate(context: Context, hurry: Hurry): Promise<Ca
       ruleReports: config.sql && stores.ruleReports,
       sharedRules: config.sql && stores.sharedRules,
       unloggedWrites: config.sql && stores.unloggedWrites,
-      openSink: (session) => openCommitter(session, { sweeper, reaper }),
+      openSink: (session) => openCommitter(session, termParts),
       openOutlets: (run) => openOutlets({ ...run, config, clock, random, log, metrics }),
       setbacks,
       clock,
@@ -117,25 +147,41 @@ export async function buildCandidate(context: Context, hurry: Hurry): Promise<Ca
     return Promise.all([
       tail(tailer, term),
       reaper.run(term),
+      keyWatch.run(term),
       keepFilters({ planner, filters, state, names, mysql, clock, log }, term),
     ]);
   };
 
   const election = new Election(seat, host, log, setbacks);
+  const precedence = new Precedence({
+    planner,
+    claims: seatClaims(redis, names),
+    uncovered: () =>
+      gate.verified && !election.leads ? gate.coverage(0).uncoveredIn(planner.current.plan) : undefined,
+    name: random.token(),
+    clock,
+    log,
+  });
+  election.standsBack = (): boolean => precedence.standsBack;
   const disconnect = keepConnected(redis, clock, log, setbacks);
   await openQueueIfNeeded();
   const stopping = new AbortController();
-  let campaigning: Promise<void> | undefined;
+  let campaigning: Promise<unknown> | undefined;
   return {
     election,
     start(alsoLead) {
       campaigning = firstConnection(redis, clock).then(() =>
-        election.campaign((term) => Promise.all([lead(term), alsoLead?.(term)]), stopping.signal),
+        Promise.all([
+          election.campaign((term) => Promise.all([lead(term), alsoLead?.(term)]), stopping.signal),
+          precedence.run(stopping.signal),
+        ]),
       );
     },
     openQueueIfNeeded,
     queueDepth: async () => (await queue)?.depth() ?? 0,
-    failingSweeps: () => lastSweeper?.failing ?? [],
+    failingSweeps: () => lastTerm?.sweeper.failing ?? [],
+    keyTroubles: () => lastTerm?.keyWatch.troubles ?? [],
+    memory,
     async stop() {
       stopping.abort();
       await campaigning;

@@ -1,5 +1,6 @@
 import type { Config } from "../config/config.ts";
 import type { Planner } from "../database/planner.ts";
+import { Weights } from "../database/weights.ts";
 import { addressText } from "../drivers/address.ts";
 import type { Host } from "../drivers/host.ts";
 import type { MysqlLogin } from "../drivers/mysql/connect-options.ts";
@@ -19,13 +20,17 @@ import { FilterStore } from "../store/filters.ts";
 import { Journal } from "../store/journal.ts";
 import { Names } from "../store/names.ts";
 import { type ProcessReports, processReports, type QueryReports, queryReports } from "../store/reports.ts";
+import { RespellingStore } from "../store/respellings.ts";
 import { RuleReports } from "../store/rule-reports.ts";
 import { SharedRuleStore } from "../store/shared-rules.ts";
 import { StateStore } from "../store/state.ts";
 import { UnloggedWriteStore } from "../store/unlogged-writes.ts";
+import { Vouchers } from "../store/vouchers.ts";
 import { WrongTypes } from "../store/wrong-types.ts";
 import { Actions } from "../tail/app-keys/actions.ts";
 import { KeySweep } from "../tail/app-keys/key-sweep.ts";
+import type { MenderParts } from "../tail/key-watch/mender.ts";
+import type { SpellingsParts } from "../tail/key-watch/spellings.ts";
 
 /** What the wiring of one process starts from. No part outside this folder gets it whole. */
 export interface Context {
@@ -79,19 +84,25 @@ export function buildStores(redis: Redis, config: Config, host: Host, log: Log):
   };
 }
 
+export type AppKeys = AppHandleParts & MenderParts & Pick<SpellingsParts, "weights" | "limiter">;
+
 /** Builds what acts on app-owned keys. Its rebuilds run on `pool`. */
-export function buildAppKeys(context: Context, { redis, names, wrongTypes }: Stores, pool: Pool): AppHandleParts {
+export function buildAppKeys(context: Context, { redis, names, wrongTypes }: Stores, pool: Pool): AppKeys {
   const { host, planner, log, metrics } = context;
   const { config } = planner.current;
   const { clock, random } = host;
   const protects = (key: string): boolean => planner.current.config.protects(key);
-  const store = new AppKeyStore({ redis, names, protects, wrongTypes, random, metrics, log });
-  const collections = new CollectionStore(redis, names, clock, random);
+  const vouchers = new Vouchers(redis, names);
+  const store = new AppKeyStore({ redis, names, protects, wrongTypes, vouchers, random, metrics, log });
+  const collections = new CollectionStore(redis, names, vouchers, clock, random);
+  const respellings = new RespellingStore(redis, names, random);
   const mysql = mysqlFor(context, "rebuild");
-  const actions = new Actions({ store, collections, pool, planner, clock, log });
+  const forActions = { store, collections, respellings, pool, planner, clock, log };
+  const actions = new Actions(forActions);
   const limiter = new RateLimiter(config.sweepRate, clock);
-  const keySweep = new KeySweep({ redis, store, actions, mysql, limiter });
-  return { redis, store, actions, keySweep, mysql, pool, protects };
+  const weights = new Weights((work) => pool.use(work));
+  const keySweep = new KeySweep({ redis, store, actions, weights, mysql, limiter });
+  return { ...forActions, redis, vouchers, actions, keySweep, weights, limiter, mysql, protects };
 }
 
 export function buildReplicas(context: Context, poolSize: number): Replicas {

@@ -5,7 +5,6 @@ import { Auditor } from "../operate/audit/audit.ts";
 import { auditContinuously } from "../operate/audit/passes.ts";
 import { addGauges } from "../operate/gauges.ts";
 import { Inspector } from "../operate/inspect.ts";
-import { MemoryWatch } from "../operate/memory-watch.ts";
 import { Monitor } from "../operate/monitor.ts";
 import { Purger } from "../operate/purge.ts";
 import { QueryReporter } from "../operate/queries.ts";
@@ -45,11 +44,11 @@ export async function startDaemon({ file, files, readAt, config, plan, log, shar
   const setbacks = new Setbacks(clock);
   const context = { host, planner, log, metrics, setbacks };
   const proxy = await startProxy(context);
-  const candidate = await buildCandidate(context, proxy.hurry);
+  const candidate = await buildCandidate(context, proxy);
   const marking = startMarking(context);
   const sql = config.sql && buildSqlCache(context, config.sql, proxy, marking);
   const { reads, gate, near, hotKeys, pool, caches } = proxy;
-  const { redis, state, reports, queries, journal, wrongTypes } = proxy.stores;
+  const { state, reports, queries, journal, wrongTypes } = proxy.stores;
   const { election } = candidate;
 
   const reloader = new Reloader({
@@ -70,7 +69,8 @@ export async function startDaemon({ file, files, readAt, config, plan, log, shar
     failingSweeps: () => candidate.failingSweeps(),
     reloader,
     readiness,
-    memory: new MemoryWatch(redis, clock, log),
+    memory: candidate.memory,
+    keyTroubles: () => candidate.keyTroubles(),
     state,
     reports,
     wrongTypes,

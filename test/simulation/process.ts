@@ -92,7 +92,7 @@ export class SimulatedProcess implements Actor {
     const [planner, setbacks] = [new product.Planner({ config, plan }), new product.Setbacks(host.clock)];
     const context = { host, planner, log, metrics: new product.Metrics(), setbacks };
     const proxy = await product.startProxy(context);
-    const candidate = await product.buildCandidate(context, proxy.hurry);
+    const candidate = await product.buildCandidate(context, proxy);
     context.metrics.unsharedWrites.inc = () => {
       this.#unclaimedUnsharedWrites++;
     };

@@ -91,8 +91,10 @@ export class AppHandle implements CacheHandle {
     const { definition } = this;
     const { actions } = this.#parts;
     const effect = strategyOf(definition).onKeys([values]);
-    if (effect.kind !== "sweep") await actions.perform(stepFor(definition, [values]));
-    else if (this.#standsForPrefix(values)) await this.#sweep(effect.scope);
+    if (effect.kind !== "sweep") {
+      const step = stepFor(definition, [values]);
+      await Promise.all([actions.perform(step), actions.respell(step)]);
+    } else if (this.#standsForPrefix(values)) await this.#sweep(effect.scope);
     else await actions.perform(stepAt(definition, [this.#refOf(values)]));
   }
 

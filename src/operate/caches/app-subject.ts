@@ -9,17 +9,11 @@ import type { Session } from "../../drivers/mysql/session.ts";
 import type { Redis } from "../../drivers/redis/client.ts";
 import type { KeyRef } from "../../mapping/keys.ts";
 import type { AppDefinition } from "../../plan/definition.ts";
-import { parseExactly } from "../../runtime/json.ts";
 import { usePrimary } from "../../source/head.ts";
 import type { AppKeyStore } from "../../store/app-keys.ts";
+import { openValue } from "../../store/compare/app-values.ts";
 import { collectionDifferences, readElements } from "../../store/compare/collections.ts";
-import {
-  type Cached,
-  type Comparison,
-  type Difference,
-  parseValue,
-  valueDifferences,
-} from "../../store/compare/values.ts";
+import { type Comparison, type Difference, parseValue, valueDifferences } from "../../store/compare/values.ts";
 
 const MISSING: Difference = { field: "(missing)", stamp: "missing" };
 
@@ -58,29 +52,8 @@ export async function compareAppKey(
   }
   const [bytes, expiry] = await Promise.all([store.read(ref), redis.pexpiretime(ref[0])]);
   const opened = bytes && openValue(definition, bytes.toString());
-  if (bytes ? !opened : !isRequired) return undefined;
+  if (bytes ? !opened || opened.isExpired : !isRequired) return undefined;
   const { json, empty } = await ask((session) => selectValue(session, definition, values));
   if (!bytes || !opened) return empty ? [] : [MISSING];
-  return valueDifferences({ ...opened, stamp: `${expiry}${bytes.toString()}` }, parseValue(json), how);
-}
-
-/** An empty text is the usual mark for "no such row", and a query of one column may be cached as a bare value. */
-function openValue({ cache, fields }: AppDefinition, text: string): Pick<Cached, "value"> | undefined {
-  const { envelope, result } = cache;
-  const onlyField = result === "row" && fields.length === 1 ? fields[0] : undefined;
-  if (text === "") return { value: result === "rows" ? [] : undefined };
-  let value: unknown;
-  try {
-    value = parseExactly(text);
-  } catch {
-    // Text that is not JSON can only be a bare value.
-    return onlyField === undefined ? undefined : { value: { [onlyField]: text } };
-  }
-  if (envelope) {
-    const { [envelope.data]: data, [envelope.expiry]: expiry } = Object(value) as Record<string, unknown>;
-    // `action: expire` leaves one of these times behind, and the application will then refresh the value.
-    if (/^(0$|2000\D)/.test(String(expiry))) return undefined;
-    value = data;
-  }
-  return { value: onlyField !== undefined && typeof value !== "object" ? { [onlyField]: value } : value };
+  return valueDifferences({ value: opened.value, stamp: `${expiry}${bytes.toString()}` }, parseValue(json), how);
 }

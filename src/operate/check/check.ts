@@ -18,6 +18,7 @@ import { checkRedis, inspect } from "./redis.ts";
 import { checkOtherTailer, rehearseBinlog, rehearseRedis } from "./rehearsal.ts";
 import { checkReplicas } from "./replicas.ts";
 import { checkSql } from "./sql.ts";
+import { checkTracking } from "./tracking.ts";
 
 const CHECK_TIMEOUT_MS = 30_000;
 
@@ -47,6 +48,7 @@ export async function checkThoroughly(config: Config): Promise<Problem[]> {
     return [
       ...(await rehearseRedis(redis, config)),
       ...(await checkExistingKeys(redis, config, plan?.definitions ?? [])),
+      ...(await checkTracking(redis, config, plan?.definitions ?? [])),
       ...(plan ? await checkOtherTailer(redis, config) : []),
     ];
   };

@@ -3,8 +3,8 @@
 import type { CollectionKind } from "../../config/config.ts";
 import { type Element, memberOf } from "../../database/elements.ts";
 import type { Redis } from "../../drivers/redis/client.ts";
+import { SCAN_COUNT } from "../../drivers/redis/keyspace.ts";
 import { parseExactly } from "../../runtime/json.ts";
-import { ELEMENTS_AT_ONCE } from "../collections.ts";
 import { type Comparison, type Difference, valueDifferences } from "./values.ts";
 
 /** GEO keeps a place to within a cell of this size. */
@@ -14,14 +14,14 @@ const CELL_DEGREES = 360 / 2 ** 26;
 export async function readElements(redis: Redis, key: string, kind: CollectionKind): Promise<Element[]> {
   const elements: Element[] = [];
   if (kind === "list") {
-    for (let at = 0; elements.length === at; at += ELEMENTS_AT_ONCE)
-      for (const value of await redis.lrange(key, at, at + ELEMENTS_AT_ONCE - 1)) elements.push([value]);
+    for (let at = 0; elements.length === at; at += SCAN_COUNT)
+      for (const value of await redis.lrange(key, at, at + SCAN_COUNT - 1)) elements.push([value]);
     return elements;
   }
   const command = ({ set: "sscan", hash: "hscan", zset: "zscan", geo: "zscan" } as const)[kind];
   let cursor = "0";
   do {
-    const [next, page] = await redis[command](key, cursor, "COUNT", ELEMENTS_AT_ONCE);
+    const [next, page] = await redis[command](key, cursor, "COUNT", SCAN_COUNT);
     cursor = next;
     const names = kind === "set" ? page : page.filter((_, at) => at % 2 === 0);
     const places = kind === "geo" && names.length > 0 ? await redis.geopos(key, ...names) : [];

@@ -3,6 +3,7 @@ import { parseExactly } from "../../runtime/json.ts";
 import { keyword, tokenize } from "../../sql/tokens.ts";
 
 export const MAX_FIELDS = 20;
+const TIME = /^\d{4}-\d\d-\d\d[ T]\d\d:/;
 
 type Fields = Readonly<Record<string, unknown>>;
 
@@ -14,12 +15,19 @@ function textOf(value: unknown): string {
   return JSON.stringify(value ?? null, (_, item: unknown) => (typeof item === "bigint" ? `${item}n` : item));
 }
 
+/** The same for `user_id` and `userId`. */
+export function foldName(name: string): string {
+  return name.replaceAll("_", "").toLowerCase();
+}
+
 export interface Comparison {
   /**
    * Set for a value that an application wrote. Names and scalars then match despite differences of spelling, such as
    * `userId` for `user_id`, and fields that the database's value lacks are ignored.
    */
   readonly loosely: boolean;
+  /** Set if two texts must be the same even so, since "1.10" may be a version and no number. */
+  readonly exactTexts?: boolean;
   /** Whether the order of a list's rows is specified. */
   readonly ordered: boolean;
 }
@@ -83,12 +91,13 @@ function sameRows(cached: readonly unknown[], truth: readonly unknown[], how: Co
 
 function* differingPaths(cached: unknown, truth: unknown, path: string, how: Comparison): Generator<string> {
   if (!isObject(cached) || !isObject(truth) || Array.isArray(cached) !== Array.isArray(truth)) {
-    const spell = how.loosely ? looseText : textOf;
+    const areTexts = how.exactTexts && typeof cached === "string" && typeof truth === "string" && !TIME.test(truth);
+    const spell = how.loosely && !areTexts ? looseText : textOf;
     if (spell(cached) !== spell(truth)) yield path || "(value)";
   } else if (Array.isArray(truth) && cached.length !== truth.length) {
     yield `${path}(length)`;
   } else {
-    const fold = (name: string): string => (how.loosely ? name.replaceAll("_", "").toLowerCase() : name);
+    const fold = (name: string): string => (how.loosely ? foldName(name) : name);
     const own = new Map(Object.entries(cached).map(([name, value]) => [fold(name), value]));
     for (const name of new Set([...Object.keys(truth), ...(how.loosely ? [] : own.keys())])) {
       const fieldPath = path ? `${path}.${name}` : name;

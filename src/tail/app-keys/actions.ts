@@ -3,6 +3,8 @@ import { type KeyRef, keyRefsOf, valuesAt } from "../../mapping/keys.ts";
 import type { AppDefinition } from "../../plan/definition.ts";
 import { inParallel } from "../../runtime/async.ts";
 import type { AnyKeyRef } from "../../store/app-keys.ts";
+import type { RespellingStore } from "../../store/respellings.ts";
+import { hasSpellings } from "./folded-names.ts";
 import { rebuild } from "./rebuild.ts";
 import { type CollectionParts, rebuildCollection, workByKey } from "./rebuild-collection.ts";
 
@@ -43,6 +45,7 @@ export function invalidating<Where extends AnyKeyRef>({ cache }: AppDefinition, 
 
 export interface ActionParts extends CollectionParts {
   readonly planner: CurrentSnapshot;
+  readonly respellings: RespellingStore;
 }
 
 /** Carries out steps on app-owned keys. */
@@ -51,6 +54,18 @@ export class Actions {
 
   constructor(parts: ActionParts) {
     this.#parts = parts;
+  }
+
+  /**
+   * Has the tailer repeat a step on the keys that spell its values otherwise. It gives `full` if too many wait for that
+   * already. A cache with no text in its keys has no other spellings.
+   */
+  async respell(step: Step): Promise<"waiting" | "needless" | "full"> {
+    const { planner, respellings } = this.#parts;
+    const definition = planner.current.plan.appOwnedNamed(step.cache ?? "");
+    if (!definition || !hasSpellings(definition)) return "needless";
+    const refs = step.action === "rebuild" ? step.values.flatMap((values) => keyRefsOf(definition, values)) : step.refs;
+    return (await respellings.add(definition.cache.name, refs)) ? "waiting" : "full";
   }
 
   /** `dueAt` is when a second delete was due, in ms since 1970. */

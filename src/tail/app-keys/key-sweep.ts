@@ -1,3 +1,5 @@
+import { withAnyEnd } from "../../config/template.ts";
+import type { Weights } from "../../database/weights.ts";
 import { isTimeout } from "../../drivers/mysql/errors.ts";
 import { SCAN_COUNT } from "../../drivers/redis/keyspace.ts";
 import { keyRefsOf } from "../../mapping/keys.ts";
@@ -7,14 +9,22 @@ import type { RateLimiter } from "../../runtime/rate-limiter.ts";
 import type { AnyKeyRef } from "../../store/app-keys.ts";
 import { type Actions, type Step, stepAt, stepFor } from "./actions.ts";
 import { type FindParts, findKeyRefs, findMissingKeys } from "./find.ts";
+import { foldedNames, hasText } from "./folded-names.ts";
 
 /** A rebuild runs a query, so it counts against the rate as this many keys. */
 const KEYS_PER_REBUILD = 100;
 
 export interface KeySweepParts extends FindParts {
   readonly actions: Actions;
+  readonly weights: Weights;
   /** Counts the keys that are looked at. */
   readonly limiter: RateLimiter;
+}
+
+export interface SweepOptions {
+  readonly signal?: AbortSignal;
+  /** Called as soon as a rebuild has timed out. */
+  readonly onTimeout?: () => void;
 }
 
 export interface Swept {
@@ -38,39 +48,59 @@ export class KeySweep {
   }
 
   /** It goes on past a rebuild that times out, since one slow key must not keep the others stale. Other errors are thrown. */
-  async run(definition: AppDefinition, scope: SweepScope, signal?: AbortSignal): Promise<Swept> {
+  async run(definition: AppDefinition, scope: SweepScope, { signal, onTimeout }: SweepOptions = {}): Promise<Swept> {
     const { limiter } = this.#parts;
-    const inScope = ([key]: AnyKeyRef): boolean =>
-      scope.kind === "all" || scope.prefixes.some((prefix) => key.toString().startsWith(prefix));
+    const keepInScope = await this.#filterFor(definition, scope);
     let count = 0;
     const timedOut: KeyValues[] = [];
     for await (const found of findKeyRefs(this.#parts, definition)) {
-      const refs = found.filter(inScope);
+      const refs = await keepInScope(found);
       await limiter.take(SCAN_COUNT, signal);
-      timedOut.push(...(await this.#perform(stepAt(definition, refs), signal)));
+      timedOut.push(...(await this.#perform(stepAt(definition, refs), { signal, onTimeout })));
       count += refs.length;
     }
     // An insert may be among the changes that were not seen.
     for await (const missing of findMissingKeys(this.#parts, definition)) {
       await limiter.take(SCAN_COUNT, signal);
-      timedOut.push(...(await this.#perform(stepFor(definition, missing), signal)));
+      timedOut.push(...(await this.#perform(stepFor(definition, missing), { signal, onTimeout })));
       count += missing.length;
     }
     return { count, timedOut: timedOut.flatMap((values) => keyRefsOf(definition, values).map(([key]) => key)) };
   }
 
+  /** A key is under a prefix too if it spells the prefix's values otherwise. */
+  async #filterFor(definition: AppDefinition, scope: SweepScope): Promise<(refs: AnyKeyRef[]) => Promise<AnyKeyRef[]>> {
+    if (scope.kind === "all") return async (refs) => refs;
+    const { weights } = this.#parts;
+    const { key: template, prefix } = definition.cache;
+    const isRespelled = prefix && hasText(definition, template);
+    const wanted = new Set(
+      isRespelled ? (await foldedNames(definition, template, scope.prefixes, weights)).flat() : [],
+    );
+    return async (refs) => {
+      const keys = refs.map(([key]) => key.toString());
+      const names = isRespelled ? await foldedNames(definition, withAnyEnd(template), keys, weights) : [];
+      return refs.filter(
+        (_, at) =>
+          scope.prefixes.some((start) => keys[at]?.startsWith(start)) || names[at]?.some((name) => wanted.has(name)),
+      );
+    };
+  }
+
   /** Gives the values of the keys whose rebuild timed out. */
-  async #perform(step: Step<AnyKeyRef>, signal?: AbortSignal): Promise<readonly KeyValues[]> {
+  async #perform(step: Step<AnyKeyRef>, options: SweepOptions): Promise<readonly KeyValues[]> {
+    const { signal, onTimeout } = options;
     if (step.action === "rebuild") await this.#parts.limiter.take(step.values.length * KEYS_PER_REBUILD, signal);
     try {
       await this.#parts.actions.perform(step);
       return [];
     } catch (error) {
       if (step.action !== "rebuild" || !isTimeout(error)) throw error;
+      onTimeout?.();
       if (step.values.length === 1) return step.values;
       // The failure ended the step part of the way, so each of its keys gets a try of its own.
       const timedOut: KeyValues[] = [];
-      for (const values of step.values) timedOut.push(...(await this.#perform({ ...step, values: [values] }, signal)));
+      for (const values of step.values) timedOut.push(...(await this.#perform({ ...step, values: [values] }, options)));
       return timedOut;
     }
   }

@@ -2,13 +2,14 @@ import type { CollectionKind } from "../../config/config.ts";
 import { type Element, memberOf, selectElements } from "../../database/elements.ts";
 import { tenantOf } from "../../database/tenant.ts";
 import { isUnanswerable } from "../../database/value.ts";
-import { keyRefsOf } from "../../mapping/keys.ts";
+import { type KeyRef, keyRefsOf } from "../../mapping/keys.ts";
 import type { KeyValues } from "../../mapping/strategy.ts";
 import type { AppDefinition } from "../../plan/definition.ts";
 import { messageWithoutValues } from "../../runtime/problem.ts";
 import { canonical } from "../../schema/canonical.ts";
 import { usePrimary } from "../../source/head.ts";
 import { type CollectionStore, ELEMENTS_AT_ONCE, type Turn, type Written } from "../../store/collections.ts";
+import { comparisonFor } from "../../store/compare/values.ts";
 import type { RebuildParts } from "./rebuild.ts";
 
 const TRIES = 5;
@@ -22,6 +23,8 @@ export interface CollectionWork {
   readonly values: KeyValues;
   /** Undefined for the whole collection. */
   members: Set<string> | undefined;
+  /** Set to rebuild only this key, which somebody else may have changed, and only if it is wrong. */
+  readonly suspect?: string;
 }
 
 /** Gathers tuples by key. Each has a key's values, and then a member if only that has changed. */
@@ -43,11 +46,11 @@ export async function rebuildCollection(
   parts: CollectionParts,
   definition: AppDefinition,
   work: CollectionWork,
-  dueAt: number | undefined,
+  dueAt?: number,
 ): Promise<void> {
   const { store, collections } = parts;
   const { name, type } = definition.cache;
-  const refs = keyRefsOf(definition, work.values);
+  const refs: KeyRef[] = work.suspect === undefined ? keyRefsOf(definition, work.values) : [[work.suspect]];
   for (const ref of store.allowed(refs)) {
     const [key] = ref;
     // Only the usual spelling of a key is created. The others are rebuilt where the application has made them.
@@ -107,5 +110,8 @@ async function write(
       if (patched !== "missing") return patched;
     }
   }
-  return collections.replace(turn, (await select()) ?? [], ttlMs);
+  const elements = (await select()) ?? [];
+  const how = { ...comparisonFor(definition.cache), exactTexts: true };
+  if (work.suspect !== undefined && (await collections.keepIfAlike(turn, elements, how, ttlMs))) return "done";
+  return collections.replace(turn, elements, ttlMs);
 }

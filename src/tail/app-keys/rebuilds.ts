@@ -21,6 +21,7 @@ interface Task {
 
 export interface RebuildsParts {
   readonly actions: Actions;
+  readonly onFailure: (cache: string, cause: string) => void;
   readonly clock: Clock;
   readonly log: Log;
 }
@@ -79,6 +80,7 @@ export class Rebuilds {
       for (const done of tasks) this.#unfinished.delete(done);
     } catch (error) {
       log.warn("rebuild failed", { cache: task.step.cache, error: messageWithoutValues(error) });
+      this.#parts.onFailure(task.step.cache, messageWithoutValues(error));
       this.#failed.add(task.step.cache);
     }
   }
