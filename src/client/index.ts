@@ -1,4 +1,12 @@
-import { parseExactly } from "../runtime/json.ts";
+import bytes from "bytes";
+import { systemClock } from "../runtime/clock.ts";
+import { Batches, type BatchOptions } from "./batches.ts";
+import { Memory } from "./memory.ts";
+import { CachetailError, type Pending, type Result } from "./results.ts";
+import { Stream } from "./stream.ts";
+import { upgrade } from "./upgrade.ts";
+
+export { CachetailError, type Result };
 
 export type Param = string | number | bigint;
 
@@ -9,8 +17,10 @@ export interface ClientOptions {
   /** The proxy's address. The default is http://127.0.0.1:7480. */
   readonly url?: string;
   readonly token?: string;
-  /** How long one request may take. The default is 30 s. */
+  /** How long one read may take. The default is 30 s. */
   readonly timeoutMs?: number;
+  /** Keeps values in this process's memory, within `maxStaleness`. Give true for 32 MB, or a size in bytes or as "64MB". */
+  readonly nearCache?: boolean | number | string;
 }
 
 export interface ReadOptions {
@@ -18,119 +28,96 @@ export interface ReadOptions {
   readonly strong?: boolean;
 }
 
-export interface Result<Value> {
-  /** Null when there is no such row. An integer past 2^53 is a bigint. */
-  readonly value: Value | null;
-  /** `stale` comes only from a cache with `whenBehind: stale` or `staleIfError`. */
-  readonly outcome: "hit" | "miss" | "bypass" | "stale";
-}
-
-export class CachetailError extends Error {
-  /** The `code` of the proxy's refusal, or `unreachable`. */
-  readonly code: string;
-  readonly status: number | undefined;
-
-  constructor({ code, status, detail }: Problem, cause?: unknown) {
-    super(detail, { cause });
-    this.code = code;
-    this.status = status;
-  }
-}
-
-interface Problem {
-  readonly code: string;
-  readonly status?: number;
-  readonly detail: string;
-}
-
-interface Pending {
-  /** The cache's name and the parameters, already as JSON. */
-  readonly read: string;
-  readonly resolve: (result: Result<never>) => void;
-  readonly reject: (error: unknown) => void;
-}
-
-type Consistency = "strong" | "bounded";
-
 const DEFAULT_URL = "http://127.0.0.1:7480";
 const DEFAULT_TIMEOUT_MS = 30_000;
-/** These keep a batch well within what the proxy accepts in one request. */
-const MAX_BATCH_READS = 200;
-const MAX_BATCH_LENGTH = 200_000;
+const DEFAULT_NEAR_CACHE = "32MB";
+/** After an upgrade has failed, reads go by plain HTTP for this long. */
+const UPGRADE_AGAIN_MS = 1000;
+/** The proxy would end the stream at a longer read. Plain HTTP gives the error that says why. */
+const MAX_LABEL_LENGTH = 200_000;
 
-/**
- * Reads through a cachetail proxy, over connections that are kept alive. The reads of one turn of the event loop travel
- * as one request. `Caches` gives the type of each cache's value.
- */
+/** Reads through a cachetail proxy, over one connection that is kept open. `Caches` gives the type of each cache's value. */
 export class Client<Caches = Record<string, unknown>> {
-  readonly #url: string;
-  readonly #options: ClientOptions;
-  /** The batches that still take reads. Strong reads have their own, since a header makes a whole request strong. */
-  readonly #open = new Map<Consistency, { reads: Pending[]; length: number }>();
+  readonly #options: BatchOptions;
+  readonly #memory: Memory | undefined;
+  readonly #batches: Batches;
+  #stream: Stream | undefined;
+  /** The reads that wait for an upgrade, while one is under way. */
+  #awaitingStream: Pending[] | undefined;
+  #upgradeAt = Number.NEGATIVE_INFINITY;
 
-  constructor(options: ClientOptions = {}) {
-    this.#url = new URL(`${(options.url ?? DEFAULT_URL).replace(/\/$/, "")}/v1/batch`).href;
-    this.#options = options;
+  constructor({ url = DEFAULT_URL, token, timeoutMs = DEFAULT_TIMEOUT_MS, nearCache = false }: ClientOptions = {}) {
+    const headers: BatchOptions["headers"] = token === undefined ? {} : { authorization: `Bearer ${token}` };
+    this.#options = { url: new URL(url).href.replace(/\/$/, ""), headers, timeoutMs };
+    this.#batches = new Batches(this.#options);
+    this.#memory = memoryOf(nearCache);
   }
 
   /** Reads a value, or null if there is no such row. */
   async get<Name extends keyof Caches & string>(
     cache: Name,
-    params?: Params,
+    params: Params = [],
     options?: ReadOptions,
   ): Promise<Caches[Name] | null> {
-    return (await this.read(cache, params, options)).value;
+    const result = this.#read(cache, params, options?.strong ?? false);
+    return (result instanceof Promise ? await result : result).value;
   }
 
   /** Like `get`, but also tells whether the value came from the cache. */
-  read<Name extends keyof Caches & string>(
+  async read<Name extends keyof Caches & string>(
     cache: Name,
     params: Params = [],
-    { strong = false }: ReadOptions = {},
+    options?: ReadOptions,
   ): Promise<Result<Caches[Name]>> {
-    return new Promise((resolve, reject) => {
-      const texts = [params].flat().map((param) => (typeof param === "object" ? param.map(textOf) : textOf(param)));
-      const read = JSON.stringify({ cache, params: texts });
-      const consistency = strong ? "strong" : "bounded";
-      let batch = this.#open.get(consistency);
-      if (!batch || batch.reads.length === MAX_BATCH_READS || batch.length + read.length > MAX_BATCH_LENGTH) {
-        const reads: Pending[] = [];
-        batch = { reads, length: 0 };
-        this.#open.set(consistency, batch);
-        setImmediate(() => {
-          this.#open.delete(consistency);
-          this.#send(reads, consistency).catch((error: unknown) => reads.forEach((pending) => pending.reject(error)));
-        });
-      }
-      batch.reads.push({ read, resolve, reject });
-      batch.length += read.length;
-    });
+    return this.#read(cache, params, options?.strong ?? false);
   }
 
-  async #send(reads: readonly Pending[], consistency: Consistency): Promise<void> {
-    const { token, timeoutMs = DEFAULT_TIMEOUT_MS } = this.#options;
-    let reply: Problem | { results: (Result<never> & { error?: Problem })[] };
-    try {
-      const response = await fetch(this.#url, {
-        method: "POST",
-        headers: {
-          "content-type": "application/json",
-          ...(token !== undefined && { authorization: `Bearer ${token}` }),
-          ...(consistency === "strong" && { "cache-control": "no-cache" }),
-        },
-        body: `{"reads":[${reads.map(({ read }) => read).join(",")}]}`,
-        signal: AbortSignal.timeout(timeoutMs),
-      });
-      reply = parseExactly(await response.text()) as typeof reply;
-    } catch (error) {
-      throw new CachetailError({ code: "unreachable", detail: `No cachetail answered at ${this.#url}.` }, error);
-    }
-    if (!("results" in reply)) throw new CachetailError(reply);
-    for (const [index, { value, outcome, error }] of reply.results.entries()) {
-      if (error) reads[index]?.reject(new CachetailError(error));
-      else reads[index]?.resolve({ value, outcome });
-    }
+  #read(cache: string, params: Params, strong: boolean): Result<never> | Promise<Result<never>> {
+    const label = labelOf(cache, params);
+    const at = systemClock.now();
+    const value = strong ? undefined : this.#memory?.get(label, at);
+    if (value !== undefined) return { value: value as never, outcome: "hit" };
+    return new Promise((resolve, reject) => this.#send({ label, strong, at, resolve, reject }));
   }
+
+  #send(read: Pending): void {
+    if (read.label.length > MAX_LABEL_LENGTH) this.#batches.send(read);
+    else if (this.#stream) this.#stream.send(read);
+    else if (this.#awaitingStream) this.#awaitingStream.push(read);
+    else if (read.at < this.#upgradeAt) this.#batches.send(read);
+    else void this.#connect([read]);
+  }
+
+  async #connect(waiting: Pending[]): Promise<void> {
+    this.#awaitingStream = waiting;
+    // A token that cannot be sent as a header throws here, and again by plain HTTP.
+    const socket = await upgrade(this.#options).catch(() => undefined);
+    const onClose = (unanswered: Pending[]): void => {
+      this.#stream = undefined;
+      for (const read of unanswered) this.#batches.send(read);
+    };
+    this.#stream =
+      socket && new Stream(socket, { ...this.#options, memory: this.#memory, clock: systemClock, onClose });
+    this.#upgradeAt = socket ? Number.NEGATIVE_INFINITY : systemClock.now() + UPGRADE_AGAIN_MS;
+    this.#awaitingStream = undefined;
+    for (const read of waiting) this.#send(read);
+  }
+}
+
+function memoryOf(nearCache: boolean | number | string): Memory | undefined {
+  if (nearCache === false || nearCache === 0) return undefined;
+  const size = nearCache === true ? DEFAULT_NEAR_CACHE : nearCache;
+  const maxBytes = typeof size === "number" || /^[\d.]+ *[kmg]?b$/i.test(size) ? bytes.parse(size) : null;
+  if (maxBytes !== null && maxBytes >= 1 && Number.isFinite(maxBytes)) return new Memory(Math.floor(maxBytes));
+  throw new TypeError(`nearCache is ${String(nearCache)}. Give true, a count of bytes, or a size such as "64MB".`);
+}
+
+function labelOf(cache: string, params: Params): string {
+  if (typeof params !== "object") return `[${JSON.stringify(cache)},${JSON.stringify(textOf(params))}]`;
+  return JSON.stringify([
+    cache,
+    ...params.map((param) => (typeof param === "object" ? param.map(textOf) : textOf(param))),
+  ]);
 }
 
 function textOf(param: Param): string {

@@ -8,7 +8,7 @@ import type { Template } from "./template.ts";
 /** The settings that only an app-owned cache has. */
 export function readAppOwned(item: CacheItem): Partial<AppCache> {
   const { values, given, place, context } = item;
-  const { action, type, sweep, secondDelete } = values;
+  const { action, type, sweep, secondDelete, publish } = values;
   const serve = `${given.has("owner") ? 'remove "owner"' : 'add a "query"'} to have cachetail fill the cache`;
   const refused = [...Object.keys(servedFields), ...(action === "rebuild" ? [] : ["ttl"])];
   refuse(item, refused, "an app-owned cache, which the application fills", `Remove it, or ${serve}.`);
@@ -32,7 +32,7 @@ export function readAppOwned(item: CacheItem): Partial<AppCache> {
       "After TRUNCATE, DDL, a cascade, a lost checkpoint, or a lookup that is too slow or too wide, this cache's keys stay stale until they expire.";
     place.at("sweep").warn("sweep-off", message, "Remove it, unless the keys have a short TTL.");
   }
-  const own = { ...parts, action, type, envelope: readEnvelope(item), sweep, secondDeleteMs: secondDelete };
+  const own = { ...parts, action, type, envelope: readEnvelope(item), sweep, secondDeleteMs: secondDelete, publish };
   if (type && type !== "string") checkCollection(item, type);
   // An application would not fill an expired key again. An envelope needs some time, and its key does not expire by that.
   return { owner: "app", ...own, ...(given.has("ttl") || own.envelope ? {} : { ttlMs: 0 }) };

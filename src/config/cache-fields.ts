@@ -119,6 +119,7 @@ export const appFields = {
   action: oneOf("delete", "expire", "rebuild").prefault("delete").describe("What a change does to a key."),
   type: oneOf("string", "list", "set", "zset", "geo", "hash").prefault("string").describe("What a rebuild writes."),
   envelope: z.unknown().optional().describe("The object in which the application wraps a value."),
+  publish: text("a channel's name").optional().describe("A Redis channel on which each invalidation is published."),
   sweep: flag.default(true).describe("false leaves the keys alone when the cache is flushed."),
 };
 

@@ -214,6 +214,8 @@ export interface AppCache extends FilledCache {
   /** For the envelope if there is one, and else for the key. 0 leaves a key the TTL that it has. */
   readonly ttlMs: number;
   readonly sweep: boolean;
+  /** The channel on which its invalidations are published. */
+  readonly publish?: string;
 }
 
 export type CacheConfig = ServedCache | AppCache;

@@ -1,5 +1,6 @@
 import type { Plan } from "../plan/plan.ts";
 import type { Caller } from "../read/configured/caller.ts";
+import type { Copies } from "../read/configured/copies.ts";
 import type { ReadRequest } from "../read/configured/request.ts";
 import type { Answer } from "../read/read.ts";
 import { BYTES } from "../store/body.ts";
@@ -18,6 +19,7 @@ export interface ReadService {
 /** What bounds the load of one process. Its listeners share these. */
 export interface LoadLimits extends BatchParts {
   readonly pacer: Pacer;
+  readonly copies: Copies;
 }
 
 /** Wraps `resolve` so that it runs once for each text and plan, since resolving a text costs more than a hit. */

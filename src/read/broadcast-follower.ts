@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Announcement, Broadcast, BroadcastListener } from "../store/broadcasts.ts";
 import type { ChangeLog } from "./change-log.ts";
+import type { Copies } from "./configured/copies.ts";
 import type { CoverageWatch } from "./configured/coverage-watch.ts";
 import type { HotKeys } from "./configured/hot-keys.ts";
 import type { Flights } from "./flights.ts";
@@ -14,6 +15,7 @@ export interface FollowerParts {
   readonly near: NearCache | undefined;
   readonly flights: Flights<unknown>;
   readonly changes: ChangeLog;
+  readonly copies: Copies;
   readonly hotKeys: HotKeys;
   readonly coverage: CoverageWatch;
 }
@@ -27,7 +29,7 @@ export class BroadcastFollower implements BroadcastListener {
   }
 
   onBroadcast(message: Broadcast): boolean {
-    const { gate, hurry, near, flights, changes, hotKeys, coverage } = this.#parts;
+    const { gate, hurry, near, flights, changes, copies, hotKeys, coverage } = this.#parts;
     const { keys, bucket } = message;
     if (message.hurry !== undefined) hurry.hear(message.hurry);
     if (bucket === 0 && "to" in message) hurry.noteCommit(!message.whole);
@@ -38,9 +40,13 @@ export class BroadcastFollower implements BroadcastListener {
       flights.drop(name);
       near?.drop(name);
       changes.note(name);
+      copies.drop(name);
     }
     const changed = before.filter(([cache, old]) => !isDeepStrictEqual(old, known.get(cache)));
-    for (const [cache] of changed) changes.note(cache);
+    for (const [cache] of changed) {
+      changes.note(cache);
+      copies.flush(cache);
+    }
     const flushed = new Set(
       changed.flatMap(([cache, old]) => (old && old.generation !== known.get(cache)?.generation ? old.id : [])),
     );
@@ -66,5 +72,6 @@ export class BroadcastFollower implements BroadcastListener {
     this.#parts.flights.clear();
     this.#parts.changes.clear();
     this.#parts.near?.clear();
+    this.#parts.copies.flush();
   }
 }

@@ -108,6 +108,10 @@ export class Names {
     return name.startsWith(this.vouchers) ? name.slice(name.indexOf("}", this.vouchers.length) + 1) : undefined;
   }
 
+  noticeCounter(channel: string): string {
+    return `${this.own}published:v1:${channel}`;
+  }
+
   respellings(cache: string): string {
     return `${this.own}respellings:v1:${cache}`;
   }

@@ -59,7 +59,7 @@ export class AppApplier implements Postponer {
   /** A sweep goes by `plan`, which may be newer than the plan under which the effects were mapped. */
   prepare(
     effects: readonly AppEffect[],
-    batch: Pick<Batch, "fail">,
+    batch: Pick<Batch, "fail" | "flushes">,
     plan: Pick<Plan, "appOwnedNamed">,
     secondDeletes: SecondDeleteSet,
   ): AppWork {
@@ -91,6 +91,14 @@ export class AppApplier implements Postponer {
         fail(definition, error);
       }
     }
+    // A subscriber may hold keys that are not in Redis, which no sweep would find.
+    const flushed = [...batch.flushes.keys(), ...sweeps.keys()].map(({ cache }) => plan.appOwnedNamed(cache.name));
+    for (const definition of new Set(flushed)) {
+      if (definition?.cache.publish === undefined) continue;
+      const step = { action: "delete", cache: definition.cache.name, refs: [], flush: true } as const;
+      steps.push({ definition, step });
+      secondDeletes.of(definition)?.steps.push(step);
+    }
     return { steps, rebuilds, sweeps, fail };
   }
 
@@ -109,7 +117,8 @@ export class AppApplier implements Postponer {
     const outside = rebuilds.map((step) => this.#parts.rebuilds.start(step, count));
     for (const step of [...steps.map((each) => each.step), ...rebuilds]) outside.push(this.#respell(step, fail));
     for (const { definition, step } of steps) {
-      if (deletesWholeKeys(step) && this.#scriptReachesAllKeys) for (const ref of step.refs) inside.push(ref);
+      if (deletesWholeKeys(step) && !this.#publishes(definition) && this.#scriptReachesAllKeys)
+        for (const ref of step.refs) inside.push(ref);
       else outside.push(this.#perform({ definition, step }, fail));
     }
     await Promise.all(outside);
@@ -124,6 +133,11 @@ export class AppApplier implements Postponer {
   /** Call this once the commit has recorded the sweeps as pending under `token`. */
   startSweeps({ sweeps }: AppWork, token: string, visible: string | undefined): void {
     for (const [definition, scope] of sweeps) this.#parts.sweeper.start({ definition, scope, token, visible });
+  }
+
+  /** Its message must follow the delete and come before the commit, so the commit script cannot do the delete. */
+  #publishes({ cache }: AppDefinition): boolean {
+    return this.#parts.planner.current.plan.appOwnedNamed(cache.name)?.cache.publish !== undefined;
   }
 
   /** It is recorded before the commit, so that a new leader goes on with it. */

@@ -31,7 +31,7 @@ export class SecondDeleteSet {
 
 /** A step as a job stores it. The stored name of `refs` is `spots`. */
 type StoredStep =
-  | { readonly action: "delete"; readonly cache?: string; readonly spots: readonly KeyRef[] }
+  | { readonly action: "delete"; readonly cache?: string; readonly spots: readonly KeyRef[]; readonly flush?: true }
   | { readonly action: "expire"; readonly cache?: string; readonly spots: readonly KeyRef[]; readonly field: string }
   | Extract<Step, { action: "rebuild" }>;
 

@@ -4,6 +4,7 @@ import { Pool } from "../drivers/mysql/pool.ts";
 import type { Session } from "../drivers/mysql/session.ts";
 import { firstConnection, keepConnected } from "../drivers/redis/client.ts";
 import { MemoryWatch } from "../operate/memory-watch.ts";
+import type { Covered } from "../read/coverage.ts";
 import type { CacheFault } from "../runtime/api-types.ts";
 import { RateLimiter } from "../runtime/rate-limiter.ts";
 import { sourceOf } from "../source/source.ts";
@@ -16,6 +17,7 @@ import { reportBatch } from "../tail/batch-report.ts";
 import { Committer, type CommitterParts } from "../tail/committer.ts";
 import { Election } from "../tail/election.ts";
 import { keepFilters } from "../tail/filter-keeper.ts";
+import { sendHeartbeats } from "../tail/heartbeats.ts";
 import { JournalWriter } from "../tail/journal-writer.ts";
 import { KeyWatch } from "../tail/key-watch/key-watch.ts";
 import { Mender } from "../tail/key-watch/mender.ts";
@@ -73,7 +75,9 @@ export async function buildCandidate(
   const journal = new JournalWriter(stores.journal, clock, log);
   const seat = new Seat(redis, names);
   const appKeys = buildAppKeys(context, stores, pool);
-  const { store, actions, keySweep } = appKeys;
+  const { store, actions, keySweep, notices } = appKeys;
+  const handledAsOf = (definition: Covered): number =>
+    gate.coverage(0).of(definition) ? gate.verifiedAsOf(definition, 0) : Number.NEGATIVE_INFINITY;
   const memory = new MemoryWatch(redis, clock, log);
 
   // BullMQ takes longer to load than all the rest, so it is loaded on first use.
@@ -148,6 +152,7 @@ export async function buildCandidate(
       tail(tailer, term),
       reaper.run(term),
       keyWatch.run(term),
+      sendHeartbeats({ planner, notices, handledAsOf, clock, log }, term),
       keepFilters({ planner, filters, state, names, mysql, clock, log }, term),
     ]);
   };
@@ -180,7 +185,13 @@ export async function buildCandidate(
     openQueueIfNeeded,
     queueDepth: async () => (await queue)?.depth() ?? 0,
     failingSweeps: () => lastTerm?.sweeper.failing ?? [],
-    keyTroubles: () => lastTerm?.keyWatch.troubles ?? [],
+    keyTroubles: () => [
+      ...(lastTerm?.keyWatch.troubles ?? []),
+      ...[...notices.refusals].map(([cache, why]) => ({
+        cache,
+        cause: `Redis refuses to publish (${why}). Fix: Run cachetail check.`,
+      })),
+    ],
     memory,
     async stop() {
       stopping.abort();

@@ -19,6 +19,7 @@ import { EntryStore } from "../store/entries.ts";
 import { FilterStore } from "../store/filters.ts";
 import { Journal } from "../store/journal.ts";
 import { Names } from "../store/names.ts";
+import { Notices } from "../store/notices.ts";
 import { type ProcessReports, processReports, type QueryReports, queryReports } from "../store/reports.ts";
 import { RespellingStore } from "../store/respellings.ts";
 import { RuleReports } from "../store/rule-reports.ts";
@@ -97,7 +98,16 @@ export function buildAppKeys(context: Context, { redis, names, wrongTypes }: Sto
   const collections = new CollectionStore(redis, names, vouchers, clock, random);
   const respellings = new RespellingStore(redis, names, random);
   const mysql = mysqlFor(context, "rebuild");
-  const forActions = { store, collections, respellings, pool, planner, clock, log };
+  const forActions = {
+    store,
+    collections,
+    respellings,
+    notices: new Notices(redis, names, random, log),
+    pool,
+    planner,
+    clock,
+    log,
+  };
   const actions = new Actions(forActions);
   const limiter = new RateLimiter(config.sweepRate, clock);
   const weights = new Weights((work) => pool.use(work));

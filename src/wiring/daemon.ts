@@ -47,7 +47,7 @@ export async function startDaemon({ file, files, readAt, config, plan, log, shar
   const candidate = await buildCandidate(context, proxy);
   const marking = startMarking(context);
   const sql = config.sql && buildSqlCache(context, config.sql, proxy, marking);
-  const { reads, gate, near, hotKeys, pool, caches } = proxy;
+  const { gate, near, hotKeys, pool, caches } = proxy;
   const { state, reports, queries, journal, wrongTypes } = proxy.stores;
   const { election } = candidate;
 
@@ -96,7 +96,7 @@ export async function startDaemon({ file, files, readAt, config, plan, log, shar
     purge: (request) => purger.purge(request).catch(withCause),
   };
 
-  const listeners = await startListeners(context, reads, operator, { ...marking, gate }, sql?.beginLogin);
+  const listeners = await startListeners(context, proxy, operator, { ...marking, gate }, sql?.beginLogin);
   reloader.start((renewed) => listeners.renew(renewed));
 
   const auditor = new Auditor(gate, config, clock);

@@ -3,15 +3,17 @@ import type { Config } from "../config/config.ts";
 import { type OperatorService, operatorRoutes } from "../listeners/http/operator-routes.ts";
 import { readRoutes } from "../listeners/http/read-routes.ts";
 import { HttpServer } from "../listeners/http/server.ts";
+import { streamPartsOf } from "../listeners/http/stream.ts";
 import type { BeginLogin } from "../listeners/mysql/conversation.ts";
 import { MysqlListener } from "../listeners/mysql/server.ts";
 import { Pacer } from "../listeners/pacer.ts";
-import type { LoadLimits, ReadService } from "../listeners/read-service.ts";
+import type { LoadLimits } from "../listeners/read-service.ts";
 import { ReplyBudget } from "../listeners/reply-budget.ts";
 import type { KeyService } from "../listeners/resp/keys.ts";
 import { RespServer } from "../listeners/resp/server.ts";
 import { WrittenKeys, type WrittenKeysParts } from "../read/marks/written-keys.ts";
 import type { Context } from "./context.ts";
+import type { Proxy } from "./proxy.ts";
 
 export interface Listeners {
   /** Takes up new tokens and certificates, for the requests and connections to come. */
@@ -22,7 +24,7 @@ export interface Listeners {
 
 export async function startListeners(
   context: Context,
-  reads: ReadService,
+  { reads, copies }: Pick<Proxy, "reads" | "copies">,
   operator: OperatorService,
   marking: Pick<WrittenKeysParts, "marks" | "openMark" | "gate">,
   beginLogin: BeginLogin | undefined,
@@ -31,12 +33,11 @@ export async function startListeners(
   const { config } = planner.current;
   const { clock } = host;
   const pacer = new Pacer(clock);
-  const load: LoadLimits = { pacer, budget: new ReplyBudget(clock), limits: config.mysql, clock };
+  const load: LoadLimits = { pacer, copies, budget: new ReplyBudget(clock), limits: config.mysql, clock };
   const http = new HttpServer(
     config,
     { ...readRoutes(reads, load, config.http, log), ...operatorRoutes(operator, log) },
-    pacer,
-    log,
+    streamPartsOf(reads, load, log),
   );
   const written = new WrittenKeys({ ...marking, reader: reads, maxStalenessMs: config.maxStalenessMs, clock });
   const keys: KeyService = {

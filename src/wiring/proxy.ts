@@ -8,6 +8,7 @@ import { CacheDirectory } from "../operate/caches/directory.ts";
 import { BroadcastFollower } from "../read/broadcast-follower.ts";
 import { ChangeLog } from "../read/change-log.ts";
 import { CacheReader } from "../read/configured/cache-reader.ts";
+import { Copies } from "../read/configured/copies.ts";
 import { CoverageWatch } from "../read/configured/coverage-watch.ts";
 import { EntryKeys } from "../read/configured/entry-keys.ts";
 import { HotKeys } from "../read/configured/hot-keys.ts";
@@ -34,6 +35,7 @@ export interface Proxy {
   readonly reader: Reader;
   readonly changes: ChangeLog;
   readonly weights: Weights;
+  readonly copies: Copies;
   readonly hotKeys: HotKeys;
   readonly pool: Pool;
   readonly stores: Stores;
@@ -96,7 +98,8 @@ export async function startProxy(context: Context): Promise<Proxy> {
     clock,
     log,
   });
-  const listener = new BroadcastFollower({ gate, hurry, near, flights, changes, hotKeys, coverage });
+  const copies = new Copies({ gate, keyOf: (request) => caches.keyOf(request), maxStalenessMs, clock });
+  const listener = new BroadcastFollower({ gate, hurry, near, flights, changes, copies, hotKeys, coverage });
   const subscription = new Subscription({ subscriber, state, names, listener, setbacks, clock, log });
   const disconnects = [redis, subscriber].map((client) => keepConnected(client, clock, log, setbacks));
   const stopping = new AbortController();
@@ -116,6 +119,7 @@ export async function startProxy(context: Context): Promise<Proxy> {
     reader,
     changes,
     weights,
+    copies,
     hotKeys,
     pool,
     stores,
@@ -123,6 +127,7 @@ export async function startProxy(context: Context): Promise<Proxy> {
     async stop() {
       stopping.abort();
       hotKeys.close();
+      copies.close();
       subscription.close();
       await probing;
       loading.close();

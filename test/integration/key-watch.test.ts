@@ -64,7 +64,9 @@ async function startWithShops(stack: Stack, caches: readonly { name: string }[] 
 
 const troublesOf = async (proxy: Running) => ((await proxy.get("/v1/status")).body as Overview).troubles.join("\n");
 
-test("a string, a field and every collection are right again after a delete, an old value or an addition", async ({ stack }) => {
+test("a string, a field and every collection are right again after a delete, an old value or an addition", async ({
+  stack,
+}) => {
   const { redis } = await startWithShops(stack, [
     SHOP,
     FIELDS,
@@ -85,7 +87,10 @@ test("a string, a field and every collection are right again after a delete, an 
       redis.hgetall("hash:1"),
     ]);
   const right = await all();
-  expect(right.slice(0, 2)).toEqual([[NOODLES, null], { 1: '{"name":"Noodles","id":1}', 2: '{"name":"Karaoke","id":2}' }]);
+  expect(right.slice(0, 2)).toEqual([
+    [NOODLES, null],
+    { 1: '{"name":"Noodles","id":1}', 2: '{"name":"Karaoke","id":2}' },
+  ]);
 
   await redis.del("shop:1", "fields:10", "zset:10", "list:10", "set:10", "geo:10", "hash:1");
   await eventually(async () => expect(await all()).toEqual(right));
@@ -129,25 +134,42 @@ test("cachetail's own writes cause no check, from the tailer or from another pro
 });
 
 test.for([
-  { kind: "string", cache: SHOP, write: ["SET", "shop:1", "{}"], read: ["GET", "shop:1"], right: '{"id":1,"name":"Rice"}' },
-  { kind: "sorted set", cache: ZSET, write: ["ZADD", "zset:10", "99", "2"], read: ["ZSCORE", "zset:10", "2"], right: "7" },
-])("a write to a $kind in the same turn of Redis as a rebuild is not taken for that", async ({ cache, write, read, right }, { stack }) => {
-  const { redis } = await startWithShops(stack, [...new Set([SHOP, cache])]);
-  const application = redis.duplicate();
-  const query = stack.relay.holdReply(cache === SHOP ? SHOP_QUERY : /AS score/);
-  await stack.sql("UPDATE shop SET name = 'Rice' WHERE id = 1");
-  await query.reached;
-  // Redis takes up all the writes that a pause has held in one turn, in the order in which they came.
-  await redis.call("CLIENT", "PAUSE", "1500", "WRITE");
-  query.release();
-  await eventually(async () => expect(await redis.call("CLIENT", "LIST")).toMatch(/flags=b .*argv-mem=[1-9]\d\d.*cmd=evalsha/));
-  const written = application.call(...(write as [string]));
-  await eventually(async () => expect(await redis.call("CLIENT", "LIST")).toMatch(/flags=b .*cmd=(set|zadd) /));
-  await redis.call("CLIENT", "UNPAUSE");
-  await written;
-  application.disconnect();
-  await eventually(async () => expect(String(await redis.call(...(read as [string])))).toBe(right));
-});
+  {
+    kind: "string",
+    cache: SHOP,
+    write: ["SET", "shop:1", "{}"],
+    read: ["GET", "shop:1"],
+    right: '{"id":1,"name":"Rice"}',
+  },
+  {
+    kind: "sorted set",
+    cache: ZSET,
+    write: ["ZADD", "zset:10", "99", "2"],
+    read: ["ZSCORE", "zset:10", "2"],
+    right: "7",
+  },
+])(
+  "a write to a $kind in the same turn of Redis as a rebuild is not taken for that",
+  async ({ cache, write, read, right }, { stack }) => {
+    const { redis } = await startWithShops(stack, [...new Set([SHOP, cache])]);
+    const application = redis.duplicate();
+    const query = stack.relay.holdReply(cache === SHOP ? SHOP_QUERY : /AS score/);
+    await stack.sql("UPDATE shop SET name = 'Rice' WHERE id = 1");
+    await query.reached;
+    // Redis takes up all the writes that a pause has held in one turn, in the order in which they came.
+    await redis.call("CLIENT", "PAUSE", "1500", "WRITE");
+    query.release();
+    await eventually(async () =>
+      expect(await redis.call("CLIENT", "LIST")).toMatch(/flags=b .*argv-mem=[1-9]\d\d.*cmd=evalsha/),
+    );
+    const written = application.call(...(write as [string]));
+    await eventually(async () => expect(await redis.call("CLIENT", "LIST")).toMatch(/flags=b .*cmd=(set|zadd) /));
+    await redis.call("CLIENT", "UNPAUSE");
+    await written;
+    application.disconnect();
+    await eventually(async () => expect(String(await redis.call(...(read as [string])))).toBe(right));
+  },
+);
 
 test("a rebuild leaves a key its TTL, and gives none to a key that has none", async ({ stack }) => {
   const list = collection("list", "name", "WHERE type_id = :id ORDER BY id");
@@ -159,7 +181,9 @@ test("a rebuild leaves a key its TTL, and gives none to a key that has none", as
   expect(ttls.map((ttl) => (ttl > 9000 ? "kept" : ttl))).toEqual(["kept", "kept", -1, -1]);
 });
 
-test("a key that expires by the cache's ttl is gone, and one that is deleted before that comes back", async ({ stack }) => {
+test("a key that expires by the cache's ttl is gone, and one that is deleted before that comes back", async ({
+  stack,
+}) => {
   const lasting = (ttl: string) => ({ ...SHOP, name: `for-${ttl}`, key: `for-${ttl}:{id}`, ttl });
   const { redis, checked } = await startWithShops(stack, [SHOP, lasting("50ms"), lasting("1h")]);
   await redis.del("for-1h:1");
@@ -204,7 +228,14 @@ test("what happened while nobody listened is mended, and a right key is not writ
   const { redis, proxy } = await startWithShops(stack, caches);
   await proxy.stop();
   const own = '{"name": "Tea", "id": 3}';
-  await redis.multi().del("shop:1").set("shop:2", "{}").set("shop:3", own).hdel("fields:10", "2").zadd("zset:10", 5, 9).exec();
+  await redis
+    .multi()
+    .del("shop:1")
+    .set("shop:2", "{}")
+    .set("shop:3", own)
+    .hdel("fields:10", "2")
+    .zadd("zset:10", 5, 9)
+    .exec();
   const next = await stack.embed({ caches });
   await eventually(() => expect(next.logs("checked all keys")).toHaveLength(3));
   expect(await redis.mget("shop:1", "shop:2", "shop:3")).toEqual([NOODLES, KARAOKE, own]);
@@ -222,12 +253,17 @@ test("a change removes every spelling of its key, field or prefix, and no other"
     { ...MEMBER, name: "prefix", key: "of:{name}:*" },
   ]);
   // The first round scans Redis, and the second has only its index to go by.
-  for (const spellings of [["Bob", "bob"], ["BÖB", "bob "]]) {
+  for (const spellings of [
+    ["Bob", "bob"],
+    ["BÖB", "bob "],
+  ]) {
     for (const name of [...spellings, "ann", "bobby"])
       await redis.multi().set(`user:${name}`, "old").hset("users", name, "old").set(`of:${name}:1`, "old").exec();
     await change("UPDATE member SET city = CONCAT(city, '!') WHERE name = 'bob'");
     await eventually(async () =>
-      expect([await redis.keys("user:*"), await redis.hkeys("users"), await redis.keys("of:*")].map((names) => names.sort())).toEqual([
+      expect(
+        [await redis.keys("user:*"), await redis.hkeys("users"), await redis.keys("of:*")].map((names) => names.sort()),
+      ).toEqual([
         ["user:ann", "user:bobby"],
         ["ann", "bobby"],
         ["of:ann:1", "of:bobby:1"],
@@ -264,7 +300,9 @@ test("a cache with no text in its keys and no rebuild has nothing tracked", asyn
   expect(await redis.keys("cachetail:respellings:*")).toEqual([]);
 });
 
-test("the documented ACL is enough, and if tracking is denied, check and the status say what is lost", async ({ stack }) => {
+test("the documented ACL is enough, and if tracking is denied, check and the status say what is lost", async ({
+  stack,
+}) => {
   const redis = stack.redis.client;
   const rules = ["on", ">pw", "~cachetail:*", "~shop:*", "~user:*", "&cachetail:*", "+@all", "-@dangerous", "+info"];
   await redis.call("ACL", "SETUSER", "limited", ...rules);
@@ -284,7 +322,9 @@ test("the documented ACL is enough, and if tracking is denied, check and the sta
   await eventually(async () => expect(await redis.exists("user:Bob")).toBe(0));
 });
 
-test("in a roll-out the seat goes to the process that has the new cache, and else the status tells", async ({ stack }) => {
+test("in a roll-out the seat goes to the process that has the new cache, and else the status tells", async ({
+  stack,
+}) => {
   const { redis, proxy: old } = await start(stack, [MEMBER]);
   const next = await stack.embed({ caches: [MEMBER, SHOP] });
   await Promise.all([old.logged("stepped down"), next.logged("elected")]);

@@ -3,12 +3,15 @@ import { onTestFinished } from "vitest";
 import type { Config } from "../../src/config/config.ts";
 import { readRoutes } from "../../src/listeners/http/read-routes.ts";
 import { HttpServer } from "../../src/listeners/http/server.ts";
+import { streamPartsOf } from "../../src/listeners/http/stream.ts";
 import { Pacer } from "../../src/listeners/pacer.ts";
 import type { LoadLimits } from "../../src/listeners/read-service.ts";
 import { ReplyBudget } from "../../src/listeners/reply-budget.ts";
 import type { KeyService } from "../../src/listeners/resp/keys.ts";
 import { RespServer } from "../../src/listeners/resp/server.ts";
 import { Plan } from "../../src/plan/plan.ts";
+import { Copies } from "../../src/read/configured/copies.ts";
+import { Gate } from "../../src/read/gate.ts";
 import { systemClock } from "../../src/runtime/clock.ts";
 import type { Log } from "../../src/runtime/log.ts";
 import { cachesOf, fakeCatalog } from "./fake-catalog.ts";
@@ -44,15 +47,15 @@ export async function listen(protocol: "http" | "resp", { token, beforeRead }: O
   };
   const clock = new ManualClock();
   const limits = { poolSize: 16, queueLimit: 1000, queryTimeoutMs: 10_000 };
-  const load: LoadLimits = { pacer: new Pacer(systemClock), budget: new ReplyBudget(clock), limits, clock };
+  const copies = new Copies({ gate: new Gate(1000, 1, clock), keyOf: () => undefined, maxStalenessMs: 1000, clock });
+  const load: LoadLimits = { copies, pacer: new Pacer(systemClock), budget: new ReplyBudget(clock), limits, clock };
   const http = { listen: { host: "127.0.0.1", port: 0 }, token };
   const server =
     protocol === "http"
       ? new HttpServer(
           { http, mysql: limits as Config["mysql"] },
           readRoutes(service, load, http, LOG),
-          load.pacer,
-          LOG,
+          streamPartsOf(service, load, LOG),
         )
       : new RespServer(http, service, load, LOG);
   const port = Number(new URL(await server.listen()).port);

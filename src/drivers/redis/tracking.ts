@@ -88,7 +88,9 @@ export class Tracking {
     // Redis sends the notices to a connection that has subscribed to any channel, so an ACL need not allow theirs.
     await connection
       .subscribe(TRACKING_CHANNEL)
-      .catch((error: unknown) => (isReplyError(error) ? connection.subscribe(this.#parts.ownChannel) : Promise.reject(error)));
+      .catch((error: unknown) =>
+        isReplyError(error) ? connection.subscribe(this.#parts.ownChannel) : Promise.reject(error),
+      );
   }
 
   #drop(server: Server): void {

@@ -3,7 +3,7 @@ import type { Socket } from "node:net";
 import { BYTES } from "../../store/body.ts";
 import { writeLongReply } from "../long-reply.ts";
 import type { Reply, RequestHead } from "./reply.ts";
-import { MAX_HEAD_BYTES, SimpleRequestReader } from "./simple-request.ts";
+import { MAX_HEAD_BYTES, readUpgrade, SimpleRequestReader } from "./simple-request.ts";
 
 export interface FastConnectionParts {
   /** How long a new connection may be silent, and how long one may be after its first request. */
@@ -13,6 +13,8 @@ export interface FastConnectionParts {
   answer(request: RequestHead, connection: FastConnection): void;
   /** Gives the socket to node:http, for good. */
   handOver(socket: Socket): void;
+  /** Says whether it has made the socket a stream, for good. */
+  upgrade(request: RequestHead): boolean;
 }
 
 /**
@@ -66,6 +68,8 @@ export class FastConnection {
       this.#state = "answering";
       return this.#parts.answer({ url: request.url, headers: request.headers, socket }, this);
     }
+    const headers = isSimple && this.#next === "read" ? readUpgrade(chunk.toString(BYTES)) : undefined;
+    if (headers && this.#parts.upgrade({ url: "", headers, socket })) return this.#letGo();
     socket.pause().unshift(chunk);
     this.#next = "hand-over";
     if (this.#state !== "answering") this.#handOver();
@@ -85,9 +89,13 @@ export class FastConnection {
   }
 
   #handOver(): void {
+    this.#letGo();
+    this.#parts.handOver(this.#socket);
+    this.#socket.resume();
+  }
+
+  #letGo(): void {
     const socket = this.#socket;
     socket.off("data", this.#onData).off("end", this.#onEnd).off("error", this.#destroy).off("timeout", this.#destroy);
-    this.#parts.handOver(socket);
-    socket.resume();
   }
 }

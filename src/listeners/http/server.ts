@@ -4,15 +4,16 @@ import type { Socket } from "node:net";
 import type { Config, HttpConfig } from "../../config/config.ts";
 import { disclose, ReadError } from "../../read/read-error.ts";
 import type { Log } from "../../runtime/log.ts";
+import { STREAM_PROTOCOL } from "../../runtime/stream-protocol.ts";
 import { BYTES } from "../../store/body.ts";
 import { DRAIN_MS, listen, renewCertificate, tlsOptions } from "../listen.ts";
 import { writeLongReply } from "../long-reply.ts";
-import type { Pacer } from "../pacer.ts";
 import { tokenCheck } from "../token.ts";
 import { FastConnection, type FastConnectionParts } from "./fast-connection.ts";
 import type { Routes } from "./read-routes.ts";
 import { CACHES, pathOf } from "./reads.ts";
 import { problemReply, type Reply, type RequestHead, type Route } from "./reply.ts";
+import { Stream, type StreamParts } from "./stream.ts";
 
 const LIMITS = {
   maxHeaderSize: 64 << 10,
@@ -34,21 +35,23 @@ type Recipient = ServerResponse | FastConnection;
 export class HttpServer {
   readonly #config: Pick<Config, "http" | "mysql">;
   readonly #routes: ReadonlyMap<string, Route>;
-  readonly #pacer: Pacer;
+  readonly #streamParts: StreamParts;
   readonly #log: Log;
   readonly #server: Server;
   /** The connections that node:http does not have. */
   readonly #fast = new Map<Socket, FastConnection>();
+  /** Each with the token that opened it. */
+  readonly #streams = new Map<Socket, { readonly stream: Stream; readonly token: string }>();
   #mayRead: ((token: string) => boolean) | undefined;
   #isAdmin = tokenCheck();
   #due: [Recipient, Reply][] = [];
 
-  constructor(config: Pick<Config, "http" | "mysql">, routes: Routes, pacer: Pacer, log: Log) {
+  constructor(config: Pick<Config, "http" | "mysql">, routes: Routes, streamParts: StreamParts) {
     const { tls } = config.http;
     this.#config = config;
     this.#routes = new Map(Object.entries(routes));
-    this.#pacer = pacer;
-    this.#log = log;
+    this.#streamParts = streamParts;
+    this.#log = streamParts.log;
     this.#server = tls
       ? createHttpsServer({ ...LIMITS, ...tlsOptions(tls), allowHalfOpen: true })
       : createServer(LIMITS);
@@ -65,12 +68,14 @@ export class HttpServer {
     this.#mayRead = token === undefined ? undefined : tokenCheck(token, adminToken);
     this.#isAdmin = tokenCheck(adminToken);
     renewCertificate(this.#server, tls);
+    for (const { stream, token: given } of this.#streams.values())
+      if (this.#mayRead?.(given) === false) stream.finish();
   }
 
   /** Gives the URL that it listens on. */
   async listen(): Promise<string> {
     const { tls, listen: address } = this.#config.http;
-    return `${tls ? "https" : "http"}://${await listen(this.#server, address, this.#pacer)}`;
+    return `${tls ? "https" : "http"}://${await listen(this.#server, address, this.#streamParts.load.pacer)}`;
   }
 
   /** Answers the requests in hand, and takes no more. */
@@ -78,10 +83,11 @@ export class HttpServer {
     const idle = setInterval(() => this.#server.closeIdleConnections(), 20);
     const closeAll = (): void => {
       this.#server.closeAllConnections();
-      for (const socket of this.#fast.keys()) socket.destroy();
+      for (const socket of [...this.#fast.keys(), ...this.#streams.keys()]) socket.destroy();
     };
     const limit = setTimeout(closeAll, DRAIN_MS);
     for (const connection of this.#fast.values()) connection.finish();
+    for (const { stream } of this.#streams.values()) stream.finish();
     await new Promise((resolve) => this.#server.close(resolve));
     clearInterval(idle);
     clearTimeout(limit);
@@ -99,6 +105,7 @@ export class HttpServer {
           this.#authorize(request, reads.needs);
           return reads.handle(request);
         }),
+      upgrade: (request) => this.#upgrade(request),
       handOver: (socket) => {
         this.#fast.delete(socket);
         for (const listener of nodeListeners) listener.call(server, socket);
@@ -111,6 +118,18 @@ export class HttpServer {
       // A TLS handshake can end after the stop has begun.
       if (!server.listening) connection.finish();
     });
+  }
+
+  /** A request that is refused here goes to node:http, which answers it as any other. */
+  #upgrade(request: RequestHead): boolean {
+    const [{ socket }, token] = [request, tokenOf(request)];
+    if (this.#mayRead?.(token) === false) return false;
+    this.#fast.delete(socket);
+    socket.setTimeout(this.#server.timeout);
+    socket.write(`HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: ${STREAM_PROTOCOL}\r\n\r\n`);
+    this.#streams.set(socket, { stream: new Stream(socket, this.#streamParts), token });
+    socket.on("close", () => this.#streams.delete(socket));
+    return true;
   }
 
   #answer(recipient: Recipient, handle: () => Reply | Promise<Reply>): void {
@@ -137,9 +156,9 @@ export class HttpServer {
     return problemReply(error, "Allow", route.method === "GET" ? "GET, HEAD" : route.method);
   }
 
-  #authorize({ headers }: RequestHead, needs: Route["needs"]): void {
+  #authorize(request: RequestHead, needs: Route["needs"]): void {
     if (needs === "nothing" || (needs === "read" && !this.#mayRead)) return;
-    const token = headers.authorization?.replace(/^Bearer +/i, "") ?? "";
+    const token = tokenOf(request);
     if (this.#mayRead?.(token) === false)
       throw new ReadError("unauthorized", 'Send the token as "Authorization: Bearer TOKEN".');
     if (needs === "admin" && !this.#isAdmin(token))
@@ -161,6 +180,10 @@ export class HttpServer {
       else respond(recipient, reply, !this.#server.listening);
     }
   }
+}
+
+function tokenOf({ headers }: RequestHead): string {
+  return headers.authorization?.replace(/^Bearer +/i, "") ?? "";
 }
 
 function respond(response: ServerResponse, { status, headers, bytes }: Reply, isClosing: boolean): void {

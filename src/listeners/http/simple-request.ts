@@ -2,6 +2,7 @@
 // refused here, but left to Node's parser, so the two can never disagree on where a request ends.
 
 import type { IncomingHttpHeaders } from "node:http";
+import { STREAM_PATH, STREAM_PROTOCOL } from "../../runtime/stream-protocol.ts";
 
 /** A longer head is left to Node. */
 export const MAX_HEAD_BYTES = 8192;
@@ -34,16 +35,23 @@ export class SimpleRequestReader {
   }
 }
 
-function headersIn(text: string): IncomingHttpHeaders | undefined {
+/** Undefined unless `text` is exactly the request with which `cachetail/client` asks for a stream. */
+export function readUpgrade(text: string): IncomingHttpHeaders | undefined {
+  const line = `GET ${STREAM_PATH} HTTP/1.1\r\n`;
+  const headers = text.startsWith(line) ? headersIn(text.slice(line.length), "upgrade") : undefined;
+  return headers?.upgrade === STREAM_PROTOCOL ? headers : undefined;
+}
+
+function headersIn(text: string, connection: "keep-alive" | "upgrade" = "keep-alive"): IncomingHttpHeaders | undefined {
   const end = "\r\n\r\n";
   if (!text.endsWith(end)) return undefined;
   const headers: Record<string, string> = Object.create(null);
   for (const line of text.slice(0, -end.length).split("\r\n")) {
     const [, given, value = ""] = HEADER.exec(line) ?? [];
     const name = given?.toLowerCase();
-    if (name === undefined || name in headers || UNUSUAL.has(name)) return undefined;
+    if (name === undefined || name in headers || (UNUSUAL.has(name) && name !== connection)) return undefined;
     headers[name] = value.trim();
   }
-  const staysOpen = /^keep-alive$/i.test(headers.connection ?? "keep-alive");
+  const staysOpen = (headers.connection ?? "keep-alive").toLowerCase() === connection;
   return staysOpen && headers.host !== undefined ? headers : undefined;
 }

@@ -1,9 +1,17 @@
 import { VERSION } from "../../runtime/version.ts";
 import type { Peer } from "../reply-budget.ts";
 import { tokenCheck } from "../token.ts";
+import {
+  type ClientCommandParts,
+  runClientCommand,
+  subscribe,
+  type TrackingState,
+  trackerForNext,
+} from "./client-command.ts";
 import { type KeyCommand, readKeyCommand } from "./key-command.ts";
 import type { Keys, Reading, ResolvedCommand } from "./keys.ts";
 import { bulk, errorLine, OK, type Outcome } from "./replies.ts";
+import type { Line } from "./tracker.ts";
 
 /** The commands between MULTI and EXEC. */
 interface Transaction {
@@ -14,14 +22,14 @@ interface Transaction {
 }
 
 /** What a connection has asked for. */
-export interface ClientState extends Reading {
+export interface ClientState extends Reading, TrackingState {
   authenticated: boolean;
   transaction: Transaction | undefined;
   quit: boolean;
 }
 
-/** Clients choose their features by it. */
-const REDIS_VERSION = "7.0.0";
+/** Clients choose their features by it. Jedis and redis-py keep no copies from an older one. */
+const REDIS_VERSION = "7.4.0";
 const MAX_TRANSACTION_KEYS = 10_000;
 const WRONG_PASSWORD = "-WRONGPASS The password is not resp.token.\r\n";
 const NO_AUTH = "-NOAUTH Authentication required. Send resp.token as the password.\r\n";
@@ -30,10 +38,12 @@ const ABORTED = "-EXECABORT A command of the transaction was refused, so none wa
 /** Answers commands, in bytes. It never throws, and its promises never reject. */
 export class Commands {
   readonly #keys: Keys;
+  readonly #parts: ClientCommandParts;
   #isToken: ((given: string) => boolean) | undefined;
 
-  constructor(keys: Keys, token: string | undefined) {
+  constructor(keys: Keys, token: string | undefined, parts: ClientCommandParts) {
     this.#keys = keys;
+    this.#parts = parts;
     this.setToken(token);
   }
 
@@ -42,8 +52,20 @@ export class Commands {
     this.#isToken = token === undefined ? undefined : tokenCheck(token);
   }
 
-  newClient(peer: Peer): ClientState {
-    return { peer, protocol: 2, authenticated: !this.#isToken, strong: false, transaction: undefined, quit: false };
+  newClient(peer: Peer, line: Line): ClientState {
+    return {
+      peer,
+      line,
+      tracking: undefined,
+      tracker: undefined,
+      caching: undefined,
+      isSubscribed: false,
+      protocol: 2,
+      authenticated: !this.#isToken,
+      strong: false,
+      transaction: undefined,
+      quit: false,
+    };
   }
 
   run(client: ClientState, words: readonly string[]): Outcome | Promise<Outcome> {
@@ -58,6 +80,9 @@ export class Commands {
   #run(client: ClientState, name: string, words: readonly string[]): Outcome | Promise<Outcome> {
     const { transaction } = client;
     if (!client.authenticated && !["AUTH", "HELLO", "QUIT"].includes(name)) return NO_AUTH;
+    // What CLIENT CACHING has said holds for the next command, or for a whole transaction.
+    if (!transaction) client.tracker = trackerForNext(client);
+    client.caching = undefined;
     if (name === "GET" && words.length === 2 && !transaction) return this.#keys.get(client, words[1] ?? "");
     const command = readKeyCommand(name, words.slice(1));
     if (transaction && !["EXEC", "DISCARD", "QUIT"].includes(name)) return this.#queue(transaction, command);
@@ -104,14 +129,17 @@ export class Commands {
         client.strong = first === "1";
         return OK;
       case "CLIENT":
-        if (/^(SETNAME|SETINFO|NO-EVICT|NO-TOUCH)$/i.test(first ?? "")) return OK;
-        return errorLine("unknown subcommand. cachetail takes CLIENT SETNAME, SETINFO, NO-EVICT and NO-TOUCH.");
+        return runClientCommand(client, words.slice(1), this.#parts);
+      case "SUBSCRIBE":
+      case "UNSUBSCRIBE":
+        return subscribe(client, name, words.slice(1));
       case "INFO":
         return bulk(
           `# Server\r\nredis_version:${REDIS_VERSION}\r\ncachetail_version:${VERSION}\r\nredis_mode:standalone\r\nloading:0\r\nrole:master\r\n`,
         );
       case "PING":
       case "ECHO":
+        if (client.isSubscribed && client.protocol === 2) return `*2\r\n${bulk("pong")}${bulk(first ?? "")}`;
         return first === undefined ? "+PONG\r\n" : bulk(first);
       case "QUIT":
         client.quit = true;
@@ -140,7 +168,7 @@ export class Commands {
       server: bulk("redis"),
       version: bulk(REDIS_VERSION),
       proto: `:${version}\r\n`,
-      id: ":1\r\n",
+      id: `:${client.line.id}\r\n`,
       mode: bulk("standalone"),
       role: bulk("master"),
       modules: "*0\r\n",

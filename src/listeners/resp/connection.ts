@@ -1,11 +1,13 @@
 import type { Socket } from "node:net";
 import { BYTES } from "../../store/body.ts";
-import { writeLongReply } from "../long-reply.ts";
+import { type LongReply, writeLongReply } from "../long-reply.ts";
 import type { Pacer } from "../pacer.ts";
 import { PIECE_BYTES } from "../reply-budget.ts";
+import { pushOf } from "./client-command.ts";
 import type { ClientState, Commands } from "./commands.ts";
 import { CommandParser } from "./parser.ts";
 import { errorLine, type Outcome } from "./replies.ts";
+import type { Invalidation, Line } from "./tracker.ts";
 
 /** Past either of these, no more is read from the client until it has taken its replies. */
 const MAX_UNANSWERED = 256;
@@ -15,6 +17,8 @@ const MAX_UNSENT_BYTES = PIECE_BYTES;
  * reading its replies. One that is merely idle may stay.
  */
 const STALL_MS = 30_000;
+/** A client for which this many bytes of pushes wait is not reading, and is disconnected. */
+const MAX_PUSH_BYTES = 16 << 20;
 /** A command's turn comes before it is parsed, so all wait in one line. */
 const PACER_LINE = "the Redis protocol";
 
@@ -24,7 +28,11 @@ interface Slot {
 }
 
 /** Runs one client's commands, and sends the replies in the order of the commands even if they finish in another. */
-export class Connection {
+export class Connection implements Line {
+  readonly id: number;
+  readonly redirected = new Set<Line>();
+  begun = 0;
+  answered = 0;
   readonly #socket: Socket;
   readonly #commands: Commands;
   readonly #pacer: Pacer;
@@ -35,15 +43,25 @@ export class Connection {
   readonly #waiting: Slot[] = [];
   /** The replies that the next `flush` will write. */
   #ready = "";
+  /** The invalidations that wait for a long reply to end, or for the client to read. */
+  #pushes = "";
+  #isWritingLong = false;
   #inputEnded = false;
   /** Whether the pacer will call back. No command is run until then. */
   #awaitsTurn = false;
 
   /** The connection calls `schedule` when it may have something to write. The caller must then call `flush` soon. */
-  constructor(socket: Socket, commands: Commands, pacer: Pacer, schedule: (connection: Connection) => void) {
+  constructor(
+    id: number,
+    socket: Socket,
+    commands: Commands,
+    pacer: Pacer,
+    schedule: (connection: Connection) => void,
+  ) {
+    this.id = id;
     this.#socket = socket;
     this.#commands = commands;
-    this.#client = commands.newClient(socket);
+    this.#client = commands.newClient(socket, this);
     this.#pacer = pacer;
     this.#schedule = schedule;
     socket.on("data", (chunk) => {
@@ -54,7 +72,11 @@ export class Connection {
       this.#schedule(this);
       this.#runCommands();
     });
-    socket.on("close", () => this.#waiting.forEach(discard));
+    socket.on("close", () => {
+      this.#waiting.forEach(discard);
+      this.#client.tracking?.close();
+      for (const line of this.redirected) line.destroy();
+    });
     socket.on("end", () => this.finish());
     // An error, such as a reset by the client, closes the socket and concerns nobody else. Unheard, it would end the
     // process.
@@ -72,19 +94,45 @@ export class Connection {
     this.#runCommands();
   }
 
+  schedule(): void {
+    this.#schedule(this);
+  }
+
+  /** A connection that cannot take it is closed, since its client would otherwise go on using the copies. */
+  push(invalidation: Invalidation): void {
+    const bytes = pushOf(this.#client, invalidation);
+    if (bytes === undefined || this.#pushes.length > MAX_PUSH_BYTES) return void this.#socket.destroy();
+    this.#pushes += bytes;
+    this.#schedule(this);
+  }
+
+  destroy(): void {
+    this.#socket.destroy();
+  }
+
   /** Writes the replies that are ready. Once all are written, it resumes reading, or closes if the client is done. */
   flush(): void {
     const socket = this.#socket;
-    if (!socket.writable || socket.writableNeedDrain) return;
-    while (typeof this.#waiting[0]?.outcome === "string" && this.#ready.length < MAX_UNSENT_BYTES)
-      this.#ready += this.#waiting.shift()?.outcome as string;
-    if (this.#ready !== "") socket.write(this.#ready, BYTES);
-    this.#ready = "";
+    if (!socket.writable) return;
+    if (!socket.writableNeedDrain) this.#writeReady();
+    this.#client.tracking?.flush();
+    if (this.#pushes !== "" && this.#ready === "" && !this.#isWritingLong && !socket.writableNeedDrain) {
+      socket.write(this.#pushes, BYTES);
+      this.#pushes = "";
+    }
     if (socket.writableNeedDrain) return;
     const [first] = this.#waiting;
     if (first) this.#advance(first);
     else if (socket.isPaused() && !this.#client.quit) this.#runCommands();
     else if (this.#client.quit || this.#inputEnded) socket.destroySoon();
+  }
+
+  #writeReady(): void {
+    while (typeof this.#waiting[0]?.outcome === "string" && this.#ready.length < MAX_UNSENT_BYTES)
+      this.#ready += this.#waiting.shift()?.outcome as string;
+    if (this.#ready !== "") this.#socket.write(this.#ready, BYTES);
+    this.#ready = "";
+    this.answered = this.begun - this.#waiting.length;
   }
 
   /** Does what the first slot needs, now that all replies before it are written. */
@@ -94,8 +142,14 @@ export class Connection {
     if (typeof outcome === "string") return this.#schedule(this);
     slot.outcome = undefined;
     // A long reply keeps its slot while it is written, so that no other reply gets between its pieces.
-    const socket = this.#socket;
-    this.#settle(slot, "retry" in outcome ? outcome.retry() : writeLongReply(outcome, socket, socket).then(() => ""));
+    this.#settle(slot, "retry" in outcome ? outcome.retry() : this.#writeLong(outcome));
+  }
+
+  async #writeLong(reply: LongReply): Promise<string> {
+    this.#isWritingLong = true;
+    await writeLongReply(reply, this.#socket, this.#socket);
+    this.#isWritingLong = false;
+    return "";
   }
 
   /** Runs the commands that have arrived. If a limit stops it first, it pauses the socket. */
@@ -141,6 +195,7 @@ export class Connection {
   }
 
   #answer(outcome: Outcome | Promise<Outcome>): void {
+    this.begun++;
     if (typeof outcome === "string" && this.#waiting.length === 0) {
       this.#ready += outcome;
     } else if (outcome instanceof Promise) {

@@ -1,5 +1,7 @@
 import { isUtf8 } from "node:buffer";
+import type { Caller } from "../../read/configured/caller.ts";
 import { type ReadRequest, requestByKey } from "../../read/configured/request.ts";
+import type { Answer } from "../../read/read.ts";
 import { disclose, ReadError } from "../../read/read-error.ts";
 import type { Log } from "../../runtime/log.ts";
 import { type Body, BYTES, bytesOf, EMPTY_BODY } from "../../store/body.ts";
@@ -10,6 +12,7 @@ import { type LoadLimits, type ReadService, remembering } from "../read-service.
 import { type Claim, NoRoom, type Peer, type ReplyPlace, UNCOUNTED_BYTES } from "../reply-budget.ts";
 import type { KeyCommand } from "./key-command.ts";
 import { bulk, bulkParts, errorLine, nil, OK, type Outcome, type Protocol, type Reply } from "./replies.ts";
+import type { Tracker } from "./tracker.ts";
 
 export interface KeyService extends ReadService {
   /** Makes the next read of each strong. */
@@ -21,9 +24,14 @@ export interface Reading {
   readonly peer: Peer;
   protocol: Protocol;
   strong: boolean;
+  /** Set if the client keeps copies of what its present command reads. */
+  tracker: Tracker | undefined;
 }
 
-export type ResolvedCommand = KeyCommand<ReadRequest>;
+/** A key as the client spelt it, and what it asks for. */
+type Resolved = readonly [key: string, request: ReadRequest];
+
+export type ResolvedCommand = KeyCommand<Resolved>;
 
 type Read = (place: ReplyPlace) => Reply | Promise<Reply>;
 
@@ -47,14 +55,14 @@ export class Keys {
   }
 
   resolve({ name, keys }: KeyCommand): ResolvedCommand {
-    return { name, keys: keys.map(this.#requestAt) };
+    return { name, keys: keys.map((key) => [key, this.#requestAt(key)]) };
   }
 
   /** A hit in the near cache is answered at once, with no promise in between. */
-  get({ peer, strong, protocol }: Reading, key: string): Outcome | Promise<Outcome> {
+  get({ peer, strong, protocol, tracker }: Reading, key: string): Outcome | Promise<Outcome> {
     const { budget } = this.#load;
     return this.#withRetry((place) => {
-      const answer = this.#service.read(this.#requestAt(key), strong, budget);
+      const answer = this.#read(key, this.#requestAt(key), strong, tracker, budget);
       if (answer instanceof Promise) return answer.then(({ body }) => this.#valueReply(body, protocol, peer, place));
       return this.#valueReply(answer.body, protocol, peer, place);
     });
@@ -88,21 +96,35 @@ export class Keys {
 
   async #replyTo(
     { name, keys }: ResolvedCommand,
-    { strong, protocol }: Reading,
+    { strong, protocol, tracker }: Reading,
     batch: ReadBatch,
     claim: Claim,
   ): Promise<string[]> {
     if (name === "SET" || name === "DEL") {
-      await this.#service.noteWritten(keys);
+      await this.#service.noteWritten(keys.map(([, request]) => request));
+      for (const [, { id }] of keys) this.#load.copies.drop(id);
       return [name === "SET" ? OK : `:${keys.length}\r\n`];
     }
     const readAll = <T>(take: (body: Body) => T): Promise<T[]> =>
-      Promise.all(keys.map(async (request) => take((await this.#service.read(request, strong, batch)).body)));
+      Promise.all(
+        keys.map(async ([key, request]) => take((await this.#read(key, request, strong, tracker, batch)).body)),
+      );
     if (name === "EXISTS") return [`:${(await readAll((body) => body !== EMPTY_BODY)).filter(Boolean).length}\r\n`];
     const values = await readAll((body) =>
       body === EMPTY_BODY ? [nil(protocol)] : bulkParts(batch.hold(body, claim)),
     );
     return name === "GET" ? values.flat() : [`*${values.length}\r\n`, ...values.flat()];
+  }
+
+  #read(
+    key: string,
+    request: ReadRequest,
+    strong: boolean,
+    tracker: Tracker | undefined,
+    caller: Caller,
+  ): Answer | Promise<Answer> {
+    if (!tracker) return this.#service.read(request, strong, caller);
+    return tracker.read(key, request, () => this.#service.read(request, strong, caller));
   }
 
   #valueReply(body: Body, protocol: Protocol, peer: Peer, place: ReplyPlace): Reply {

@@ -1,3 +1,4 @@
+import { randomInt } from "node:crypto";
 import { createServer, type Server, type Socket } from "node:net";
 import { createServer as createTlsServer } from "node:tls";
 import type { Listener } from "../../config/config.ts";
@@ -15,18 +16,24 @@ export class RespServer {
   readonly #commands: Commands;
   readonly #pacer: Pacer;
   readonly #server: Server;
-  readonly #connections = new Map<Socket, Connection>();
+  readonly #connections = new Map<number, { readonly connection: Connection; readonly socket: Socket }>();
+  /** Each worker counts from another number, so that a REDIRECT cannot reach a stranger's connection. */
+  #lastId = randomInt(2 ** 47);
   #due = new Set<Connection>();
 
   constructor(config: Listener, service: KeyService, load: LoadLimits, log: Log) {
-    const commands = new Commands(new Keys(service, load, log), config.token);
+    const commands = new Commands(new Keys(service, load, log), config.token, {
+      copies: load.copies,
+      clock: load.clock,
+      lineOf: (id) => this.#connections.get(id)?.connection,
+    });
     this.#commands = commands;
     this.#config = config;
     this.#pacer = load.pacer;
     const accept = (socket: Socket): void => {
-      const connection = new Connection(socket, commands, load.pacer, (due) => this.#schedule(due));
-      this.#connections.set(socket, connection);
-      socket.on("close", () => this.#connections.delete(socket));
+      const connection = new Connection(++this.#lastId, socket, commands, load.pacer, (due) => this.#schedule(due));
+      this.#connections.set(connection.id, { connection, socket });
+      socket.on("close", () => this.#connections.delete(connection.id));
       // A TLS handshake can end after the stop has begun.
       if (!this.#server.listening) connection.finish();
     };
@@ -50,8 +57,8 @@ export class RespServer {
 
   /** Answers the commands in hand, and takes no more. */
   async close(): Promise<void> {
-    const limit = setTimeout(() => this.#connections.forEach((_, socket) => socket.destroy()), DRAIN_MS);
-    for (const connection of this.#connections.values()) connection.finish();
+    const limit = setTimeout(() => this.#connections.forEach(({ socket }) => socket.destroy()), DRAIN_MS);
+    for (const { connection } of this.#connections.values()) connection.finish();
     await new Promise((resolve) => this.#server.close(resolve));
     clearTimeout(limit);
   }

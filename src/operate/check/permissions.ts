@@ -23,6 +23,7 @@ const COMMANDS = {
   app: "HSCAN K 0, PEXPIRETIME K",
   bloom: "BITFIELD K, GETRANGE K 0 0, SETRANGE K 0 1, SETBIT K 0 1, STRLEN K",
   lock: "HINCRBY K 1 1",
+  publish: "HINCRBY K 1 1",
   sql: "ZADD K 1 1, ZCARD K, ZRANGE K 0 0, ZREM K 1, ZSCORE K 1, ZREMRANGEBYSCORE K 0 0",
   collection: "RENAME K K, PERSIST K",
   list: "RPUSH K 1, LLEN K, LRANGE K 0 0",
@@ -66,7 +67,10 @@ export async function checkPermissions(redis: Redis, config: Config): Promise<Pr
 }
 
 function kindsOf(cache: CacheConfig): (keyof typeof COMMANDS)[] {
-  if (cache.owner === "app") return cache.type === "string" ? ["app"] : ["app", "collection", cache.type];
+  if (cache.owner === "app") {
+    const ofType = cache.type === "string" ? [] : (["collection", cache.type] as const);
+    return ["app", ...ofType, ...(cache.publish === undefined ? [] : ["publish" as const])];
+  }
   return [...(cache.bloom ? ["bloom" as const] : []), ...(cache.lock ? ["lock" as const] : [])];
 }
 
@@ -74,7 +78,8 @@ function kindsOf(cache: CacheConfig): (keyof typeof COMMANDS)[] {
 function needsOf(cache: CacheConfig): Need[] {
   if (cache.owner === "app") {
     const { key, pattern } = sampleOf(cache.key);
-    return [keyNeed(key, cache.prefix ? `${pattern}*` : pattern)];
+    const channels = cache.publish === undefined ? [] : [channelNeed(cache.publish, escapeGlob(cache.publish))];
+    return [keyNeed(key, cache.prefix ? `${pattern}*` : pattern), ...channels];
   }
   if (!cache.lock) return [];
   const { key, pattern } = sampleOf(cache.lock);

@@ -18,7 +18,13 @@ export async function checkTracking(
 ): Promise<Problem[]> {
   const tracked = definitions.filter(isAppOwned).filter(isTracked);
   if (tracked.length === 0) return [];
-  const tracking = new Tracking({ redis, prefixes: tracked.map(prefixOf), ownChannel: new Names(config).vouchers, listener: { onWrites() {}, onGap() {} }, clock: systemClock });
+  const tracking = new Tracking({
+    redis,
+    prefixes: tracked.map(prefixOf),
+    ownChannel: new Names(config).vouchers,
+    listener: { onWrites() {}, onGap() {} },
+    clock: systemClock,
+  });
   try {
     await tracking.follow();
     return [];

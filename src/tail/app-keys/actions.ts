@@ -3,6 +3,7 @@ import { type KeyRef, keyRefsOf, valuesAt } from "../../mapping/keys.ts";
 import type { AppDefinition } from "../../plan/definition.ts";
 import { inParallel } from "../../runtime/async.ts";
 import type { AnyKeyRef } from "../../store/app-keys.ts";
+import type { Notices } from "../../store/notices.ts";
 import type { RespellingStore } from "../../store/respellings.ts";
 import { hasSpellings } from "./folded-names.ts";
 import { rebuild } from "./rebuild.ts";
@@ -12,7 +13,8 @@ const REBUILDS_AT_ONCE = 4;
 
 /** What is to be done to some values. A job of version 0.1 names the cache only for a rebuild. */
 export type Step<Where extends AnyKeyRef = KeyRef> =
-  | { readonly action: "delete"; readonly cache?: string; readonly refs: readonly Where[] }
+  /** With `flush`, it has no keys, and only tells the cache's subscribers to drop all. */
+  | { readonly action: "delete"; readonly cache?: string; readonly refs: readonly Where[]; readonly flush?: true }
   | { readonly action: "expire"; readonly cache?: string; readonly refs: readonly Where[]; readonly field: string }
   | { readonly action: "rebuild"; readonly cache: string; readonly values: readonly (readonly string[])[] };
 
@@ -43,9 +45,17 @@ export function invalidating<Where extends AnyKeyRef>({ cache }: AppDefinition, 
     : { action: "expire", cache: cache.name, refs, field };
 }
 
+function refsOf<Where extends AnyKeyRef>(definition: AppDefinition, step: Step<Where>): readonly (Where | KeyRef)[] {
+  if (step.action !== "rebuild") return step.refs;
+  const refs = step.values.flatMap((values) => keyRefsOf(definition, values));
+  // Several members of a collection have one key.
+  return [...new Map(refs.map((ref) => [JSON.stringify(ref), ref])).values()];
+}
+
 export interface ActionParts extends CollectionParts {
   readonly planner: CurrentSnapshot;
   readonly respellings: RespellingStore;
+  readonly notices: Notices;
 }
 
 /** Carries out steps on app-owned keys. */
@@ -64,12 +74,20 @@ export class Actions {
     const { planner, respellings } = this.#parts;
     const definition = planner.current.plan.appOwnedNamed(step.cache ?? "");
     if (!definition || !hasSpellings(definition)) return "needless";
-    const refs = step.action === "rebuild" ? step.values.flatMap((values) => keyRefsOf(definition, values)) : step.refs;
-    return (await respellings.add(definition.cache.name, refs)) ? "waiting" : "full";
+    return (await respellings.add(definition.cache.name, refsOf(definition, step))) ? "waiting" : "full";
   }
 
   /** `dueAt` is when a second delete was due, in ms since 1970. */
   async perform(step: Step<AnyKeyRef>, dueAt?: number): Promise<void> {
+    const { planner, notices } = this.#parts;
+    await this.#act(step, dueAt);
+    const definition = planner.current.plan.appOwnedNamed(step.cache ?? "");
+    if (definition?.cache.publish === undefined) return;
+    if (step.action === "delete" && step.flush) await notices.ofFlush(definition);
+    else await notices.ofKeys(definition, refsOf(definition, step));
+  }
+
+  async #act(step: Step<AnyKeyRef>, dueAt: number | undefined): Promise<void> {
     const { store, planner } = this.#parts;
     if (step.action === "delete") return store.delete(step.refs, step.cache);
     if (step.action === "expire") return store.expire(step.refs, step.field, step.cache);

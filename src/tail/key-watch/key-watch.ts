@@ -131,7 +131,10 @@ export class KeyWatch implements WriteListener {
     if (isTrackedAlready && byPrefix.size > 0) return;
     this.#tracking?.close();
     const prefixes = [...byPrefix.keys(), names.vouchers];
-    this.#tracking = byPrefix.size > 0 ? new Tracking({ redis, prefixes, ownChannel: names.vouchers, listener: this, clock }) : undefined;
+    this.#tracking =
+      byPrefix.size > 0
+        ? new Tracking({ redis, prefixes, ownChannel: names.vouchers, listener: this, clock })
+        : undefined;
   }
 
   #watchOf(definition: AppDefinition, known: CacheWatch | undefined): CacheWatch {

@@ -52,6 +52,8 @@ export class Mender {
     if (definition.cache.type === "string") await mend(this.#parts, definition, ref, ways);
     else if (ways.length === 1)
       await rebuildCollection(this.#parts, definition, { values, members: undefined, suspect: ref[0] });
+    // A subscriber may have copied what the other program wrote.
+    await this.#parts.notices.ofKeys(definition, [ref]);
     return "asked";
   }
 }
