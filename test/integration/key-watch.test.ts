@@ -128,7 +128,7 @@ test("cachetail's own writes cause no check, from the tailer or from another pro
   await checked();
   const before = counts();
   await change("UPDATE shop SET name = 'Dumplings' WHERE id = 1");
-  expect((await stack.command(["purge", "shop:2"], { caches })).code).toBe(0);
+  expect((await stack.command(["purge", "shop", "2"], { caches })).code).toBe(0);
   await checked();
   expect(counts().map((count, at) => count - (before[at] ?? 0))).toEqual([3, 1, 1]);
 });
@@ -218,7 +218,7 @@ test("evictions bring back only a few keys a second", async ({ stack }) => {
   const startedAt = performance.now();
   await redis.multi().config("SET", "maxmemory-policy", "volatile-ttl", "maxmemory", "1").exec();
   await eventually(async () => expect(await redis.exists(keys)).toBeLessThan(10));
-  await redis.config("SET", "maxmemory", "0");
+  await redis.config("SET", "maxmemory", "1gb");
   await eventually(async () => expect(await redis.exists(keys)).toBeGreaterThanOrEqual(10));
   expect(await redis.exists(keys)).toBeLessThanOrEqual(2 + (performance.now() - startedAt) / 200);
 });
@@ -326,7 +326,7 @@ test("in a roll-out the seat goes to the process that has the new cache, and els
   stack,
 }) => {
   const { redis, proxy: old } = await start(stack, [MEMBER]);
-  const next = await stack.embed({ caches: [MEMBER, SHOP] });
+  const next = await stack.start({ caches: [MEMBER, SHOP] });
   await Promise.all([old.logged("stepped down"), next.logged("elected")]);
   await stack.sql("UPDATE shop SET name = 'Rice' WHERE id = 1");
   await eventually(async () => expect(await redis.get("shop:1")).toContain("Rice"));
