@@ -43,7 +43,7 @@ export class Batches {
     const items = reads
       .map(({ label }) => JSON.parse(label) as unknown[])
       .map(([cache, ...params]) => ({ cache, params }));
-    const waitedMs = performance.now() - (reads[0]?.at ?? 0);
+    const waitedMs = performance.now() - Math.max(...reads.map(({ at }) => at));
     let reply: Problem | { results: (Result<never> & { error?: Problem })[] };
     try {
       const response = await fetch(url, {

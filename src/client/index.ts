@@ -1,4 +1,5 @@
 import bytes from "bytes";
+import { Doubling } from "../runtime/backoff.ts";
 import { systemClock } from "../runtime/clock.ts";
 import { Batches, type BatchOptions } from "./batches.ts";
 import { Memory } from "./memory.ts";
@@ -31,8 +32,9 @@ export interface ReadOptions {
 const DEFAULT_URL = "http://127.0.0.1:7480";
 const DEFAULT_TIMEOUT_MS = 30_000;
 const DEFAULT_NEAR_CACHE = "32MB";
-/** After an upgrade has failed, reads go by plain HTTP for this long. */
-const UPGRADE_AGAIN_MS = 1000;
+/** After an upgrade has failed, reads go by plain HTTP for a time that doubles with each failure. */
+const FIRST_PAUSE_MS = 1000;
+const LAST_PAUSE_MS = 60_000;
 /** The proxy would end the stream at a longer read. Plain HTTP gives the error that says why. */
 const MAX_LABEL_LENGTH = 200_000;
 
@@ -41,6 +43,7 @@ export class Client<Caches = Record<string, unknown>> {
   readonly #options: BatchOptions;
   readonly #memory: Memory | undefined;
   readonly #batches: Batches;
+  readonly #pauses = new Doubling(FIRST_PAUSE_MS, LAST_PAUSE_MS);
   #stream: Stream | undefined;
   /** The reads that wait for an upgrade, while one is under way. */
   #awaitingStream: Pending[] | undefined;
@@ -98,7 +101,8 @@ export class Client<Caches = Record<string, unknown>> {
     };
     this.#stream =
       socket && new Stream(socket, { ...this.#options, memory: this.#memory, clock: systemClock, onClose });
-    this.#upgradeAt = socket ? Number.NEGATIVE_INFINITY : systemClock.now() + UPGRADE_AGAIN_MS;
+    this.#upgradeAt = socket ? Number.NEGATIVE_INFINITY : systemClock.now() + this.#pauses.next();
+    if (socket) this.#pauses.reset();
     this.#awaitingStream = undefined;
     for (const read of waiting) this.#send(read);
   }

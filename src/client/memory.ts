@@ -11,6 +11,7 @@ interface Copy {
 /** The client's near cache. It is trusted only for as long as the proxy has said, by the client's own clock. */
 export class Memory {
   trustedUntil = Number.NEGATIVE_INFINITY;
+  hitAt = Number.NEGATIVE_INFINITY;
   readonly #copies: LRUCache<string, Copy>;
 
   constructor(maxBytes: number) {
@@ -24,7 +25,9 @@ export class Memory {
   /** Gives undefined if it has no value to trust. Each caller gets a value of its own. */
   get(label: string, now: number): unknown {
     const copy = now < this.trustedUntil ? this.#copies.get(label) : undefined;
-    return copy && now < copy.until ? copyOf(copy.value) : undefined;
+    if (!copy || now >= copy.until) return undefined;
+    this.hitAt = now;
+    return copyOf(copy.value);
   }
 
   set(label: string, value: unknown, jsonBytes: number, until: number): void {

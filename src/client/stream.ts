@@ -10,6 +10,10 @@ const PING_SHARE = 1 / 4;
 const LEAST_PING_GAP_MS = 20;
 const MOST_PING_GAP_MS = 5000;
 const TIMEOUT_LOOKS = 10;
+const MOST_LOOK_GAP_MS = 1000;
+/** A stream that has had no read for this long is closed, unless it keeps copies that have had a hit within the longer time. */
+const IDLE_MS = 4000;
+const IDLE_WITH_COPIES_MS = 300_000;
 const NEWLINE = 10;
 
 export interface StreamOptions {
@@ -36,6 +40,7 @@ export class Stream {
   /** No message is whole before this many bytes have come. */
   #awaitedBytes = 0;
   #heardAt: number;
+  #sentAt: number;
   /** When the ping was sent that has had no answer, or else the timer for the next. Undefined while memory is empty. */
   #ping: number | Timer | undefined;
 
@@ -44,7 +49,10 @@ export class Stream {
     this.#socket = socket;
     this.#options = options;
     this.#heardAt = clock.now();
-    this.#timeouts = clock.every(timeoutMs / TIMEOUT_LOOKS, () => this.#timeOut(), { background: true });
+    this.#sentAt = clock.now();
+    this.#timeouts = clock.every(Math.min(timeoutMs / TIMEOUT_LOOKS, MOST_LOOK_GAP_MS), () => this.#timeOut(), {
+      background: true,
+    });
     socket.on("data", (chunk: Buffer) => this.#receive(chunk));
     // The close follows, and the reads are then sent again.
     socket.on("error", () => {});
@@ -59,6 +67,7 @@ export class Stream {
     // Only a read that waits keeps the application's process alive.
     if (this.#pending.size === 0) this.#socket.ref();
     if (kind === "kept" && this.#ping === undefined) this.#sendPing();
+    this.#sentAt = read.at;
     this.#pending.set(++this.#lastId, read);
     this.#write(`${this.#lastId} ${kind} ${read.label}\n`);
   }
@@ -143,7 +152,7 @@ export class Stream {
 
   /** A connection on which nothing at all has come for that long is taken for cut. */
   #timeOut(): void {
-    const { url, timeoutMs, clock } = this.#options;
+    const { url, timeoutMs, memory, clock } = this.#options;
     const overdueAt = clock.now() - timeoutMs;
     let isOwed = typeof this.#ping === "number" && this.#ping <= overdueAt;
     for (const [id, read] of this.#pending) {
@@ -152,7 +161,10 @@ export class Stream {
       this.#forget(id);
       read.reject(unreachable(url));
     }
-    if (isOwed && this.#heardAt <= overdueAt) this.#socket.destroy();
+    const usedUntil =
+      !memory || memory.isEmpty ? this.#sentAt + IDLE_MS : Math.max(this.#sentAt, memory.hitAt) + IDLE_WITH_COPIES_MS;
+    const isIdle = this.#pending.size === 0 && clock.now() > usedUntil;
+    if (isIdle || (isOwed && this.#heardAt <= overdueAt)) this.#socket.destroy();
   }
 
   #close(): void {

@@ -6,6 +6,7 @@ import type { BatchOptions } from "./batches.ts";
 
 /** Reads wait for the upgrade, and must still have time to go by plain HTTP. */
 const SHARE_OF_TIMEOUT = 1 / 4;
+const MOST_WAIT_MS = 2000;
 
 /** Gives undefined for any failure. Plain HTTP then either works, or meets the same failure and reports it. */
 export function upgrade({ url, headers, timeoutMs }: BatchOptions): Promise<Socket | undefined> {
@@ -13,7 +14,7 @@ export function upgrade({ url, headers, timeoutMs }: BatchOptions): Promise<Sock
     const request = (url.startsWith("https:") ? httpsRequest : httpRequest)(url + STREAM_PATH, {
       agent: false,
       headers: { ...headers, connection: "Upgrade", upgrade: STREAM_PROTOCOL },
-      timeout: timeoutMs * SHARE_OF_TIMEOUT,
+      timeout: Math.min(timeoutMs * SHARE_OF_TIMEOUT, MOST_WAIT_MS),
     });
     const giveUp = (): void => {
       request.destroy();

@@ -59,7 +59,7 @@ export class NearCache {
     if (until === undefined || bytes > this.maxItemBytes) return;
     this.#remove(id);
     const names = [entry, ...guards];
-    this.#unproven.set(id, { id, answer: { outcome: "hit", body }, until, keptAt, bucket, stamp, names, bytes });
+    this.#unproven.set(id, { id, answer: { outcome: "hit", body, until }, until, keptAt, bucket, stamp, names, bytes });
     for (const name of names) this.#dependents.add(name, id);
     while (this.bytes > this.#maxBytes) this.#unindex(this.#unproven.pop() as Item);
   }

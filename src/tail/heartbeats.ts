@@ -23,18 +23,32 @@ export async function sendHeartbeats(
   term: AbortSignal,
 ): Promise<void> {
   let known: { readonly plan: Plan; readonly publishing: readonly AppDefinition[] } | undefined;
+  const announced = new Set<string>();
   const beat = async (definition: AppDefinition): Promise<void> => {
     const lagMs = Math.ceil(clock.now() - handledAsOf(definition));
     // Silence tells a subscriber as much as it needs while nothing is known.
-    if (Number.isFinite(lagMs)) await notices.heartbeat(definition, clock.wallMs() - lagMs, lagMs);
+    if (!Number.isFinite(lagMs)) return;
+    const upTo = clock.wallMs() - lagMs;
+    // The last tailer may have had no `publish` for the cache, and so have handled changes that nobody was told of.
+    const feed = feedOf(definition);
+    if (!announced.has(feed)) await notices.ofFlush(definition);
+    announced.add(feed);
+    await notices.heartbeat(definition, upTo, lagMs);
   };
   while (!term.aborted) {
     const { plan } = planner.current;
-    if (known?.plan !== plan)
+    if (known?.plan !== plan) {
       known = { plan, publishing: plan.all.filter(isAppOwned).filter(({ cache }) => cache.publish !== undefined) };
+      const feeds = new Set(known.publishing.map(feedOf));
+      for (const feed of announced) if (!feeds.has(feed)) announced.delete(feed);
+    }
     await Promise.all(known.publishing.map(beat)).catch((error: unknown) => {
       if (!term.aborted) log.warn("redis command failed", { error: messageOf(error) });
     });
     await clock.pause(HEARTBEAT_EVERY_MS, term);
   }
+}
+
+function feedOf({ cache }: AppDefinition): string {
+  return JSON.stringify([cache.name, cache.publish]);
 }

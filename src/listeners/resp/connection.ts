@@ -114,17 +114,29 @@ export class Connection implements Line {
   flush(): void {
     const socket = this.#socket;
     if (!socket.writable) return;
+    // Pushes that have had to wait go first, or a client that is always a little behind would never get them.
+    this.#writePushes();
     if (!socket.writableNeedDrain) this.#writeReady();
     this.#client.tracking?.flush();
-    if (this.#pushes !== "" && this.#ready === "" && !this.#isWritingLong && !socket.writableNeedDrain) {
-      socket.write(this.#pushes, BYTES);
-      this.#pushes = "";
-    }
+    this.#writePushes();
     if (socket.writableNeedDrain) return;
     const [first] = this.#waiting;
     if (first) this.#advance(first);
     else if (socket.isPaused() && !this.#client.quit) this.#runCommands();
-    else if (this.#client.quit || this.#inputEnded) socket.destroySoon();
+    else if (this.#client.quit || this.#inputEnded) this.#close();
+  }
+
+  /** Not every client drops its copies when its connection ends, so it is told to. */
+  #close(): void {
+    this.#client.tracking?.dropEverything();
+    if (this.#pushes !== "") this.#socket.write(this.#pushes, BYTES);
+    this.#socket.destroySoon();
+  }
+
+  #writePushes(): void {
+    if (this.#pushes === "" || this.#isWritingLong || this.#socket.writableNeedDrain) return;
+    this.#socket.write(this.#pushes, BYTES);
+    this.#pushes = "";
   }
 
   #writeReady(): void {

@@ -99,6 +99,12 @@ export class Tracker implements Holder {
     [this.#keys, this.#youngKeys, this.#dropsAll] = [new Set(), new Set(), false];
   }
 
+  /** Call this just before the connection is closed in order. */
+  dropEverything(): void {
+    this.#parts.copies.flushHolder(this);
+    this.flush();
+  }
+
   /** The client of a REDIRECT may go on using what it read through a connection that has closed, so it is told to drop all. */
   close(): void {
     this.#parts.copies.forget(this);

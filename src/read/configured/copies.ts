@@ -12,7 +12,7 @@ import type { ReadRequest } from "./request.ts";
 const TICK_MS = 25;
 /** Past this much, the oldest copies are dropped. */
 const MAX_BYTES = 64 << 20;
-/** About what a copy costs beside its label, and what each of its names adds. */
+/** About what a copy costs beside its texts, and what each of its names adds. */
 const COPY_BYTES = 250;
 const NAME_BYTES = 60;
 
@@ -114,7 +114,16 @@ export class Copies {
       const reading = read();
       if (!(reading instanceof Promise)) return take(this.#settle(copy, reading));
       if (copy) copy.readsUnderWay++;
-      return reading.finally(() => copy && copy.readsUnderWay--).then((answer) => take(this.#settle(copy, answer)));
+      return reading.then(
+        (answer) => {
+          if (copy) copy.readsUnderWay--;
+          return take(this.#settle(copy, answer));
+        },
+        (error: unknown) => {
+          if (copy && --copy.readsUnderWay === 0) this.#removeIfUnused(copy);
+          throw error;
+        },
+      );
     };
     const key = this.#parts.keyOf(request);
     // The read meets the same failure, and reports it.
@@ -139,6 +148,11 @@ export class Copies {
     this.#flush((definition) => cache === undefined || definition.cache.name === cache);
   }
 
+  flushHolder(holder: Holder): void {
+    for (const copy of this.#byHolder.get(holder)?.values() ?? []) this.#drop(copy);
+    holder.dropAll();
+  }
+
   close(): void {
     this.#timer?.cancel();
   }
@@ -149,6 +163,8 @@ export class Copies {
     const held = this.#byHolder.get(holder);
     // The names are those of another space if the cache was covered anew while they were being worked out.
     if (!held || !key || gate.coverage(key.bucket).of(definition)?.space !== key.space) return undefined;
+    // A copy of a cache that is stuck would have all the holder's other copies flushed with it.
+    if (this.#trustedUntil(definition) < clock.now() + 2 * TICK_MS) return undefined;
     const known = held.get(label);
     if (known?.names[0] === id) return known;
     if (known) this.#drop(known);
@@ -178,7 +194,10 @@ export class Copies {
     // An answer that was not stored may come from another server, or from a query that began before the copy was recorded.
     const until = Math.min(answer.until ?? now, copy.until);
     const trustedUntil = this.#trustedUntil(copy.definition);
-    if (Math.min(until, trustedUntil) < now + 2 * TICK_MS) return { answer, keepMs: 0 };
+    if (Math.min(until, trustedUntil) < now + 2 * TICK_MS) {
+      this.#removeIfUnused(copy);
+      return { answer, keepMs: 0 };
+    }
     this.#byTick.leave(tickOf(copy.until), copy);
     this.#byTick.join(tickOf(until), copy);
     copy.until = until;
@@ -209,15 +228,16 @@ export class Copies {
     const holders = new Set<Holder>();
     for (const [definition, copies] of this.#byDefinition)
       if (concerns(definition)) for (const { holder } of copies) holders.add(holder);
-    for (const holder of holders) {
-      for (const copy of this.#byHolder.get(holder)?.values() ?? []) this.#drop(copy);
-      holder.dropAll();
-    }
+    for (const holder of holders) this.flushHolder(holder);
   }
 
   #drop(copy: Copy): void {
     this.#remove(copy);
     copy.holder.drop(copy.label, copy.readsUnderWay > 0 ? Number.POSITIVE_INFINITY : copy.readAt);
+  }
+
+  #removeIfUnused(copy: Copy): void {
+    if (copy.readsUnderWay === 0 && copy.until === Number.POSITIVE_INFINITY) this.#remove(copy);
   }
 
   #remove(copy: Copy): void {
@@ -235,5 +255,5 @@ function tickOf(time: number): number {
 }
 
 function bytesOf({ label, names }: Copy): number {
-  return COPY_BYTES + label.length + names.length * NAME_BYTES;
+  return names.reduce((bytes, name) => bytes + NAME_BYTES + name.length, COPY_BYTES + label.length);
 }

@@ -79,8 +79,12 @@ export class Actions {
 
   /** `dueAt` is when a second delete was due, in ms since 1970. */
   async perform(step: Step<AnyKeyRef>, dueAt?: number): Promise<void> {
+    // Subscribers are told even of a step that has failed, since its keys have changed all the same.
+    await this.#act(step, dueAt).finally(() => this.#publish(step));
+  }
+
+  async #publish(step: Step<AnyKeyRef>): Promise<void> {
     const { planner, notices } = this.#parts;
-    await this.#act(step, dueAt);
     const definition = planner.current.plan.appOwnedNamed(step.cache ?? "");
     if (definition?.cache.publish === undefined) return;
     if (step.action === "delete" && step.flush) await notices.ofFlush(definition);

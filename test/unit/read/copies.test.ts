@@ -22,7 +22,13 @@ function setUp(maxBytes?: number) {
   const definition = { cache: { name: "shop", invalidateEveryMs: 0 } };
   copies.admit(holder);
   const lend = (id: string) =>
-    copies.lend(holder, id, { id, definition } as ReadRequest, () => ({ outcome: "hit", body: "", until: 60_000 }), ({ keepMs }) => keepMs);
+    copies.lend(
+      holder,
+      id,
+      { id, definition } as ReadRequest,
+      () => ({ outcome: "hit", body: "", until: 60_000 }),
+      ({ keepMs }) => keepMs,
+    );
   return { clock, times, copies, heard, holder, lend };
 }
 
