@@ -128,7 +128,9 @@ export class SecondDeleteQueue {
 
   async #perform(step: Step, dueAt: number): Promise<void> {
     const { actions } = this.#parts;
+    // While the list is full, each change of the cache has the tailer sweep it.
+    if ((await actions.respell(step)) === "full")
+      this.#parts.log.warn("too many keys wait for their other spellings", { cache: step.cache });
     await actions.perform(step, dueAt);
-    if ((await actions.respell(step)) === "full") throw new Error("Too many keys wait for their other spellings");
   }
 }

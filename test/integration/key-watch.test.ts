@@ -128,7 +128,7 @@ test("cachetail's own writes cause no check, from the tailer or from another pro
   await checked();
   const before = counts();
   await change("UPDATE shop SET name = 'Dumplings' WHERE id = 1");
-  expect((await stack.command(["purge", "shop", "2"], { caches })).code).toBe(0);
+  expect((await stack.command(["purge", "--key", "shop:2", "--yes"], { caches })).code).toBe(0);
   await checked();
   expect(counts().map((count, at) => count - (before[at] ?? 0))).toEqual([3, 1, 1]);
 });
@@ -219,8 +219,9 @@ test("evictions bring back only a few keys a second", async ({ stack }) => {
   await redis.multi().config("SET", "maxmemory-policy", "volatile-ttl", "maxmemory", "1").exec();
   await eventually(async () => expect(await redis.exists(keys)).toBeLessThan(10));
   await redis.config("SET", "maxmemory", "1gb");
-  await eventually(async () => expect(await redis.exists(keys)).toBeGreaterThanOrEqual(10));
-  expect(await redis.exists(keys)).toBeLessThanOrEqual(2 + (performance.now() - startedAt) / 200);
+  const left = await redis.exists(keys);
+  await eventually(async () => expect(await redis.exists(keys)).toBeGreaterThanOrEqual(left + 6));
+  expect((await redis.exists(keys)) - left).toBeLessThanOrEqual(2 + (performance.now() - startedAt) / 200);
 });
 
 test("what happened while nobody listened is mended, and a right key is not written", async ({ stack }) => {
