@@ -50,7 +50,9 @@ test("a batch has a result for each read, and its hits cost one trip to Redis", 
   expect(await batch(proxy.url, [{ cache: "shop", params: [2 ** 53] }])).toMatchObject({ status: 400 });
 });
 
-test("the client sends its reads together over one connection, keeps big integers exact, and reads strongly", async ({ stack }) => {
+test("the client sends its reads together over one connection, keeps big integers exact, and reads strongly", async ({
+  stack,
+}) => {
   const proxy = await stack.embed({ maxStaleness: "1m", http: { token: "secret" } });
   let requests = 0;
   const relay = await startRelay(Number(new URL(proxy.url).port), () => ({

@@ -13,9 +13,11 @@ const MOST_STATEMENTS_PER_WAIT = 3;
 /** What a probe and a commit take of cachetail's and Redis's time, which clients wait for too. The unit is a plain statement. */
 const WORK_PER_PROBE = 1;
 const WORK_PER_COMMIT = 5;
-/** Each period's probes count for this much of the time that a plain statement is taken to need. */
+/** Each period's probes count for this much of the time that a probe is taken to need. */
 const PROBE_WEIGHT = 1 / 4;
-const FIRST_STATEMENT_MS = 0.2;
+/** Under load a client's statement queues for longer than a probe. So the quickest shape sets the price, up to this many probes. */
+const MOST_PROBES_PER_STATEMENT = 2;
+const FIRST_PROBE_MS = 0.2;
 
 export interface AccountantParts {
   readonly config: SqlConfig;
@@ -44,7 +46,7 @@ interface Totals {
 export class Accountant {
   readonly #parts: AccountantParts;
   #totals: Totals = { probes: 0, probeMs: 0, snapshots: 0, commits: 0, inquiries: 0 };
-  #statementMs = FIRST_STATEMENT_MS;
+  #probeMs = FIRST_PROBE_MS;
   #bill: RuleBill | undefined;
   #hits = 0;
 
@@ -82,15 +84,16 @@ export class Accountant {
     const stakes = cached.reduce((total, shape) => total + stakeOf(shape), Number.EPSILON);
     const perRead = inquiries / Math.max(sum("reads"), 1);
     const lookupMs = shareLookups(cached, lookupMsByRule);
+    const statementMs = this.#statementMsAmong(shapes);
     const now = clock.now();
     this.#hits += sum("hits");
     for (const shape of shapes) {
       const { account, cost } = shape;
       const { savedMs, spentMs, standing, period } = account;
-      const hitMs = cost.typicalMs || this.#statementMs;
+      const hitMs = cost.typicalMs || statementMs;
       const charges = {
         hitMs,
-        statementMs: Math.min(this.#statementMs, hitMs),
+        statementMs: Math.min(statementMs, hitMs),
         statements: standing === "resting" ? 0 : (period.waits * forWaits) / waits + period.reads * perRead,
         ownWork: (work * stakeOf(shape)) / stakes,
         lookupMs: lookupMs.get(shape) ?? 0,
@@ -102,7 +105,16 @@ export class Accountant {
     metrics.sqlAccounts.resting = shapes.filter(({ account }) => account.standing === "resting").length;
   }
 
-  /** A probe is as plain as a statement can be, so its time is the price of the others. */
+  /** What the plainest statement takes. */
+  #statementMsAmong(shapes: readonly Shape[]): number {
+    const read = shapes.filter(({ account, cost }) => account.period.reads > 0 && cost.typicalMs > 0);
+    const quickestMs = read.reduce(
+      (ms, { cost }) => Math.min(ms, cost.typicalMs),
+      MOST_PROBES_PER_STATEMENT * this.#probeMs,
+    );
+    return Math.max(quickestMs, this.#probeMs);
+  }
+
   #ownSinceLast(): Omit<Totals, "probeMs"> {
     const { metrics, hurry } = this.#parts;
     const { probe, snapshot, session } = metrics.ownStatements;
@@ -115,7 +127,7 @@ export class Accountant {
       inquiries: session.count,
     };
     const more = (field: keyof Totals): number => this.#totals[field] - before[field];
-    if (more("probes") > 0) this.#statementMs += (more("probeMs") / more("probes") - this.#statementMs) * PROBE_WEIGHT;
+    if (more("probes") > 0) this.#probeMs += (more("probeMs") / more("probes") - this.#probeMs) * PROBE_WEIGHT;
     return {
       probes: more("probes"),
       snapshots: more("snapshots"),
