@@ -1,12 +1,12 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Announcement, Broadcast, BroadcastListener } from "../store/broadcasts.ts";
+import type { Hurry } from "../tail/hurry.ts";
 import type { ChangeLog } from "./change-log.ts";
 import type { Copies } from "./configured/copies.ts";
 import type { CoverageWatch } from "./configured/coverage-watch.ts";
 import type { HotKeys } from "./configured/hot-keys.ts";
 import type { Flights } from "./flights.ts";
 import type { Gate } from "./gate.ts";
-import type { Hurry } from "./hurry.ts";
 import type { NearCache } from "./near-cache.ts";
 
 export interface FollowerParts {

@@ -5,8 +5,8 @@ import { type Checkpoint, contains, type Place } from "../source/checkpoint.ts";
 import type { Head } from "../source/head.ts";
 import type { Broadcast } from "../store/broadcasts.ts";
 import { containsPosition, type Position, parsePosition } from "../store/position.ts";
+import type { Waiting } from "../tail/hurry.ts";
 import { BucketCoverage, type Covered } from "./coverage.ts";
-import type { Waiting } from "./hurry.ts";
 import { Verifications } from "./verifications.ts";
 import { WaitTimes } from "./wait-times.ts";
 

@@ -1,12 +1,12 @@
 import { decideByCollation } from "../database/texts.ts";
 import type { Weights } from "../database/weights.ts";
 import { Batch } from "../mapping/batch.ts";
-import type { Hurry } from "../read/hurry.ts";
 import type { Clock } from "../runtime/clock.ts";
 import { MARKER_TABLE } from "../source/barrier.ts";
 import type { Checkpoint } from "../source/checkpoint.ts";
 import type { Feed } from "../source/feed.ts";
 import type { Demand } from "./demand.ts";
+import type { Hurry } from "./hurry.ts";
 import type { Lookups } from "./lookups.ts";
 import type { Patience } from "./patience.ts";
 import type { Outlet } from "./publish/outlet.ts";

@@ -15,7 +15,6 @@ import { HotKeys } from "../read/configured/hot-keys.ts";
 import { type ReadRequest, requestOf } from "../read/configured/request.ts";
 import { Flights } from "../read/flights.ts";
 import { Gate } from "../read/gate.ts";
-import { Hurry } from "../read/hurry.ts";
 import { NearCache } from "../read/near-cache.ts";
 import { Prober } from "../read/prober.ts";
 import type { Answer } from "../read/read.ts";
@@ -23,6 +22,7 @@ import { Reader } from "../read/reader.ts";
 import { messageOf } from "../runtime/problem.ts";
 import { sourceOf } from "../source/source.ts";
 import { Subscription } from "../store/broadcasts.ts";
+import { Hurry } from "../tail/hurry.ts";
 import { buildAppKeys, buildStores, type Context, mysqlFor, type Stores } from "./context.ts";
 import { buildLoading } from "./loading.ts";
 

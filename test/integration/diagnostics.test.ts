@@ -24,20 +24,18 @@ test("the journal puts a flush against the change that caused it, and not agains
   stack,
 }) => {
   await stack.sql(`CREATE TABLE a (id INT PRIMARY KEY, b_id INT); CREATE TABLE b (id INT PRIMARY KEY, c_id INT);
-    CREATE TABLE c (id INT PRIMARY KEY, n INT); INSERT INTO a VALUES (1, 1); INSERT INTO b VALUES (1, 1); INSERT INTO c VALUES (1, 1)`);
+    CREATE TABLE c (id INT PRIMARY KEY, n INT); INSERT INTO a VALUES (1, 1), (2, 1); INSERT INTO b VALUES (1, 1); INSERT INTO c VALUES (1, 1)`);
   const query = "SELECT c.n FROM a JOIN b ON b.id = a.b_id JOIN c ON c.id = b.c_id WHERE a.id = :id";
-  const proxy = await stack.embed({ caches: [...SHOP.caches, { name: "chain", key: "chain:{id}", query }] });
+  const proxy = await stack.embed({ caches: [...SHOP.caches, { name: "chain", key: "chain:{id}", query, fanOut: 1 }] });
 
   const thaw = stack.relay.freezeBinlog();
-  await stack.sql(
-    "BEGIN; UPDATE c SET n = 2; UPDATE b SET c_id = 2; UPDATE tb_shop SET name = 'Ramen' WHERE id = 1; COMMIT",
-  );
+  await stack.sql("BEGIN; UPDATE b SET c_id = 2; UPDATE tb_shop SET name = 'Ramen' WHERE id = 1; COMMIT");
   thaw();
 
   await eventually(async () => {
     const { invalidations } = (await proxy.get("/v1/status")).body as {
       invalidations: { flush?: { reason: string } }[];
     };
-    expect(invalidations.find(({ flush }) => flush?.reason === "lookup")).toMatchObject({ table: `${stack.name}.b` });
+    expect(invalidations.find(({ flush }) => flush?.reason === "fan-out")).toMatchObject({ table: `${stack.name}.b` });
   });
 });

@@ -42,7 +42,7 @@ scenarios:
         go: [shop/3]
         stay: [shop/1]
 
-  - name: a lookup through a table that the same transaction changed flushes
+  - name: a lookup through a table that the same transaction changed leaves the key to that table
     schema: *shop
     caches:
       - name: stock
@@ -54,7 +54,7 @@ scenarios:
       - { sql: UPDATE stock SET count = 6 WHERE voucher_id = 11, go: [stock/1], stay: [stock/2] }
       - sql: BEGIN; UPDATE stock SET count = 0 WHERE voucher_id = 11; DELETE FROM voucher WHERE id = 11; COMMIT
         go: [stock/1]
-        flush: { stock: lookup }
+        stay: [stock/2]
 
   - name: a lookup past the fan-out limit flushes
     schema: *shop

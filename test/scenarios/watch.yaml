@@ -114,7 +114,7 @@ scenarios:
     steps:
       - { sql: UPDATE staff SET name = 'Al' WHERE id = 1, go: [boss/1, boss/2], stay: [boss/3] }
 
-  - name: a lookup through a view flushes when a table behind the view changes with it
+  - name: a key goes when a table behind the view of its lookup changes with it
     schema: |
       CREATE TABLE shop (id INT PRIMARY KEY, kind INT);
       CREATE TABLE voucher (id INT PRIMARY KEY, shop_id INT);
@@ -134,4 +134,4 @@ scenarios:
       - { sql: UPDATE stock SET n = 4, goKeys: ["stock:7"], stayKeys: ["stock:8"] }
       - sql: BEGIN; UPDATE stock SET n = 0; DELETE FROM voucher; COMMIT
         goKeys: ["stock:7"]
-        flush: { stock: lookup }
+        stayKeys: ["stock:8"]

@@ -24,6 +24,7 @@ test("sql.listen is enough, without caches", () => {
     never: [],
     readOnlyTransactions: false,
     observe: false,
+    stepAside: true,
     maxConnections: 4000,
   });
 });

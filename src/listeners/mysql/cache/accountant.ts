@@ -1,11 +1,11 @@
 import type { SqlConfig } from "../../../config/config.ts";
 import type { SharedDefinition } from "../../../plan/definition.ts";
-import type { Hurry } from "../../../read/hurry.ts";
 import type { Clock } from "../../../runtime/clock.ts";
 import type { Log } from "../../../runtime/log.ts";
 import type { Metrics } from "../../../runtime/metrics.ts";
 import { messageOf } from "../../../runtime/problem.ts";
 import { RULE_REPORT_EVERY_MS, type RuleBill, type RuleReports } from "../../../store/rule-reports.ts";
+import type { Hurry } from "../../../tail/hurry.ts";
 import type { Shape } from "./shape.ts";
 
 /** A wait that shares nothing costs a snapshot, a probe and a barrier. Any more in a quiet period are not its doing. */

@@ -6,7 +6,7 @@ import type { Weights } from "../../../database/weights.ts";
 import { type Arguments, guardsOfUse } from "../../../plan/shapes/shape-guards.ts";
 import type { Moment } from "../../../read/change-log.ts";
 import type { Gate } from "../../../read/gate.ts";
-import { definitionMark, type Marks, SCHEMA, UNDER_WAY, type ValuesOf } from "../../../read/marks/marks.ts";
+import { definitionMark, EVERYTHING, type Marks, SCHEMA, UNDER_WAY, type ValuesOf } from "../../../read/marks/marks.ts";
 import type { NearCache } from "../../../read/near-cache.ts";
 import { BOUNDED, type Filling, type Read, type RedisUse, type Wanted } from "../../../read/read.ts";
 import type { Tenant } from "../../../runtime/semaphore.ts";
@@ -100,7 +100,7 @@ export class SelectReads {
       id: wanted.id,
       dependencies: wanted.dependencies,
       notBefore: onlyFills && miss.asOf === undefined ? BOUNDED : wanted.notBefore,
-      patienceMs: Math.min(waitMs, this.#patienceOf(miss)),
+      patienceMs: Math.min(waitMs, this.#patienceOf(miss, now)),
       deadline: now + waitMs,
       mayJoin: miss.mayJoin,
       onlyFills,
@@ -119,11 +119,12 @@ export class SelectReads {
   }
 
   /** A read that a write has certainly reached gains little by waiting for the tailer, since it will then miss. */
-  #patienceOf({ wanted, dependencies, cost, args }: Miss): number {
+  #patienceOf({ wanted, dependencies, cost, args }: Miss, now: number): number {
     const { config, gate, marks } = this.#parts;
     // Under `strong` every read waits, and that is what the operator has asked for.
     if (config.consistency === "strong") return Number.POSITIVE_INFINITY;
-    if (wanted.notBefore <= gate.verifiedAt) return cost.meanMs;
+    // Everything is marked while this process or Redis is in trouble, and that is no time to wait.
+    if (wanted.notBefore <= gate.verifiedAt || marks.markedUntil(EVERYTHING, now) > gate.verifiedAt) return cost.meanMs;
     const pinned: ValuesOf = (table, column) =>
       pinnedValues(dependencies.pins.get(table), column, () => args().params) ?? [];
     const isReached = marks.rowsWrittenUntil(dependencies.tables, pinned, Number.NEGATIVE_INFINITY) > gate.verifiedAt;
