@@ -19,8 +19,8 @@ export interface Claim {
   readonly token: string;
 }
 
-/** `keep` is for a value that is there, and right. */
-export type WriteMode = "create" | "replace" | "remove" | "keep";
+/** `keep` is for a value that is there, and right. `absent` is for one that is rightly missing. Neither writes the key. */
+export type WriteMode = "create" | "replace" | "remove" | "keep" | "absent";
 
 type Outcome = "done" | "overtaken" | "unclaimed" | "wrong-type";
 

@@ -4,8 +4,7 @@ import type { Redis } from "../drivers/redis/client.ts";
 import { Script } from "../drivers/redis/script.ts";
 import type { Clock } from "../runtime/clock.ts";
 import type { Random } from "../runtime/random.ts";
-import { collectionDifferences, readElements } from "./compare/collections.ts";
-import type { Comparison } from "./compare/values.ts";
+import { readElements } from "./compare/collections.ts";
 import type { Names } from "./names.ts";
 import type { Vouchers } from "./vouchers.ts";
 
@@ -113,16 +112,11 @@ export class CollectionStore {
     return written;
   }
 
-  /** Says whether the key holds these elements already, and if so takes it for rebuilt. */
-  async keepIfAlike(
-    { key, kind }: Turn,
-    elements: readonly Element[],
-    how: Comparison,
-    ttlMs: number,
-  ): Promise<boolean> {
+  /** Says whether what the key holds may stay, and if so takes it for rebuilt. A missing key holds no elements. */
+  async keepIf({ key, kind }: Turn, mayStay: (held: readonly Element[]) => boolean, ttlMs: number): Promise<boolean> {
     const found = await this.#redis.type(key);
-    if (found !== COMMANDS[kind].type) return found === "none" && elements.length === 0;
-    if (collectionDifferences(kind, await readElements(this.#redis, key, kind), elements, how).length > 0) return false;
+    if (found !== COMMANDS[kind].type) return found === "none" && mayStay([]);
+    if (!mayStay(await readElements(this.#redis, key, kind))) return false;
     await this.#vouchers.vouch(key, undefined, ttlMs);
     return true;
   }

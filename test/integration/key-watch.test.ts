@@ -119,6 +119,37 @@ test("the right data in the application's own words stays, and so does what is n
   expect(await redis.mget("shop:1", "shop:8", "shop:9")).toEqual([own, "", "locked"]);
 });
 
+test("a lock or a session that fits a cache's template is neither changed nor brought back", async ({ stack }) => {
+  const ofMember = (name: string, columns: string, settings = {}) => ({
+    ...REBUILT,
+    name,
+    key: `${name}:{name}`,
+    query: `SELECT ${columns} FROM member WHERE name = :name`,
+    ...settings,
+  });
+  const { redis } = await startWithShops(stack, [
+    SHOP,
+    ofMember("rows", "name, city", { result: "rows" }),
+    ofMember("city", "city"),
+    ofMember("hash", "name, city", { type: "hash" }),
+  ]);
+  await redis.mset("rows:lock:1", "held", "rows:lock:2", "held", "city:lock:1", "held");
+  await redis.multi().del("rows:lock:2").hset("hash:session:1", "token", "abc").exec();
+  // These are rows that are gone. Each cache checks its keys in the order of their writes.
+  for (const round of ["eve", "max"]) {
+    await redis.mset(`rows:${round}`, '[{"city":"Old"}]', `city:${round}`, '{"city":"Old"}');
+    await redis.hset(`hash:${round}`, "city", "Old");
+    await eventually(async () =>
+      expect([await redis.get(`rows:${round}`), await redis.exists(`city:${round}`, `hash:${round}`)]).toEqual([
+        "[]",
+        0,
+      ]),
+    );
+  }
+  expect(await redis.mget("rows:lock:1", "rows:lock:2", "city:lock:1")).toEqual(["held", null, "held"]);
+  expect(await redis.hgetall("hash:session:1")).toEqual({ token: "abc" });
+});
+
 test("cachetail's own writes cause no check, from the tailer or from another process", async ({ stack }) => {
   const caches = [SHOP, FIELDS, ZSET];
   const { change, checked } = await startWithShops(stack, caches);

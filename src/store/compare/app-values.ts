@@ -1,7 +1,11 @@
-// Reads a string or a field as an application may have written it.
+// Reads a value as an application may have written it.
 
+import type { CollectionKind } from "../../config/config.ts";
+import type { Element } from "../../database/elements.ts";
+import type { Value } from "../../database/value.ts";
 import type { AppDefinition } from "../../plan/definition.ts";
 import { parseExactly } from "../../runtime/json.ts";
+import { collectionDifferences } from "./collections.ts";
 import { comparisonFor, differences, foldName, parseValue } from "./values.ts";
 
 export interface Opened {
@@ -9,6 +13,8 @@ export interface Opened {
   readonly value: unknown;
   /** Set if `action: expire` has been at its envelope, so that the application will refresh it. */
   readonly isExpired?: boolean;
+  /** Set if the text held only the value of the query's one column. */
+  readonly isBare?: boolean;
 }
 
 /** An empty text is the usual mark for "no such row", and a query of one column may be cached as a bare value. */
@@ -21,7 +27,7 @@ export function openValue({ cache, fields }: AppDefinition, text: string): Opene
     value = parseExactly(text);
   } catch {
     // Text that is not JSON can only be a bare value.
-    return onlyField === undefined ? undefined : { value: { [onlyField]: text } };
+    return onlyField === undefined ? undefined : { value: { [onlyField]: text }, isBare: true };
   }
   let isExpired = false;
   if (envelope) {
@@ -30,22 +36,34 @@ export function openValue({ cache, fields }: AppDefinition, text: string): Opene
     value = data;
   }
   const isBare = onlyField !== undefined && typeof value !== "object" && value !== undefined;
-  return { value: isBare ? { [onlyField]: value } : value, isExpired };
+  return { value: isBare ? { [onlyField]: value } : value, isExpired, isBare };
 }
 
 /**
  * Whether a text that somebody else wrote may stay, given the query's result. Where there is no row, a text that holds
  * nothing like one stays too. It is probably no value of this cache, as a lock `user:lock:7` is none of `user:{name}`.
  */
-export function mayStay(definition: AppDefinition, text: string, json: string | undefined): boolean {
+export function mayStay(definition: AppDefinition, text: string, { json, empty }: Value): boolean {
   if (text === json && !definition.cache.envelope) return true;
   const opened = openValue(definition, text);
-  if (json === undefined) return !opened || !holdsRow(definition, opened.value);
+  if (empty) return !opened || opened.isBare === true || ![opened.value].flat().some((row) => isRow(definition, row));
   const how = { ...comparisonFor(definition.cache), exactTexts: true };
   return opened !== undefined && differences(opened.value, parseValue(json), how).length === 0;
 }
 
-function holdsRow({ fields }: AppDefinition, value: unknown): boolean {
+/** The same for a collection. Only a hash shows by its names that it is no row. */
+export function elementsMayStay(
+  definition: AppDefinition,
+  held: readonly Element[],
+  truth: readonly Element[],
+): boolean {
+  const kind = definition.cache.type as CollectionKind;
+  if (kind === "hash" && truth.length === 0) return !isRow(definition, Object.fromEntries(held));
+  const how = { ...comparisonFor(definition.cache), exactTexts: true };
+  return collectionDifferences(kind, held, truth, how).length === 0;
+}
+
+function isRow({ fields }: AppDefinition, value: unknown): boolean {
   const names = new Set(Object.keys(Object(value) as object).map(foldName));
   return fields.some((field) => names.has(foldName(field)));
 }

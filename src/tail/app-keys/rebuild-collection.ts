@@ -9,7 +9,7 @@ import { messageWithoutValues } from "../../runtime/problem.ts";
 import { canonical } from "../../schema/canonical.ts";
 import { usePrimary } from "../../source/head.ts";
 import { type CollectionStore, ELEMENTS_AT_ONCE, type Turn, type Written } from "../../store/collections.ts";
-import { comparisonFor } from "../../store/compare/values.ts";
+import { elementsMayStay } from "../../store/compare/app-values.ts";
 import type { RebuildParts } from "./rebuild.ts";
 
 const TRIES = 5;
@@ -111,7 +111,7 @@ async function write(
     }
   }
   const elements = (await select()) ?? [];
-  const how = { ...comparisonFor(definition.cache), exactTexts: true };
-  if (work.suspect !== undefined && (await collections.keepIfAlike(turn, elements, how, ttlMs))) return "done";
+  const mayStay = (held: readonly Element[]): boolean => elementsMayStay(definition, held, elements);
+  if (work.suspect !== undefined && (await collections.keepIf(turn, mayStay, ttlMs))) return "done";
   return collections.replace(turn, elements, ttlMs);
 }

@@ -1,5 +1,5 @@
 import { tenantOf } from "../../database/tenant.ts";
-import { isUnanswerable, selectValue } from "../../database/value.ts";
+import { isUnanswerable, selectValue, type Value } from "../../database/value.ts";
 import { isTimeout } from "../../drivers/mysql/errors.ts";
 import type { Pool } from "../../drivers/mysql/pool.ts";
 import { type KeyRef, keyRefsOf } from "../../mapping/keys.ts";
@@ -58,9 +58,11 @@ export async function mend(
   ways: readonly (readonly string[])[],
 ): Promise<void> {
   try {
-    await writeUnderClaims(parts, definition, [ref], ways, async (_, value, json) => {
+    await writeUnderClaims(parts, definition, [ref], ways, async (_, value, result) => {
       const held = await parts.store.read(ref);
-      if (held && mayStay(definition, held.toString(), json)) return ["keep", held];
+      if (held && mayStay(definition, held.toString(), result)) return ["keep", held];
+      // An empty list is not brought back, or each lock and each unknown id that has fitted the template would be one for good.
+      if (!held && result.empty && (value === undefined || definition.params.length > 0)) return ["absent", ""];
       return [value === undefined ? "remove" : "create", value ?? ""];
     });
   } catch (error) {
@@ -69,12 +71,8 @@ export async function mend(
   }
 }
 
-/** `value` is `json` in the cache's envelope. Both are undefined if there is no row. */
-type ChooseWrite = (
-  ref: KeyRef,
-  value: string | undefined,
-  json: string | undefined,
-) => Promise<[WriteMode, string | Buffer]>;
+/** `value` is the result's JSON in the cache's envelope. It is undefined if there is no row. */
+type ChooseWrite = (ref: KeyRef, value: string | undefined, result: Value) => Promise<[WriteMode, string | Buffer]>;
 
 /**
  * The claim comes before the query. Otherwise:
@@ -93,19 +91,19 @@ async function writeUnderClaims(
   for (let tries = 0; tries < TRIES; tries++) {
     const claims = await store.claim(refs, CLAIM_MS);
     if (claims.length === 0) return;
-    let json: string | undefined;
+    let result: Value = { json: undefined, empty: true };
     for (const values of ways) {
-      const result = await usePrimary(
-        pool,
-        (session) => selectValue(session, definition, values),
-        tenantOf(definition),
-      );
-      json = result.json;
+      result = await usePrimary(pool, (session) => selectValue(session, definition, values), tenantOf(definition));
       if (!result.empty) break;
     }
+    const { json } = result;
     const value = json !== undefined && envelope ? wrap(json, envelope, clock.wallMs() + ttlMs) : json;
     const write = async (claim: Claim): Promise<string> => {
-      const outcome = await store.write(claim, ...(await choose(claim.ref, value, json)), configuredLifeMs(definition));
+      const outcome = await store.write(
+        claim,
+        ...(await choose(claim.ref, value, result)),
+        configuredLifeMs(definition),
+      );
       if (outcome === "wrong-type") await store.noteWrongType(name, claim.ref[0]);
       return outcome;
     };
