@@ -150,6 +150,32 @@ test("a lock or a session that fits a cache's template is neither changed nor br
   expect(await redis.hgetall("hash:session:1")).toEqual({ token: "abc" });
 });
 
+test("old data is not taken for another spelling: a member that a JSON column has lost, or 1.10 for 1.1", async ({
+  stack,
+}) => {
+  await stack.sql(`CREATE TABLE app (id INT PRIMARY KEY, tags JSON, version VARCHAR(9));
+    INSERT INTO app VALUES (1, '{"a": 1}', '1.1')`);
+  const { redis } = await startWithShops(stack, [
+    SHOP,
+    {
+      ...SHOP,
+      name: "app",
+      key: "app:{id}",
+      query: "SELECT id, JSON_EXTRACT(tags, '$') AS tags FROM app WHERE id = :id",
+    } as typeof SHOP,
+    {
+      ...SHOP,
+      name: "list",
+      key: "list:{id}",
+      type: "list",
+      query: "SELECT version FROM app WHERE id = :id",
+    } as typeof SHOP,
+  ]);
+  const all = async () => [JSON.parse((await redis.get("app:1")) ?? "null"), await redis.lrange("list:1", 0, -1)];
+  await redis.multi().set("app:1", '{"id":1,"tags":{"a":1,"b":2}}').lset("list:1", 0, "1.10").exec();
+  await eventually(async () => expect(await all()).toEqual([{ id: 1, tags: { a: 1 } }, ["1.1"]]));
+});
+
 test("cachetail's own writes cause no check, from the tailer or from another process", async ({ stack }) => {
   const caches = [SHOP, FIELDS, ZSET];
   const { change, checked } = await startWithShops(stack, caches);

@@ -47,7 +47,7 @@ export function mayStay(definition: AppDefinition, text: string, { json, empty }
   if (text === json && !definition.cache.envelope) return true;
   const opened = openValue(definition, text);
   if (empty) return !opened || opened.isBare === true || ![opened.value].flat().some((row) => isRow(definition, row));
-  const how = { ...comparisonFor(definition.cache), exactTexts: true };
+  const how = { ...comparisonFor(definition.cache), exactColumns: true };
   return opened !== undefined && differences(opened.value, parseValue(json), how).length === 0;
 }
 
@@ -59,7 +59,8 @@ export function elementsMayStay(
 ): boolean {
   const kind = definition.cache.type as CollectionKind;
   if (kind === "hash" && truth.length === 0) return !isRow(definition, Object.fromEntries(held));
-  const how = { ...comparisonFor(definition.cache), exactTexts: true };
+  // An element of a list with one column is that column itself, and no row.
+  const how = { ...comparisonFor(definition.cache), loosely: definition.fields.length > 1, exactColumns: true };
   return collectionDifferences(kind, held, truth, how).length === 0;
 }
 

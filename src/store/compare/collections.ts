@@ -41,7 +41,8 @@ export function collectionDifferences(
   how: Comparison,
 ): Difference[] {
   if (kind === "list") {
-    const open = (elements: readonly Element[]): unknown[] => elements.map(([text = ""]) => jsonOrText(text));
+    const open = (elements: readonly Element[]): unknown[] =>
+      elements.map(([text = ""]) => (how.exactColumns && !/^\s*[[{]/.test(text) ? text : jsonOrText(text)));
     return valueDifferences({ value: open(cached), stamp: JSON.stringify(cached) }, open(truth), how);
   }
   // Each member has a stamp of its own, so that a stale one is found however often the others change.

@@ -26,8 +26,11 @@ export interface Comparison {
    * `userId` for `user_id`, and fields that the database's value lacks are ignored.
    */
   readonly loosely: boolean;
-  /** Set if two texts must be the same even so, since "1.10" may be a version and no number. */
-  readonly exactTexts?: boolean;
+  /**
+   * Set if a column must hold the same even so. "1.10" may be a version and no number, and a further member of a JSON column
+   * may be one that the row has lost.
+   */
+  readonly exactColumns?: boolean;
   /** Whether the order of a list's rows is specified. */
   readonly ordered: boolean;
 }
@@ -89,9 +92,15 @@ function sameRows(cached: readonly unknown[], truth: readonly unknown[], how: Co
   });
 }
 
-function* differingPaths(cached: unknown, truth: unknown, path: string, how: Comparison): Generator<string> {
+function* differingPaths(
+  cached: unknown,
+  truth: unknown,
+  path: string,
+  how: Comparison,
+  isInColumn = false,
+): Generator<string> {
   if (!isObject(cached) || !isObject(truth) || Array.isArray(cached) !== Array.isArray(truth)) {
-    const areTexts = how.exactTexts && typeof cached === "string" && typeof truth === "string" && !TIME.test(truth);
+    const areTexts = how.exactColumns && typeof cached === "string" && typeof truth === "string" && !TIME.test(truth);
     const spell = how.loosely && !areTexts ? looseText : textOf;
     if (spell(cached) !== spell(truth)) yield path || "(value)";
   } else if (Array.isArray(truth) && cached.length !== truth.length) {
@@ -99,10 +108,13 @@ function* differingPaths(cached: unknown, truth: unknown, path: string, how: Com
   } else {
     const fold = (name: string): string => (how.loosely ? foldName(name) : name);
     const own = new Map(Object.entries(cached).map(([name, value]) => [fold(name), value]));
-    for (const name of new Set([...Object.keys(truth), ...(how.loosely ? [] : own.keys())])) {
+    const known = new Set(Object.keys(truth).map(fold));
+    const ignoresFurther = how.loosely && !(how.exactColumns && isInColumn);
+    const further = ignoresFurther ? [] : [...own.keys()].filter((name) => !known.has(name));
+    for (const name of [...Object.keys(truth), ...further]) {
       const fieldPath = path ? `${path}.${name}` : name;
       const here = Array.isArray(truth) ? `${path}[${name}]` : fieldPath;
-      yield* differingPaths(own.get(fold(name)), truth[name], here, how);
+      yield* differingPaths(own.get(fold(name)), truth[name], here, how, isInColumn || !Array.isArray(truth));
     }
   }
 }
