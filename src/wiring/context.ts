@@ -111,7 +111,7 @@ export function buildAppKeys(context: Context, { redis, names, wrongTypes }: Sto
   const actions = new Actions(forActions);
   const limiter = new RateLimiter(config.sweepRate, clock);
   const weights = new Weights((work) => pool.use(work));
-  const keySweep = new KeySweep({ redis, store, actions, weights, mysql, limiter });
+  const keySweep = new KeySweep({ planner, redis, store, actions, weights, mysql, limiter });
   return { ...forActions, redis, vouchers, actions, keySweep, weights, limiter, mysql, protects };
 }
 

@@ -176,6 +176,23 @@ test("old data is not taken for another spelling: a member that a JSON column ha
   await eventually(async () => expect(await all()).toEqual([{ id: 1, tags: { a: 1 } }, ["1.1"]]));
 });
 
+test("neither a check nor a sweep removes the key of another cache that fits the template too", async ({ stack }) => {
+  const query = "SELECT name, city FROM member WHERE name = :name";
+  const own = '{"name":"bob"}';
+  const caches = [
+    { ...REBUILT, name: "member", key: "user:{name}", query },
+    { ...MEMBER, name: "profile", key: "user:{name}:profile", sweep: false },
+  ];
+  await stack.redis.client.set("user:ann:profile", own);
+  const { redis } = await start(stack, caches);
+  await redis.set("user:bob:profile", own);
+  for (const gone of ["user:eve", "user:max"]) {
+    await redis.set(gone, own);
+    await eventually(async () => expect(await redis.exists(gone)).toBe(0));
+  }
+  expect(await redis.mget("user:ann:profile", "user:bob:profile")).toEqual([own, own]);
+});
+
 test("cachetail's own writes cause no check, from the tailer or from another process", async ({ stack }) => {
   const caches = [SHOP, FIELDS, ZSET];
   const { change, checked } = await startWithShops(stack, caches);

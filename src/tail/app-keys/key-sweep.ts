@@ -1,4 +1,5 @@
 import { withAnyEnd } from "../../config/template.ts";
+import type { CurrentSnapshot } from "../../database/planner.ts";
 import type { Weights } from "../../database/weights.ts";
 import { isTimeout } from "../../drivers/mysql/errors.ts";
 import { SCAN_COUNT } from "../../drivers/redis/keyspace.ts";
@@ -10,11 +11,13 @@ import type { AnyKeyRef } from "../../store/app-keys.ts";
 import { type Actions, type Step, stepAt, stepFor } from "./actions.ts";
 import { type FindParts, findKeyRefs, findMissingKeys } from "./find.ts";
 import { foldedNames, hasText } from "./folded-names.ts";
+import { belongsToAnother } from "./ownership.ts";
 
 /** A rebuild runs a query, so it counts against the rate as this many keys. */
 const KEYS_PER_REBUILD = 100;
 
 export interface KeySweepParts extends FindParts {
+  readonly planner: CurrentSnapshot;
   readonly actions: Actions;
   readonly weights: Weights;
   /** Counts the keys that are looked at. */
@@ -49,12 +52,15 @@ export class KeySweep {
 
   /** It goes on past a rebuild that times out, since one slow key must not keep the others stale. Other errors are thrown. */
   async run(definition: AppDefinition, scope: SweepScope, { signal, onTimeout }: SweepOptions = {}): Promise<Swept> {
-    const { limiter } = this.#parts;
+    const { planner, limiter } = this.#parts;
+    // Another cache's key that is deleted is only filled or brought back. One that a rebuild removes would stay missing.
+    const isOwn = (ref: AnyKeyRef): boolean =>
+      definition.cache.action !== "rebuild" || !belongsToAnother(planner.current.plan, definition, ref);
     const keepInScope = await this.#filterFor(definition, scope);
     let count = 0;
     const timedOut: KeyValues[] = [];
     for await (const found of findKeyRefs(this.#parts, definition)) {
-      const refs = await keepInScope(found);
+      const refs = await keepInScope(found.filter(isOwn));
       await limiter.take(SCAN_COUNT, signal);
       timedOut.push(...(await this.#perform(stepAt(definition, refs), { signal, onTimeout })));
       count += refs.length;

@@ -4,6 +4,7 @@ import type { Clock } from "../../runtime/clock.ts";
 import { RateLimiter } from "../../runtime/rate-limiter.ts";
 import type { Vouchers } from "../../store/vouchers.ts";
 import type { ActionParts } from "../app-keys/actions.ts";
+import { belongsToAnother } from "../app-keys/ownership.ts";
 import { configuredLifeMs, mend } from "../app-keys/rebuild.ts";
 import { rebuildCollection } from "../app-keys/rebuild-collection.ts";
 
@@ -37,11 +38,12 @@ export class Mender {
 
   /** `isEvicting` is asked only about a missing value, after it has been found missing. */
   async mend(definition: AppDefinition, ref: KeyRef, isEvicting: () => Promise<boolean>): Promise<Mended> {
-    const { store, vouchers, clock } = this.#parts;
+    const { store, vouchers, planner, clock } = this.#parts;
     const ways = valuesAt(definition, ref).filter((values) =>
       keyRefsOf(definition, values).some(([key, field]) => key === ref[0] && field === ref[1]),
     );
     if (ways.length === 0 || store.allowed([ref]).length === 0) return "needless";
+    if (belongsToAnother(planner.current.plan, definition, ref)) return "needless";
     if (!(await store.has(ref))) {
       if (configuredLifeMs(definition) > 0 && !(await vouchers.shouldStillLive(ref[0]))) return "needless";
       if (this.holdsBack(await isEvicting())) return "later";
