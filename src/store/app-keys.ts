@@ -19,6 +19,9 @@ export interface Claim {
   readonly token: string;
 }
 
+/** A `check` is of a value that somebody else may have changed. */
+export type ClaimPurpose = "rebuild" | "check";
+
 /** `keep` is for a value that is there, and right. `absent` is for one that is rightly missing. Neither writes the key. */
 export type WriteMode = "create" | "replace" | "remove" | "keep" | "absent";
 
@@ -124,10 +127,11 @@ export class AppKeyStore {
   }
 
   /** Marks the start of a rebuild, so that an earlier one cannot overwrite it. Call it before the query. */
-  claim(refs: readonly KeyRef[], lifetimeMs: number): Promise<Claim[]> {
+  claim(refs: readonly KeyRef[], lifetimeMs: number, purpose: ClaimPurpose): Promise<Claim[]> {
     const token = this.#parts.random.token();
     const claims = this.allowed(refs).map(async (ref) => {
-      await claimScript.run(this.#redis, this.#besides(ref), [token, lifetimeMs, ...ref.slice(1)] as string[]);
+      const doubted = purpose === "check" ? (ref.slice(1) as string[]) : [];
+      await claimScript.run(this.#redis, this.#besides(ref), [token, lifetimeMs, ...doubted]);
       return { ref, token };
     });
     return Promise.all(claims);

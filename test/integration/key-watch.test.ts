@@ -193,6 +193,23 @@ test("neither a check nor a sweep removes the key of another cache that fits the
   expect(await redis.mget("user:ann:profile", "user:bob:profile")).toEqual([own, own]);
 });
 
+test("a look at a hash does not check the field that a rebuild is at", async ({ stack }) => {
+  const { redis } = await startWithShops(stack, [SHOP, FIELDS]);
+  const fieldQuery = /name, id FROM shop WHERE/;
+  const spoilAndAwait = async () => {
+    await redis.hset("fields:10", 2, "{}");
+    await eventually(async () => expect(await redis.hget("fields:10", "2")).toContain("Karaoke"));
+  };
+  await spoilAndAwait();
+  const rebuild = stack.relay.holdReply(fieldQuery);
+  await stack.sql("UPDATE shop SET name = 'Rice' WHERE id = 1");
+  await rebuild.reached;
+  await spoilAndAwait();
+  expect(await redis.hget("fields:10", "1")).toContain("Noodles");
+  rebuild.release();
+  await eventually(async () => expect(await redis.hget("fields:10", "1")).toContain("Rice"));
+});
+
 test("cachetail's own writes cause no check, from the tailer or from another process", async ({ stack }) => {
   const caches = [SHOP, FIELDS, ZSET];
   const { change, checked } = await startWithShops(stack, caches);

@@ -8,7 +8,7 @@ import type { Clock } from "../../runtime/clock.ts";
 import type { Log } from "../../runtime/log.ts";
 import { messageWithoutValues } from "../../runtime/problem.ts";
 import { usePrimary } from "../../source/head.ts";
-import type { AppKeyStore, Claim, WriteMode } from "../../store/app-keys.ts";
+import type { AppKeyStore, Claim, ClaimPurpose, WriteMode } from "../../store/app-keys.ts";
 import { mayStay } from "../../store/compare/app-values.ts";
 import { wrap } from "../../store/envelope.ts";
 
@@ -36,7 +36,7 @@ export async function rebuild(
   const refs = keyRefsOf(definition, values);
   try {
     // Only the usual spelling of a key is created. The others are replaced where the application has made them.
-    await writeUnderClaims(parts, definition, refs, [values], async (ref, value) => [
+    await writeUnderClaims(parts, definition, "rebuild", refs, [values], async (ref, value) => [
       value === undefined ? "remove" : ref === refs[0] ? "create" : "replace",
       value ?? "",
     ]);
@@ -58,7 +58,7 @@ export async function mend(
   ways: readonly (readonly string[])[],
 ): Promise<void> {
   try {
-    await writeUnderClaims(parts, definition, [ref], ways, async (_, value, result) => {
+    await writeUnderClaims(parts, definition, "check", [ref], ways, async (_, value, result) => {
       const held = await parts.store.read(ref);
       if (held && mayStay(definition, held.toString(), result)) return ["keep", held];
       // An empty list is not brought back, or each lock and each unknown id that has fitted the template would be one for good.
@@ -83,13 +83,14 @@ type ChooseWrite = (ref: KeyRef, value: string | undefined, result: Value) => Pr
 async function writeUnderClaims(
   { store, pool, clock }: RebuildParts,
   definition: AppDefinition,
+  purpose: ClaimPurpose,
   refs: readonly KeyRef[],
   ways: readonly (readonly string[])[],
   choose: ChooseWrite,
 ): Promise<void> {
   const { name, envelope, ttlMs } = definition.cache;
   for (let tries = 0; tries < TRIES; tries++) {
-    const claims = await store.claim(refs, CLAIM_MS);
+    const claims = await store.claim(refs, CLAIM_MS, purpose);
     if (claims.length === 0) return;
     let result: Value = { json: undefined, empty: true };
     for (const values of ways) {
