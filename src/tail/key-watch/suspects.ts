@@ -23,6 +23,8 @@ const KEYS_PER_TURN = 100;
 const CHECKS_AT_ONCE = 4;
 /** Past this many, further writes are made up for by a pass over all keys. */
 const MAX_SUSPECTS = 100_000;
+/** Keys that wait for Redis to stop evicting leave the rest of the room to writes. */
+const ROOM_FOR_HELD_BACK = MAX_SUSPECTS / 2;
 const MAX_REMEMBERED_CHECKS = 10_000;
 /** A key that needs this many checks in a row is named in the status, for some time after the last. */
 const NOISY_CHECKS = 3;
@@ -68,6 +70,7 @@ export class Suspects {
   #noisy: { readonly key: string; readonly at: number } | undefined;
   #failure: { readonly cause: string; readonly key: string } | undefined;
   #wasEvicting = false;
+  #hasOverflowed = false;
 
   constructor(definition: () => AppDefinition, parts: SuspectsParts) {
     this.#definition = definition;
@@ -97,7 +100,7 @@ export class Suspects {
   noteWrite(key: string, isHeldBack = false, since = this.#parts.clock.now()): void {
     const known = this.#waiting.get(key);
     if (known) known.writes++;
-    else if (this.#waiting.size >= MAX_SUSPECTS) this.#parts.onOverflow();
+    else if (this.#waiting.size >= (isHeldBack ? ROOM_FOR_HELD_BACK : MAX_SUSPECTS)) this.#hasOverflowed = true;
     else if (this.#waiting.set(key, { writes: 1, since, isHeldBack }).size === 1) this.#work.notify();
   }
 
@@ -113,6 +116,11 @@ export class Suspects {
       const due = this.#takeDue();
       const isEvicting = this.#askingOnce();
       await inParallel(due, CHECKS_AT_ONCE, ([key, suspect]) => this.#check(key, suspect, isEvicting));
+      // A pass during evictions would find more missing keys than there is room for, and so call for the next.
+      if (this.#hasOverflowed && due.length > 0 && (!this.#wasEvicting || this.#waiting.size === 0)) {
+        this.#hasOverflowed = false;
+        this.#parts.onOverflow();
+      }
       if (this.#waiting.size === 0) await this.#work.wait(IDLE_MS);
       else if (due.length < KEYS_PER_TURN) await clock.pause(LOOK_EVERY_MS, ended);
     }
