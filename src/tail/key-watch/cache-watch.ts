@@ -1,5 +1,6 @@
 import { patternOf } from "../../mapping/keys.ts";
 import type { AppDefinition } from "../../plan/definition.ts";
+import { Doubling } from "../../runtime/backoff.ts";
 import { messageWithoutValues } from "../../runtime/problem.ts";
 import { Signal } from "../../runtime/signal.ts";
 import { hasSpellings, hasText } from "../app-keys/folded-names.ts";
@@ -8,6 +9,8 @@ import { Suspects, type SuspectsParts } from "./suspects.ts";
 
 /** A pass over all keys begins this long after a gap, since gaps come in bursts and a sweep may come too. */
 const MAKE_UP_AFTER_MS = 1000;
+/** A pass that has failed begins again from the start, so the wait doubles up to this. */
+const LONGEST_WAIT_MS = 60_000;
 const IDLE_MS = 60_000;
 
 export interface CacheWatchParts extends SpellingsParts, Omit<SuspectsParts, "onOverflow"> {
@@ -89,12 +92,17 @@ export class CacheWatch {
 
   async #makeUp(suspects: Suspects, ended: AbortSignal): Promise<void> {
     const { wasSweptAfter, clock, log } = this.#parts;
+    const waits = new Doubling(MAKE_UP_AFTER_MS, LONGEST_WAIT_MS);
     while (!ended.aborted) {
       await this.#gaps.wait(IDLE_MS);
-      await clock.pause(MAKE_UP_AFTER_MS, ended);
+      if (this.#makeUpFault === undefined) waits.reset();
+      await clock.pause(waits.next(), ended);
       const [{ name: cache, sweep }, gapEndedAt] = [this.definition.cache, this.#gapEndedAt];
       this.#gapEndedAt = undefined;
-      if (gapEndedAt === undefined || !sweep || wasSweptAfter(cache, gapEndedAt) || ended.aborted) continue;
+      if (gapEndedAt === undefined || !sweep || wasSweptAfter(cache, gapEndedAt) || ended.aborted) {
+        this.#makeUpFault = undefined;
+        continue;
+      }
       try {
         await suspects.checkAll(ended);
         this.#makeUpFault = undefined;

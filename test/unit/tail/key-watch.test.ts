@@ -1,5 +1,6 @@
 import { expect, onTestFinished, test } from "vitest";
 import type { AppDefinition } from "../../../src/plan/definition.ts";
+import { CacheWatch, type CacheWatchParts } from "../../../src/tail/key-watch/cache-watch.ts";
 import { Suspects, type SuspectsParts } from "../../../src/tail/key-watch/suspects.ts";
 import { ManualClock } from "../../support/manual-clock.ts";
 
@@ -32,4 +33,24 @@ test("evicted keys leave room for writes, and call for no pass over all keys unt
   isEvicting = false;
   await clock.advance(500);
   expect(passes).toBe(1);
+});
+
+test("a pass over all keys that keeps failing is tried ever more seldom, and a sweep ends its trouble", async () => {
+  const clock = new ManualClock();
+  let [passes, isSwept] = [0, false];
+  const redis = { exists: () => Promise.reject(new Error(`Pass ${++passes} failed`)) };
+  const cache = { action: "rebuild", sweep: true, key: { literals: ["shops"], slots: [] } };
+  const parts = { redis, mender: { holdsBack: () => false }, wasSweptAfter: () => isSwept, log: { warn() {} }, clock };
+  const watch = new CacheWatch(
+    { cache, params: [], select: {} } as unknown as AppDefinition,
+    parts as unknown as CacheWatchParts,
+  );
+  onTestFinished(() => watch.close());
+  watch.noteGapEnded();
+  await clock.advance(60_000);
+  expect([passes, watch.troubles.length]).toEqual([5, 1]);
+
+  isSwept = true;
+  await clock.advance(60_000);
+  expect([passes, watch.troubles]).toEqual([5, []]);
 });
