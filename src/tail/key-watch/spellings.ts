@@ -169,8 +169,11 @@ export class Spellings {
 
   async #nameUnnamed(): Promise<void> {
     while (this.#unnamed.length > 0) {
-      const keys = this.#unnamed.splice(0, SCAN_COUNT);
+      const unnamed = this.#unnamed;
+      const keys = unnamed.slice(0, SCAN_COUNT);
       const names = await this.#namesOf(keys);
+      // Not before, since folding can fail, and a key that has been seen is not added again.
+      unnamed.splice(0, keys.length);
       for (const [at, key] of keys.entries()) if (this.#seen.has(key)) this.#add(key, names[at] ?? []);
       // Folding takes no turn of the event loop by itself.
       await new Promise<void>((resolve) => this.#parts.clock.soon(resolve));

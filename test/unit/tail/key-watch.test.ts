@@ -1,6 +1,7 @@
 import { expect, onTestFinished, test } from "vitest";
 import type { AppDefinition } from "../../../src/plan/definition.ts";
 import { CacheWatch, type CacheWatchParts } from "../../../src/tail/key-watch/cache-watch.ts";
+import { Spellings, type SpellingsParts } from "../../../src/tail/key-watch/spellings.ts";
 import { Suspects, type SuspectsParts } from "../../../src/tail/key-watch/suspects.ts";
 import { ManualClock } from "../../support/manual-clock.ts";
 
@@ -53,4 +54,34 @@ test("a pass over all keys that keeps failing is tried ever more seldom, and a s
   isSwept = true;
   await clock.advance(60_000);
   expect([passes, watch.troubles]).toEqual([5, []]);
+});
+
+test("with sweep: false, a spelling is still found after MySQL has once failed to fold it", async () => {
+  const clock = new ManualClock();
+  const key = { literals: ["user:", ""], slots: ["name"], params: ["name"] };
+  const type = { kind: "text", charset: "utf8mb4", collation: "utf8mb4_general_ci" };
+  const definition = { cache: { name: "user", action: "delete", sweep: false, key }, params: [{ name: "name", type }] };
+  const [changed, deleted]: [string[][], unknown[]] = [[], []];
+  let folds = 0;
+  const parts = {
+    respellings: { take: async () => ({ refs: changed.splice(0), finish: async () => {} }) },
+    weights: {
+      async fold(_type: unknown, texts: string[]) {
+        if (++folds === 1) throw new Error("MySQL is away");
+        return texts.map((text) => text.toLowerCase());
+      },
+    },
+    store: { has: async () => true },
+    actions: { perform: async ({ refs }: { refs: unknown[] }) => deleted.push(...refs) },
+    catchUp: async () => {},
+    log: { warn() {} },
+    clock,
+  };
+  const spellings = new Spellings(() => definition as unknown as AppDefinition, parts as unknown as SpellingsParts);
+  spellings.noteWrite("user:Bob");
+  void spellings.run(untilTheEnd());
+  await clock.advance(5000);
+  changed.push(["user:bob"]);
+  await clock.advance(5000);
+  expect(deleted).toEqual([["user:Bob"]]);
 });
