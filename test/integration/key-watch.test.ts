@@ -210,6 +210,15 @@ test("a look at a hash does not check the field that a rebuild is at", async ({ 
   await eventually(async () => expect(await redis.hget("fields:10", "1")).toContain("Rice"));
 });
 
+test("a collection whose key can be read in two ways is mended by the way that has rows", async ({ stack }) => {
+  await stack.sql("UPDATE member SET name = 'mary-ann' WHERE name = 'ann'");
+  const query = "SELECT city AS member FROM member WHERE name = :name AND city = :city";
+  const pairs = { ...REBUILT, name: "pair", key: "pair:{name}-{city}", type: "set", query };
+  const { redis } = await start(stack, [pairs]);
+  await redis.sadd("pair:mary-ann-Rome", "Old");
+  await eventually(async () => expect(await redis.smembers("pair:mary-ann-Rome")).toEqual(["Rome"]));
+});
+
 test("cachetail's own writes cause no check, from the tailer or from another process", async ({ stack }) => {
   const caches = [SHOP, FIELDS, ZSET];
   const { change, checked } = await startWithShops(stack, caches);

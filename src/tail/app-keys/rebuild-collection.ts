@@ -25,6 +25,8 @@ export interface CollectionWork {
   members: Set<string> | undefined;
   /** Set to rebuild only this key, which somebody else may have changed, and only if it is wrong. */
   readonly suspect?: string;
+  /** The other values that the suspect can stand for. They count if `values` has no rows. */
+  readonly otherWays?: readonly KeyValues[];
 }
 
 /** Gathers tuples by key. Each has a key's values, and then a member if only that has changed. */
@@ -76,11 +78,11 @@ async function write(
   const { collections, pool, log } = parts;
   const { name: cache, ttlMs } = definition.cache;
   /** Undefined if MySQL refuses. A query that only times out is tried again, since nothing else would bring the key back. */
-  const select = async (members?: readonly string[]): Promise<readonly Element[] | undefined> => {
+  const select = async (values: KeyValues, members?: readonly string[]): Promise<readonly Element[] | undefined> => {
     try {
       const { elements, leftOut } = await usePrimary(
         pool,
-        (session) => selectElements(session, definition, work.values, members),
+        (session) => selectElements(session, definition, values, members),
         tenantOf(definition),
       );
       if (leftOut) log.warn("rows that Redis would refuse were left out", { cache, ...leftOut });
@@ -99,7 +101,7 @@ async function write(
     const { type } = definition.members;
     const changed = [...work.members];
     const possible = changed.filter((member) => canonical(type, member) !== undefined);
-    const added = possible.length > 0 ? await select(possible) : [];
+    const added = possible.length > 0 ? await select(work.values, possible) : [];
     if (added && added.length <= ELEMENTS_AT_ONCE) {
       const present = new Set(added.map(memberOf));
       const patched = await collections.patch(
@@ -110,7 +112,8 @@ async function write(
       if (patched !== "missing") return patched;
     }
   }
-  const elements = (await select()) ?? [];
+  let elements = (await select(work.values)) ?? [];
+  for (const values of work.otherWays ?? []) if (elements.length === 0) elements = (await select(values)) ?? [];
   const mayStay = (held: readonly Element[]): boolean => elementsMayStay(definition, held, elements);
   if (work.suspect !== undefined && (await collections.keepIf(turn, mayStay, ttlMs))) return "done";
   return collections.replace(turn, elements, ttlMs);

@@ -50,10 +50,9 @@ export class Mender {
       this.#restoredAt = clock.now();
     }
     await this.#limiter.take(ways.length);
-    const [values = []] = ways;
+    const [values = [], ...otherWays] = ways;
     if (definition.cache.type === "string") await mend(this.#parts, definition, ref, ways);
-    else if (ways.length === 1)
-      await rebuildCollection(this.#parts, definition, { values, members: undefined, suspect: ref[0] });
+    else await rebuildCollection(this.#parts, definition, { values, members: undefined, suspect: ref[0], otherWays });
     // A subscriber may have copied what the other program wrote.
     await this.#parts.notices.ofKeys(definition, [ref]);
     return "asked";
