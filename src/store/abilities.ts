@@ -29,3 +29,9 @@ export async function scriptReachesAllKeys(redis: Redis, names: Names): Promise<
     throw error;
   }
 }
+
+/** Redis sends the notices of tracking to a connection that has subscribed to any channel, so an ACL need not allow theirs. */
+export async function trackingChannel(redis: Redis, names: Names): Promise<string> {
+  const usual = "__redis__:invalidate";
+  return (await deniedOf(redis, [{ words: ["SUBSCRIBE", usual] }])).length === 0 ? usual : names.vouchers;
+}

@@ -44,7 +44,7 @@ export class Names {
     this.processes = `${prefix}:processes`;
     this.queries = `${prefix}:queries`;
     this.wrongTypes = `${prefix}:wrong-types:v1`;
-    this.vouchers = `${prefix}:voucher:`;
+    this.vouchers = `${prefix}:voucher:${redis.db}:`;
     this.seatClaims = `${prefix}:seat-claims`;
     this.sharedRules = `${prefix}:{sql}:rules`;
     this.sharedRulesVersion = `${prefix}:{sql}:version`;

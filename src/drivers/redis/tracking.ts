@@ -1,8 +1,7 @@
 import type { Redis as Server } from "ioredis";
 import type { Clock } from "../../runtime/clock.ts";
-import { isReplyError, primaries, type Redis } from "./client.ts";
+import { primaries, type Redis } from "./client.ts";
 
-const TRACKING_CHANNEL = "__redis__:invalidate";
 const CONNECT_MS = 5000;
 
 export interface WriteListener {
@@ -15,8 +14,8 @@ export interface WriteListener {
 export interface TrackingParts {
   readonly redis: Redis;
   readonly prefixes: readonly string[];
-  /** A channel on which nothing is published, and to which the user may subscribe. */
-  readonly ownChannel: string;
+  /** Gives the channel to subscribe to. */
+  readonly channel: () => Promise<string>;
   readonly listener: WriteListener;
   readonly clock: Clock;
 }
@@ -85,12 +84,7 @@ export class Tracking {
     const id = String(await connection.call("CLIENT", "ID"));
     const prefixes = withoutOverlaps(this.#parts.prefixes).flatMap((prefix) => ["PREFIX", prefix]);
     await connection.call("CLIENT", "TRACKING", "ON", "REDIRECT", id, "BCAST", ...prefixes);
-    // Redis sends the notices to a connection that has subscribed to any channel, so an ACL need not allow theirs.
-    await connection
-      .subscribe(TRACKING_CHANNEL)
-      .catch((error: unknown) =>
-        isReplyError(error) ? connection.subscribe(this.#parts.ownChannel) : Promise.reject(error),
-      );
+    await connection.subscribe(await this.#parts.channel());
   }
 
   #drop(server: Server): void {

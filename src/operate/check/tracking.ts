@@ -5,6 +5,7 @@ import { Tracking } from "../../drivers/redis/tracking.ts";
 import { type Definition, isAppOwned } from "../../plan/definition.ts";
 import { systemClock } from "../../runtime/clock.ts";
 import { type Problem, warning } from "../../runtime/problem.ts";
+import { trackingChannel } from "../../store/abilities.ts";
 import { Names } from "../../store/names.ts";
 import { isTracked } from "../../tail/key-watch/cache-watch.ts";
 import { lossWithoutTracking, prefixOf } from "../../tail/key-watch/key-watch.ts";
@@ -21,7 +22,7 @@ export async function checkTracking(
   const tracking = new Tracking({
     redis,
     prefixes: tracked.map(prefixOf),
-    ownChannel: new Names(config).vouchers,
+    channel: () => trackingChannel(redis, new Names(config)),
     listener: { onWrites() {}, onGap() {} },
     clock: systemClock,
   });

@@ -7,6 +7,7 @@ import type { Plan } from "../../plan/plan.ts";
 import type { CacheFault } from "../../runtime/api-types.ts";
 import { Lanes } from "../../runtime/lanes.ts";
 import { messageOf } from "../../runtime/problem.ts";
+import { trackingChannel } from "../../store/abilities.ts";
 import type { Names } from "../../store/names.ts";
 import { CacheWatch, type CacheWatchParts, isMended, isRespelled, isTracked } from "./cache-watch.ts";
 
@@ -133,7 +134,7 @@ export class KeyWatch implements WriteListener {
     const prefixes = [...byPrefix.keys(), names.vouchers];
     this.#tracking =
       byPrefix.size > 0
-        ? new Tracking({ redis, prefixes, ownChannel: names.vouchers, listener: this, clock })
+        ? new Tracking({ redis, prefixes, channel: () => trackingChannel(redis, names), listener: this, clock })
         : undefined;
   }
 
