@@ -34,5 +34,5 @@ function linesOf(queries: readonly ShapeReport[]): string[] {
 }
 
 function seconds(ms: number): string {
-  return `${(ms / 1000).toFixed(1)} s`;
+  return `${(ms / 1000).toFixed(1).replace("-0.0", "0.0")} s`;
 }

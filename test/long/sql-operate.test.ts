@@ -38,7 +38,7 @@ test("queries adds up the shapes of all processes, says why one is not cached, a
     expect(JSON.parse((await proxy.get("/v1/queries")).text)).toEqual({ observe: false, queries });
   });
   const { stdout } = await stack.command(["queries", "--limit", "2"], LISTENING);
-  expect(stdout).toMatch(/^READS +HITS +SAVED +DATABASE +SHAPE\n\d+ +2 /);
+  expect(stdout).toMatch(/^READS +HITS +NET SAVING +COST +DATABASE +SHAPE\n\d+ +2 /);
   expect(stdout).toContain("title IN (...) OR id = ?\n");
   expect(stdout).toContain("Not cached: It calls NOW");
   expect(stdout).toContain("And 1 more.");
