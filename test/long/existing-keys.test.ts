@@ -45,8 +45,10 @@ test("the audit finds the missing keys of a rebuilt cache, and says which findin
   stack,
 }) => {
   const settings = { caches: [REBUILT, LIST] };
-  await settled(stack, await stack.embed(settings));
   const redis = stack.redis.client;
+  // The tailer would otherwise bring the deleted keys back by itself.
+  await redis.call("ACL", "SETUSER", "default", "-client|tracking");
+  await settled(stack, await stack.embed(settings));
   await redis.multi().del("shop:1", "shop:2", "types").sadd("shop:2", "x").exec();
   const { code, stdout } = await stack.command(["audit", "--full", "--repair"], settings);
   expect(code).toBe(1);
