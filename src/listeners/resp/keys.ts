@@ -24,6 +24,8 @@ export interface Reading {
   readonly peer: Peer;
   protocol: Protocol;
   strong: boolean;
+  /** Set if the client keeps any copies. */
+  tracking: Tracker | undefined;
   /** Set if the client keeps copies of what its present command reads. */
   tracker: Tracker | undefined;
 }
@@ -96,13 +98,15 @@ export class Keys {
 
   async #replyTo(
     { name, keys }: ResolvedCommand,
-    { strong, protocol, tracker }: Reading,
+    { strong, protocol, tracking, tracker }: Reading,
     batch: ReadBatch,
     claim: Claim,
   ): Promise<string[]> {
     if (name === "SET" || name === "DEL") {
       await this.#service.noteWritten(keys.map(([, request]) => request));
       for (const [, { id }] of keys) this.#load.copies.drop(id);
+      // The push must come before the reply, or the client's next GET could still find its own copy.
+      tracking?.flush();
       return [name === "SET" ? OK : `:${keys.length}\r\n`];
     }
     const readAll = <T>(take: (body: Body) => T): Promise<T[]> =>

@@ -80,7 +80,7 @@ export class Tracker implements Holder {
     this.#line.schedule();
   }
 
-  /** Call this after the replies that are ready have been written. */
+  /** Pushes what is due. A key whose reply may not have been written yet is pushed again by a later call. */
   flush(): void {
     const { begun, answered } = this.#line;
     while (this.#overtaken[0] && this.#overtaken[0].begun <= answered) {
