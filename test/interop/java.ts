@@ -2,6 +2,7 @@ import { fileURLToPath } from "node:url";
 import { type Child, startChild } from "../support/servers/child.ts";
 import { classPath, JAVA, REDISSON } from "../support/servers/maven.ts";
 import { findProgram } from "../support/servers/programs.ts";
+import { asking } from "./ask.ts";
 
 /** Leaves out the optimising compiler, which costs a short run more than it saves. */
 export const QUICK_START = "-XX:TieredStopAtLevel=1";
@@ -20,14 +21,9 @@ export async function startJava(
 /** `java` has a real Redisson client do something to a lock, and gives its reply. */
 export async function startRedisson(...args: string[]) {
   const peer = await startJava("RedissonPeer", REDISSON, args);
-  let sent = 0;
+  const ask = asking(peer);
   return {
-    async java(this: void, verb: string, kind: string, name: string) {
-      const reply = new RegExp(`^${++sent}=(.*)\n`, "m");
-      peer.input.write(`${sent} ${verb} ${kind} ${name}\n`);
-      await peer.printed(reply);
-      return reply.exec(peer.stdout())?.[1];
-    },
+    java: (verb: string, kind: string, name: string) => ask(verb, kind, name),
     stop: () => peer.kill().then(() => {}),
   };
 }

@@ -4,6 +4,7 @@
 import { startChild } from "../../support/servers/child.ts";
 import { LOOPBACK } from "../../support/servers/free-port.ts";
 import type { Account } from "../../support/sql-listener.ts";
+import { asking } from "../ask.ts";
 
 /** These read the item: as the client does by default, or in a REPEATABLE READ or a READ COMMITTED transaction. */
 export type ReadVerb = "read" | "repeatable" | "committed";
@@ -32,14 +33,6 @@ export function startPeer([program, ...args]: CommandLine, port: number, account
     DB_USER: account.user,
     DB_PASSWORD: account.password,
   });
-  let serial = 0;
-  return {
-    async ask(verb, id, text = "") {
-      const reply = new RegExp(`^${++serial}=(.*)\n`, "m");
-      child.input.write(`${serial} ${verb} ${id} ${text}\n`);
-      await child.printed(reply, 120_000);
-      return reply.exec(child.stdout())?.[1] ?? "";
-    },
-    stop: () => child.kill(),
-  };
+  const ask = asking(child);
+  return { ask: (verb, id, text = "") => ask(verb, id, text), stop: () => child.kill() };
 }
