@@ -15,6 +15,7 @@ export const SPRING_DATA_JPA = [
   "org.springframework.boot:spring-boot-starter-data-jpa:3.5.7",
 ];
 export const SPRING_CACHE = [
+  "com.github.ben-manes.caffeine:caffeine:3.2.0",
   "com.mysql:mysql-connector-j:8.4.0",
   ...["cache", "data-redis", "jdbc", "json"].map(
     (name) => `org.springframework.boot:spring-boot-starter-${name}:3.5.16`,
