@@ -11,6 +11,7 @@ import { collections } from "./collections.ts";
 import { growth } from "./growth.ts";
 import { hits } from "./hits.ts";
 import { isolation } from "./isolation/isolation.ts";
+import { keyWatch } from "./key-watch.ts";
 import { results } from "./measure.ts";
 import { misses } from "./misses.ts";
 import { mixes } from "./mixes/mixes.ts";
@@ -40,6 +41,7 @@ const BENCHMARKS: Record<string, () => Promise<void>> = {
   isolation,
   precision,
   collections,
+  "key-watch": keyWatch,
   sql,
   "break-even": breakEven,
   mixes,
