@@ -57,6 +57,7 @@ export class Fleet {
   /** Whether they have the MySQL listener, and one of them workers. The listener cannot take its changes from Kafka. */
   readonly hasListener: boolean;
   readonly #settings: Settings;
+  readonly #appCaches: readonly Settings[];
   readonly #build: string;
   readonly #networkDir = tempDir("network");
   readonly #networkFile = join(this.#networkDir.path, "state");
@@ -65,10 +66,11 @@ export class Fleet {
   /** The member id of each process without workers, for as long as it runs. */
   readonly #soleMembers = new Map<number, number>();
 
-  constructor(subject: Subject, settings: Settings) {
+  constructor(subject: Subject, settings: Settings, appCaches: readonly Settings[]) {
     this.subject = subject;
     this.hasListener = subject !== "textbook" && !settings.kafka;
     this.#settings = settings;
+    this.#appCaches = appCaches;
     this.#build = buildOf(subject === "cachetail" || subject === "textbook" ? undefined : subject);
   }
 
@@ -88,7 +90,7 @@ export class Fleet {
       http: { listen: "127.0.0.1:0" },
       maxStaleness: `${MAX_STALENESS_MS}ms`,
       nearCache: index < 2 && "8MB",
-      caches,
+      caches: [...caches, ...this.#appCaches],
       ...(this.hasListener && {
         sql: { listen: "127.0.0.1:0", ...(index !== STEPS_ASIDE && { stepAside: false }) },
         workers: index === SUPERVISOR ? WORKERS : 1,

@@ -1,8 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { seeded } from "../support/random.ts";
+import type { Application } from "./application.ts";
 import { Database } from "./database.ts";
 import { Fleet, type Subject } from "./fleet.ts";
 import { LISTENER_FAULTS } from "./listener-faults.ts";
+import { REBUILT_CACHES } from "./rebuilt-keys.ts";
 import { recipeClient } from "./recipe.ts";
 import { TOPOLOGIES } from "./topologies.ts";
 import type { Rule, Violation } from "./verdicts.ts";
@@ -37,14 +39,20 @@ export async function torture(options: Options): Promise<"held" | "violated" | "
   const topology = await TOPOLOGIES[options.topology]?.(database);
   if (!topology) throw new Error(`--topology must be one of ${Object.keys(TOPOLOGIES).join(", ")}.`);
   const { redis } = topology;
-  const fleet = new Fleet(subject, { mysql: { url: database.url }, redis: redis.settings, ...topology.settings });
+  // A flawed subject runs without the parts of the workload that cannot catch it, which would only slow it down.
+  const checks = (rule: Rule): boolean => subject !== "textbook" && (expected?.includes(rule) ?? true);
+  const settings = { mysql: { url: database.url }, redis: redis.settings, ...topology.settings };
+  const fleet = new Fleet(subject, settings, checks("P1 rebuilt") ? REBUILT_CACHES : []);
   const faults = { ...topology.faults, ...(fleet.hasListener && LISTENER_FAULTS) };
   const names = options.faults ?? Object.keys(faults);
   if (names.some((name) => !faults[name])) throw new Error(`--faults takes ${Object.keys(faults).join(", ")}.`);
 
   await Promise.all([0, 1, 2].map((index) => fleet.start(index)));
   const recipe = subject === "textbook" ? recipeClient(redis.settings) : undefined;
-  const workload = new Workload(database, fleet, seeded(`${seed} workload`), recipe);
+  const workload = new Workload(database, fleet, seeded(`${seed} workload`), {
+    recipe,
+    applicationRedis: checks("P1 rebuilt") ? redis.settings : undefined,
+  });
   const isViolated = (): boolean => workload.verdicts.kept.some(({ rule }) => expected?.includes(rule) ?? true);
   const random = seeded(seed);
   const done: string[] = [];
@@ -103,10 +111,20 @@ export async function torture(options: Options): Promise<"held" | "violated" | "
       `  ${transactions} transactions' sums checked: ${hits} of their ${reads} reads were hits, and ${mixed} mixed hits with misses; ${direct} transfers made directly, ${throughListener} through the listener`,
     );
   }
-  const counts = Object.entries(workload.verdicts.counts).filter(([rule]) => sql || !rule.startsWith("P7"));
+  if (workload.application) console.log(describeApplication(workload.application));
+  const isChecked = (rule: string): unknown =>
+    rule.startsWith("P7") ? sql : !rule.includes(" ") || checks(rule as Rule);
+  const counts = Object.entries(workload.verdicts.counts).filter(([rule]) => isChecked(rule));
   console.log(`  violations: ${counts.map(([rule, count]) => `${rule} ${count}`).join(", ")}`);
   for (const violation of expected ? [] : workload.verdicts.kept) console.log(describe(violation, done));
   if (isViolated()) return "violated";
+  const spoiled = workload.application?.counts;
+  if (spoiled && (spoiled.deletes === 0 || spoiled.lateFills === 0)) {
+    console.log(
+      "  The application must spoil keys, by a delete and by a late fill, for their checks to mean anything.",
+    );
+    return "meaningless";
+  }
   if (sql && across.checked <= sql.reads * LEAST_ACROSS_SHARE) {
     console.log(
       `  Under ${LEAST_ACROSS_SHARE * 100}% of the listener's reads were checked across processes, too few to mean anything.`,
@@ -126,6 +144,14 @@ export async function torture(options: Options): Promise<"held" | "violated" | "
     `  Under ${LEAST_HIT_SHARE * 100}% of the reads or ${LEAST_LISTENER_HIT_SHARE * 100}% of the listener's were hits, too few to mean anything.`,
   );
   return "meaningless";
+}
+
+function describeApplication({ counts: { deletes, oldFills, lateFills, checked }, waitsMs }: Application): string {
+  const sorted = waitsMs.map(Math.round).sort((a, b) => a - b);
+  return [
+    `  the application spoiled rebuilt keys by ${deletes} deletes and ${oldFills} old fills, ${lateFills} of them later than secondDelete`,
+    `  ${checked} rebuilt keys checked in ${sorted.length} quiet times, which waited ${sorted[sorted.length >> 1]} ms for them at the median, and ${sorted.at(-1)} ms at most`,
+  ].join("\n");
 }
 
 function hasEnoughHits({ hits, reads }: { hits: number; reads: number }, leastShare: number): boolean {

@@ -28,13 +28,23 @@ interface BrokenSum {
   readonly reads: readonly BalanceRead[];
 }
 
-export type Violation = StaleRead | FailedStatement | BrokenSum;
+/** A rebuilt key or field that did not come to equal its query in a quiet time. */
+export interface WrongKey {
+  readonly rule: "P1 rebuilt";
+  readonly at: number;
+  readonly key: string;
+  readonly found: readonly string[];
+  readonly wanted: readonly string[];
+}
+
+export type Violation = StaleRead | FailedStatement | BrokenSum | WrongKey;
 export type Rule = Violation["rule"];
 
 /** Counts the violations of a run, and keeps the first of each rule. */
 export class Verdicts {
   readonly counts: Record<Rule, number> = {
     P1: 0,
+    "P1 rebuilt": 0,
     P2: 0,
     P3: 0,
     P7: 0,

@@ -4,11 +4,12 @@ import type { Connection } from "mysql2/promise";
 import { eventually } from "../support/eventually.ts";
 import { type ProxyClient, proxyClient } from "../support/proxy-client.ts";
 import { AcrossProcesses } from "./across-processes.ts";
+import { Application } from "./application.ts";
 import { CutOffs } from "./cut-offs.ts";
 import { type Database, KEYS, type Snapshot } from "./database.ts";
 import { CACHES, type Fleet, MAX_STALENESS_MS } from "./fleet.ts";
 import { History, type Read } from "./history.ts";
-import { recipeKey, SECOND_DELETE_MS } from "./recipe.ts";
+import { type RedisSettings, recipeKey, SECOND_DELETE_MS } from "./recipe.ts";
 import { SqlWorkload } from "./sql-workload.ts";
 import { Verdicts } from "./verdicts.ts";
 
@@ -21,6 +22,13 @@ const MOST_TRANSFER_REST_MS = 400;
 /** From 0 up to, and not including, `below`. */
 export type Random = (below: number) => number;
 
+export interface WorkloadOptions {
+  /** With this, the writers delete the textbook's keys themselves. */
+  readonly recipe: Redis | undefined;
+  /** With this, an application fills and deletes rebuilt keys there. */
+  readonly applicationRedis: RedisSettings | undefined;
+}
+
 /** Writers and readers on few keys. */
 export class Workload {
   readonly counts = { writes: 0, reads: 0, strong: 0, hits: 0, refused: 0 };
@@ -31,6 +39,7 @@ export class Workload {
   readonly random: Random;
   /** Undefined if the processes have no MySQL listener. */
   readonly sql: SqlWorkload | undefined;
+  readonly application: Application | undefined;
   readonly #history = new History(MAX_STALENESS_MS);
   readonly #database: Database;
   readonly #fleet: Fleet;
@@ -38,11 +47,13 @@ export class Workload {
   readonly #writing = new Set<Promise<void>>();
   #loops: Promise<void>[] = [];
   #paused = false;
+  /** Set while a quiet time goes on only for the rebuilt keys. Transfers do not touch those, and audits need transfers. */
+  #mayTransfer = false;
   #stopped = false;
   #version = 0;
 
-  /** With `recipe`, the writers delete the textbook's keys themselves. */
-  constructor(database: Database, fleet: Fleet, random: Random, recipe: Redis | undefined) {
+  constructor(database: Database, fleet: Fleet, random: Random, options: WorkloadOptions) {
+    const { recipe, applicationRedis } = options;
     this.#database = database;
     this.#fleet = fleet;
     this.random = random;
@@ -51,6 +62,7 @@ export class Workload {
     this.across = new AcrossProcesses(fleet, this.#history, this.cutOffs, this.verdicts);
     const parts = { database, fleet, random, across: this.across, history: this.#history, verdicts: this.verdicts };
     this.sql = fleet.hasListener ? new SqlWorkload(parts) : undefined;
+    this.application = applicationRedis && new Application(database, applicationRedis, this.verdicts, random);
   }
 
   start(): void {
@@ -61,6 +73,8 @@ export class Workload {
       ...(sql ? Array.from({ length: SQL_READERS_PER_PROCESS }, () => sql.readOn(index, () => this.#stopped)) : []),
     ]);
     this.#loops = [...KEYS.map((key) => this.#writeOn(key)), ...readers, ...(sql ? this.#startBanking(sql) : [])];
+    const isStopped = (): boolean => this.#stopped;
+    if (this.application) this.#loops.push(this.application.run(isStopped));
   }
 
   async stop(): Promise<void> {
@@ -102,7 +116,9 @@ export class Workload {
   settle(): Promise<void> {
     return this.withoutWrites(async () => {
       if (this.#recipe) await sleep(SECOND_DELETE_MS * 2);
-      await Promise.all(this.#fleet.processes.map(({ url }, index) => this.#settleProcess(index, url)));
+      const caughtUp = Promise.all(this.#fleet.processes.map(({ url }, index) => this.#settleProcess(index, url)));
+      await Promise.all([this.application?.settle(caughtUp), caughtUp.then(() => (this.#mayTransfer = true))]);
+      this.#mayTransfer = false;
       await this.across.judge();
     });
   }
@@ -121,7 +137,7 @@ export class Workload {
   async #transferOn(transfer: () => Promise<void>): Promise<void> {
     while (!this.#stopped) {
       await sleep(this.random(MOST_TRANSFER_REST_MS));
-      if (!this.#paused) await this.#track(transfer());
+      if (!this.#paused || this.#mayTransfer) await this.#track(transfer());
     }
   }
 
