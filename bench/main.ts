@@ -7,6 +7,7 @@ import { REDIS } from "../test/support/servers/redis.ts";
 import { mediawiki, redmine, wordpress } from "./applications/applications.ts";
 import { bulk } from "./bulk.ts";
 import { chartOf } from "./chart.ts";
+import { client } from "./client.ts";
 import { collections } from "./collections.ts";
 import { growth } from "./growth.ts";
 import { hits } from "./hits.ts";
@@ -28,6 +29,7 @@ import { workers } from "./workers.ts";
 // The servers and processes end with this one, however it ends.
 const BENCHMARKS: Record<string, () => Promise<void>> = {
   hits,
+  client,
   misses,
   workers,
   strong: strongReads,
