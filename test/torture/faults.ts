@@ -137,6 +137,17 @@ export const FAILOVER_FAULTS: Faults = {
     }),
 };
 
+export const CLIENT_FAULTS: Faults = {
+  // No word of a change reaches the clients, and nothing tells them so. The bytes then come late, or the connection is reset.
+  async "clients-silently-cut"({ workload }) {
+    const links = (await workload.nearClients?.links()) ?? [];
+    if (links.length === 0) throw new Error("No client has a connection, so the fault would do nothing.");
+    const mends = links.map((link) => [link.hold(), link.cut][workload.random(2)]);
+    await sleep(LONG_MS * 1.5);
+    for (const mend of mends) mend?.();
+  },
+};
+
 export const PROCESS_FAULTS = {
   "leader-killed": ({ fleet }) => fleet.start(fleet.leader),
   async "leader-paused"({ fleet }) {

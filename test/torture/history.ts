@@ -27,7 +27,7 @@ export interface Read {
 }
 
 export interface StaleRead {
-  readonly rule: "P1" | "P2" | "P3" | "P7" | "P7 observed" | "P7 across";
+  readonly rule: "P1" | "P2" | "P3" | "P1 client" | "P2 client" | "P7" | "P7 observed" | "P7 across";
   readonly read: Read;
   readonly writes: readonly Write[];
 }

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { seeded } from "../support/random.ts";
 import type { Application } from "./application.ts";
 import { Database } from "./database.ts";
+import { CLIENT_FAULTS } from "./faults.ts";
 import { Fleet, type Subject } from "./fleet.ts";
 import { LISTENER_FAULTS } from "./listener-faults.ts";
 import { REBUILT_CACHES } from "./rebuilt-keys.ts";
@@ -20,6 +21,8 @@ const LEAST_LISTENER_HIT_SHARE = 0.2;
 const LEAST_ACROSS_SHARE = 0.05;
 /** The share of the checked transactions that must have had both hits and reads from MySQL. */
 const LEAST_MIXED_SHARE = 0.1;
+/** The share of the clients' reads, outside quiet times, that must have been hits in their own memory. */
+const LEAST_MEMORY_HIT_SHARE = 0.15;
 
 export interface Options {
   readonly subject: Subject;
@@ -43,7 +46,12 @@ export async function torture(options: Options): Promise<"held" | "violated" | "
   const checks = (rule: Rule): boolean => subject !== "textbook" && (expected?.includes(rule) ?? true);
   const settings = { mysql: { url: database.url }, redis: redis.settings, ...topology.settings };
   const fleet = new Fleet(subject, settings, checks("P1 rebuilt") ? REBUILT_CACHES : []);
-  const faults = { ...topology.faults, ...(fleet.hasListener && LISTENER_FAULTS) };
+  const hasNearClients = checks("P1 client") || checks("P2 client");
+  const faults = {
+    ...topology.faults,
+    ...(fleet.hasListener && LISTENER_FAULTS),
+    ...(hasNearClients && CLIENT_FAULTS),
+  };
   const names = options.faults ?? Object.keys(faults);
   if (names.some((name) => !faults[name])) throw new Error(`--faults takes ${Object.keys(faults).join(", ")}.`);
 
@@ -52,6 +60,7 @@ export async function torture(options: Options): Promise<"held" | "violated" | "
   const workload = new Workload(database, fleet, seeded(`${seed} workload`), {
     recipe,
     applicationRedis: checks("P1 rebuilt") ? redis.settings : undefined,
+    hasNearClients,
   });
   const isViolated = (): boolean => workload.verdicts.kept.some(({ rule }) => expected?.includes(rule) ?? true);
   const random = seeded(seed);
@@ -112,6 +121,12 @@ export async function torture(options: Options): Promise<"held" | "violated" | "
     );
   }
   if (workload.application) console.log(describeApplication(workload.application));
+  const near = workload.nearClients?.counts;
+  if (near) {
+    console.log(
+      `  clients with a near cache: ${near.reads} reads, ${Math.round((near.hits / near.reads) * 100)}% hits in their own memory; ${near.refused} more were refused or cut off; ${near.settled} reads after quiet times, ${near.settledHits} of them from memory`,
+    );
+  }
   const isChecked = (rule: string): unknown =>
     rule.startsWith("P7") ? sql : !rule.includes(" ") || checks(rule as Rule);
   const counts = Object.entries(workload.verdicts.counts).filter(([rule]) => isChecked(rule));
@@ -122,6 +137,12 @@ export async function torture(options: Options): Promise<"held" | "violated" | "
   if (spoiled && (spoiled.deletes === 0 || spoiled.lateFills === 0)) {
     console.log(
       "  The application must spoil keys, by a delete and by a late fill, for their checks to mean anything.",
+    );
+    return "meaningless";
+  }
+  if (near && !hasEnoughHits(near, LEAST_MEMORY_HIT_SHARE)) {
+    console.log(
+      `  Under ${LEAST_MEMORY_HIT_SHARE * 100}% of the clients' reads were hits in their own memory, too few to mean anything.`,
     );
     return "meaningless";
   }

@@ -46,6 +46,8 @@ export class Verdicts {
     P1: 0,
     "P1 rebuilt": 0,
     P2: 0,
+    "P1 client": 0,
+    "P2 client": 0,
     P3: 0,
     P7: 0,
     "P7 observed": 0,

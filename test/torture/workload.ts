@@ -9,6 +9,7 @@ import { CutOffs } from "./cut-offs.ts";
 import { type Database, KEYS, type Snapshot } from "./database.ts";
 import { CACHES, type Fleet, MAX_STALENESS_MS } from "./fleet.ts";
 import { History, type Read } from "./history.ts";
+import { NearClients } from "./near-clients.ts";
 import { type RedisSettings, recipeKey, SECOND_DELETE_MS } from "./recipe.ts";
 import { SqlWorkload } from "./sql-workload.ts";
 import { Verdicts } from "./verdicts.ts";
@@ -27,6 +28,7 @@ export interface WorkloadOptions {
   readonly recipe: Redis | undefined;
   /** With this, an application fills and deletes rebuilt keys there. */
   readonly applicationRedis: RedisSettings | undefined;
+  readonly hasNearClients: boolean;
 }
 
 /** Writers and readers on few keys. */
@@ -40,6 +42,7 @@ export class Workload {
   /** Undefined if the processes have no MySQL listener. */
   readonly sql: SqlWorkload | undefined;
   readonly application: Application | undefined;
+  readonly nearClients: NearClients | undefined;
   readonly #history = new History(MAX_STALENESS_MS);
   readonly #database: Database;
   readonly #fleet: Fleet;
@@ -53,7 +56,7 @@ export class Workload {
   #version = 0;
 
   constructor(database: Database, fleet: Fleet, random: Random, options: WorkloadOptions) {
-    const { recipe, applicationRedis } = options;
+    const { recipe, applicationRedis, hasNearClients } = options;
     this.#database = database;
     this.#fleet = fleet;
     this.random = random;
@@ -63,6 +66,7 @@ export class Workload {
     const parts = { database, fleet, random, across: this.across, history: this.#history, verdicts: this.verdicts };
     this.sql = fleet.hasListener ? new SqlWorkload(parts) : undefined;
     this.application = applicationRedis && new Application(database, applicationRedis, this.verdicts, random);
+    this.nearClients = hasNearClients ? new NearClients(parts) : undefined;
   }
 
   start(): void {
@@ -75,6 +79,7 @@ export class Workload {
     this.#loops = [...KEYS.map((key) => this.#writeOn(key)), ...readers, ...(sql ? this.#startBanking(sql) : [])];
     const isStopped = (): boolean => this.#stopped;
     if (this.application) this.#loops.push(this.application.run(isStopped));
+    if (this.nearClients) this.#loops.push(this.nearClients.run(isStopped, () => this.#paused));
   }
 
   async stop(): Promise<void> {
@@ -117,7 +122,10 @@ export class Workload {
     return this.withoutWrites(async () => {
       if (this.#recipe) await sleep(SECOND_DELETE_MS * 2);
       const caughtUp = Promise.all(this.#fleet.processes.map(({ url }, index) => this.#settleProcess(index, url)));
-      await Promise.all([this.application?.settle(caughtUp), caughtUp.then(() => (this.#mayTransfer = true))]);
+      await Promise.all([
+        this.application?.settle(caughtUp),
+        Promise.all([caughtUp, this.nearClients?.settle()]).then(() => (this.#mayTransfer = true)),
+      ]);
       this.#mayTransfer = false;
       await this.across.judge();
     });
