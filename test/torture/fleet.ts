@@ -14,7 +14,7 @@ export const MAX_STALENESS_MS = 1000;
 const SUPERVISOR = 1;
 const WORKERS = 2;
 /** The place of the only process whose listener may rest a shape. The others cache under the heaviest writes too. */
-const STEPS_ASIDE = 0;
+export const STEPS_ASIDE = 0;
 const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 const REDIS_NETWORK = new URL("redis-network.mjs", import.meta.url).href;
 

@@ -3,7 +3,7 @@ import { eventually } from "../support/eventually.ts";
 import type { AcrossProcesses } from "./across-processes.ts";
 import { Audits } from "./audits.ts";
 import { type Database, KEYS, READER, writerOf } from "./database.ts";
-import type { Fleet } from "./fleet.ts";
+import { type Fleet, STEPS_ASIDE } from "./fleet.ts";
 import type { History, Read } from "./history.ts";
 import { SqlConnection, type SqlConnectionParts, type Statement } from "./sql-connection.ts";
 import { Transfers } from "./transfers.ts";
@@ -118,7 +118,10 @@ export class SqlWorkload {
     this.counts.afterOwnWrite += reads.filter(Boolean).length;
   }
 
-  /** For when nothing is written. Reads every key in each form, and throws unless each form comes to hit again. */
+  /**
+   * For when nothing is written. Reads every key in each form, and throws unless each form comes to hit again. A process
+   * that steps aside need not hit, since a shape that the writers have made useless may rest for 45 s.
+   */
   async settle(process: number): Promise<void> {
     const connection = await this.#open(process, READER);
     // It changes no row. Its mark makes the reads wait until their worker has caught up.
@@ -126,7 +129,7 @@ export class SqlWorkload {
     for (const select of SELECT_NAMES) {
       await eventually(async () => {
         const read = await this.#check(connection, select, 1, "settled");
-        if (connection.isOpen && read?.outcome !== "hit")
+        if (process !== STEPS_ASIDE && connection.isOpen && read?.outcome !== "hit")
           throw new Error(`The listener of process ${process} does not hit again on the ${select} SELECT.`);
       }, 90_000);
       for (const key of KEYS) await this.#check(connection, select, key, "settled");
