@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { ACCOUNTS, OPENING_BALANCE, READER } from "./database.ts";
+import { WITHOUT_MEMORY } from "./fleet.ts";
 import { shuffled } from "./shuffled.ts";
 import { SqlConnection, type SqlConnectionParts, type Statement } from "./sql-connection.ts";
 import type { BalanceRead, Verdicts } from "./verdicts.ts";
@@ -36,8 +37,8 @@ const BY_JOIN = "SELECT balance FROM card JOIN account ON account.id = card.acco
 
 /** Adds up all accounts in REPEATABLE READ transactions through the MySQL listener. Any one snapshot has the whole sum. */
 export class Audits {
-  /** `mixed` counts the transactions that had both hits and reads from MySQL. */
-  readonly counts = { transactions: 0, mixed: 0, reads: 0, hits: 0 };
+  /** `mixed` counts the transactions that had both hits and reads from MySQL, of those that `couldHit`. */
+  readonly counts = { transactions: 0, couldHit: 0, mixed: 0, reads: 0, hits: 0 };
   readonly #connectionParts: SqlConnectionParts;
   readonly #verdicts: Verdicts;
   readonly #random: Random;
@@ -71,6 +72,7 @@ export class Audits {
     if (!reads) return;
     const hits = reads.filter(({ isHit }) => isHit).length;
     this.counts.transactions++;
+    if (connection.process !== WITHOUT_MEMORY) this.counts.couldHit++;
     this.counts.reads += reads.length;
     this.counts.hits += hits;
     if (hits > 0 && hits < reads.length) this.counts.mixed++;

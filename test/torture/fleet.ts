@@ -15,6 +15,8 @@ const SUPERVISOR = 1;
 const WORKERS = 2;
 /** The place of the only process whose listener may rest a shape. The others cache under the heaviest writes too. */
 export const STEPS_ASIDE = 0;
+/** This process has no near cache, and so no hits in a snapshot. */
+export const WITHOUT_MEMORY = 2;
 const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 const REDIS_NETWORK = new URL("redis-network.mjs", import.meta.url).href;
 
@@ -89,7 +91,7 @@ export class Fleet {
     const own = {
       http: { listen: "127.0.0.1:0" },
       maxStaleness: `${MAX_STALENESS_MS}ms`,
-      nearCache: index < 2 && "8MB",
+      nearCache: index !== WITHOUT_MEMORY && "8MB",
       caches: [...caches, ...this.#appCaches],
       ...(this.hasListener && {
         sql: { listen: "127.0.0.1:0", ...(index !== STEPS_ASIDE && { stepAside: false }) },

@@ -153,9 +153,9 @@ export async function torture(options: Options): Promise<"held" | "violated" | "
     return "meaningless";
   }
   const audits = workload.sql?.audits.counts;
-  if (audits && audits.mixed <= audits.transactions * LEAST_MIXED_SHARE) {
+  if (audits && audits.mixed <= audits.couldHit * LEAST_MIXED_SHARE) {
     console.log(
-      `  Under ${LEAST_MIXED_SHARE * 100}% of the transactions mixed hits with misses, too few to mean anything.`,
+      `  Under ${LEAST_MIXED_SHARE * 100}% of the transactions that could hit mixed hits with misses, too few to mean anything.`,
     );
     return "meaningless";
   }
