@@ -57,7 +57,11 @@ export interface Climate {
   /** The share of bursts of writes that undo a chain of joins link by link. */
   readonly unravellingShare: number;
   readonly stormMs: number;
+  /** How many short storms follow the long one, each after a quiet time. They have no reads through the proxy's own API. */
+  readonly squalls: number;
   readonly listener: ListenerClimate | undefined;
+  /** The mean time between the requests of an application that writes to rebuilt keys. Undefined if there are no such keys. */
+  readonly applicationGap: Span | undefined;
 }
 
 const repeated = (work: Work, times: number): Work[] => Array.from({ length: times }, () => work);
@@ -73,6 +77,8 @@ export const USUAL_CLIMATE: Climate = {
   faultGap: [300, 4000],
   unravellingShare: 0.05,
   stormMs: 20_000,
+  squalls: 5,
+  applicationGap: [40, 200],
   listener: {
     share: 0.5,
     writers: ["first", "last", "all", "all"],
@@ -102,7 +108,9 @@ function favouring(trouble: Trouble, rest: Partial<Climate> = {}): Climate {
     readGap: [2, 4],
     writeGap: [20, 60],
     faultGap: [300, 1000],
+    squalls: 0,
     listener: undefined,
+    applicationGap: undefined,
     ...rest,
   };
 }
@@ -160,6 +168,19 @@ function ofTransactions(
   return ofListener(anywhere(...faults), listener, { processCounts: [2], ...rest });
 }
 
+/** Many short storms in which the application and the tailer write to the same keys, and hardly anything else happens. */
+function ofApplication(...faults: FaultName[]): Climate {
+  return favouring(anywhere(...faults), {
+    processCounts: [2],
+    readGap: [500, 1000],
+    writeGap: [500, 1000],
+    faultGap: [100, 300],
+    stormMs: 2000,
+    squalls: 8,
+    applicationGap: [40, 200],
+  });
+}
+
 const onTables = (...faults: TableFaultName[]): Trouble => ({ kind: "tables", faults });
 
 /** With faults far apart, the process rejoins before the next one. */
@@ -192,6 +213,9 @@ export const WEAK_SPOTS: Readonly<Record<Mutant, Climate>> = {
     { readGap: [10, 20], writeGap: [500, 1000], steppingAsideShare: 1 },
     { processCounts: [2], writeGap: [4, 6], stormMs: 12_000 },
   ),
+  "no-check-after-write": ofApplication(),
+  "no-make-up-pass": ofApplication("reset the tracking connection"),
+  "voucher-ignores-digest": ofApplication("Redis has long turns"),
   "no-marks": ofListener(anywhere("slow binlog")),
   "marks-at-ok": ofListener(anywhere("binlog far ahead of the commit")),
   "marks-end-at-ok": ofListener(anywhere("slow binlog")),

@@ -1,5 +1,6 @@
 import type { Link, LinkKind } from "./network.ts";
 import type { SimulatedProcess } from "./process.ts";
+import { USUAL_TURN_MS } from "./redis-tracking.ts";
 import type { TableName } from "./shop.ts";
 import { bulkRows, randomDdl } from "./shop.ts";
 import type { World } from "./world.ts";
@@ -210,6 +211,17 @@ export const FAULTS = {
   "lose a connection silently": onLink((link) => link.lose()),
   "stall a connection": onLink((link, world) => link.stall(duration(world))),
   "slow Redis": congest("redis"),
+  "Redis has long turns"(world) {
+    const { tracking } = world.redis;
+    tracking.longestTurnMs = world.chance.between(10, 50);
+    world.scheduler.after(duration(world), () => (tracking.longestTurnMs = USUAL_TURN_MS));
+    return `up to ${tracking.longestTurnMs.toFixed(0)} ms`;
+  },
+  "reset the tracking connection"({ redis }) {
+    const hadAny = redis.tracking.trackers.size > 0;
+    redis.tracking.loseTrackers();
+    return hadAny ? "" : undefined;
+  },
   "evict an entry, a guard or a filter": ({ redis }) => redis.evict("cachetail:{*}:[egb]*"),
   "evict any key": ({ redis, chance }) => redis.evict(chance.pick(["*", "*:state", "*leader*"])),
   "Redis fails over": rollBack((world) => interruptRedis(world, 2000)),

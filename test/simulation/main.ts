@@ -4,6 +4,7 @@ import { Command, InvalidArgumentError, Option } from "commander";
 import { parseDuration } from "../../src/config/duration.ts";
 import { buildOf, MUTANTS, type Mutant } from "../support/mutants.ts";
 import { startRedis } from "../support/servers/redis.ts";
+import { type AppCounts, noAppCounts } from "./application.ts";
 import { USUAL_CLIMATE, WEAK_SPOTS } from "./climate.ts";
 import { type LevelCounts, noLevelCounts } from "./levels.ts";
 import { type Played, play } from "./play.ts";
@@ -102,6 +103,7 @@ async function simulate(): Promise<boolean> {
   const sql = noSqlCounts();
   const transactions = noTransactionCounts();
   const levels = noLevelCounts();
+  const application = noAppCounts();
   const kinds = new Set<string>();
   const isDone = (): boolean => {
     if (options.world !== undefined) return total.worlds > 0;
@@ -135,6 +137,7 @@ async function simulate(): Promise<boolean> {
     addTo(sql, played.sql);
     addTo(transactions, played.transactions);
     addTo(levels, played.levels);
+    addTo(application, played.application);
     for (const [kind, times] of played.faults) {
       kinds.add(kind);
       total.faults += times;
@@ -146,16 +149,25 @@ async function simulate(): Promise<boolean> {
 ${number(total.writes)} writes, and ${number(total.faults)} faults of ${kinds.size} kinds.
 ${number(total.checked)} reads checked, ${number((total.hits / total.checked) * 100)}% of them hits. ${number(total.refused)} more were refused.`,
   );
-  if (sql.reads === 0) return true;
-  console.log(
-    `Through the MySQL listener went ${number(sql.writes)} of the writes, and ${number(sql.reads)} more reads, ${number((sql.hits / sql.reads) * 100)}% of them hits.
+  const gaps: string[] = [];
+  if (climate.applicationGap) {
+    console.log(
+      `The application stored ${number(application.fills)} values in rebuilt keys, ${number(application.staleFills)} of them out of date, and deleted ${number(application.deletes)}. ${number(application.mergedWrites)} writes shared a notice with another.
+After ${number(application.quietTimes)} quiet times, all ${number(application.comparedValues)} values equalled their queries.`,
+    );
+    gaps.push(...gapsInApplication(application));
+  }
+  if (sql.reads > 0) {
+    console.log(
+      `Through the MySQL listener went ${number(sql.writes)} of the writes, and ${number(sql.reads)} more reads, ${number((sql.hits / sql.reads) * 100)}% of them hits.
 P7 asked more than P1 and P2 of ${number(sql.bound)} reads, ${number(sql.boundHits)} of them hits. For ${number(sql.boundByOthers)} reads that was due to a write through another process.
 Of those writes, ${number(sql.keyedWrites)} stated keys, ${number(sql.emptyWrites)} changed nothing, and ${number(sql.unsharedWrites)} were unshared and so count as foreign. ${number(sql.longWaits)} waits for other processes took over ${LONG_WAIT_MS} ms.
 ${number(levels.memoryFills)} of the listener's results were kept only in memory, and had ${number(levels.memoryHits)} hits.
 ${number(levels.redisFills)} were read under a lease. Redis gave ${number(levels.slowShapeHits)} hits for slow shapes, and ${number(levels.noNearCacheHits)} to processes with no near cache.`,
-  );
-  const gaps = gapsIn(sql, levels);
-  if (climate.listener?.transactions) {
+    );
+    gaps.push(...gapsIn(sql, levels));
+  }
+  if (sql.reads > 0 && climate.listener?.transactions) {
     console.log(
       `REPEATABLE READ transactions made ${number(transactions.snapshotReads)} more reads, ${number((transactions.snapshotHits / transactions.snapshotReads) * 100)}% of them hits, and filled ${number(levels.snapshotFills)} entries from their snapshots.
 ${number(transactions.sums)} sums of all accounts were whole, while ${number(transactions.transfers)} transfers went through the listener. It answered ${number(transactions.ownAnswers)} statements itself. ${number(transactions.deadlocks)} reads lost a deadlock.`,
@@ -167,9 +179,13 @@ ${number(transactions.sums)} sums of all accounts were whole, while ${number(tra
   return gaps.length === 0;
 }
 
+function thatApply(gaps: readonly [applies: boolean, sentence: string][]): string[] {
+  return gaps.flatMap(([applies, sentence]) => (applies ? sentence : []));
+}
+
 /** A sentence for each part of the MySQL listener that the run has used too little to say anything about. */
 function gapsIn(sql: SqlCounts, levels: LevelCounts): string[] {
-  const gaps: [applies: boolean, sentence: string][] = [
+  return thatApply([
     [
       sql.hits < sql.reads * LEAST_SQL_HIT_SHARE,
       `Under ${LEAST_SQL_HIT_SHARE * 100}% of the listener's reads were hits, too few to mean anything.`,
@@ -185,12 +201,11 @@ function gapsIn(sql: SqlCounts, levels: LevelCounts): string[] {
       levels.noNearCacheHits === 0,
       "No read through the listener got a hit from Redis on a process with no near cache.",
     ],
-  ];
-  return gaps.flatMap(([applies, sentence]) => (applies ? sentence : []));
+  ]);
 }
 
 function gapsInTransactions(counts: TransactionCounts, levels: LevelCounts): string[] {
-  const gaps: [applies: boolean, sentence: string][] = [
+  return thatApply([
     [
       counts.snapshotHits <= counts.snapshotReads * LEAST_SNAPSHOT_HIT_SHARE,
       `No more than ${LEAST_SNAPSHOT_HIT_SHARE * 100}% of the reads in transactions were hits, too few to mean anything.`,
@@ -199,8 +214,15 @@ function gapsInTransactions(counts: TransactionCounts, levels: LevelCounts): str
     [counts.sums === 0, "No transaction read every account."],
     [counts.transfers === 0, "No money was moved through the listener."],
     [counts.ownAnswers === 0, "The listener answered none of the statements around a read itself."],
-  ];
-  return gaps.flatMap(([applies, sentence]) => (applies ? sentence : []));
+  ]);
+}
+
+function gapsInApplication(counts: AppCounts): string[] {
+  return thatApply([
+    [counts.staleFills === 0, "The application never stored an old value."],
+    [counts.deletes === 0, "The application never deleted a rebuilt key."],
+    [counts.mergedWrites === 0, "No two writes to a key fell in one turn of Redis."],
+  ]);
 }
 
 const passed = await (options.selfTest ? selfTest() : simulate());

@@ -1,5 +1,6 @@
 // What the model of MySQL answers to each statement that the core sends. An unknown statement ends the run.
 import type { BinlogFile, MysqlServer } from "./mysql-server.ts";
+import { REBUILT_CACHES } from "./rebuilt-caches.ts";
 import {
   CACHES,
   type Cache,
@@ -173,10 +174,26 @@ const HANDLERS: readonly [RegExp, Handler][] = [
     (_, __, [, name]) => [{ "Create Table": `CREATE TABLE \`${name}\` (\n  PRIMARY KEY (id)\n)` }],
   ],
   [/^SELECT COUNT\(\*\) AS n FROM `db`.`shop`/, ({ visibleData }) => [{ n: visibleData.shop.rows.length }]],
-  [/^SELECT DISTINCT `id` AS `key 0`/, ({ visibleData }) => visibleData.shop.rows.map(({ id }) => ({ "key 0": id }))],
+  [
+    /^SELECT DISTINCT (`\w+` AS `key 0`.*) FROM `db`.`shop`/,
+    ({ visibleData }, _, [, list = ""]) => {
+      const columns = [...list.matchAll(/`(\w+)` AS/g)].map(([, name = ""]) => name);
+      const keys = visibleData.shop.rows.map((row) =>
+        Object.fromEntries(columns.map((name, at) => [`key ${at}`, row[name] ?? 0])),
+      );
+      return [...new Map(keys.map((key) => [JSON.stringify(key), key])).values()];
+    },
+  ],
+  [
+    /^SELECT \* FROM \((.*)\n\) AS collection WHERE `member` IN /,
+    (server, [kind = "", ...members], [, query = ""]) =>
+      (execute(server, query, [kind]) as Rows).filter(({ member }) => members.includes(String(member))),
+  ],
 ];
 
-const CACHE_BY_SQL = new Map(CACHES.map((cache) => [cache.settings.query.replaceAll(/:\w+/g, "?"), cache]));
+const CACHE_BY_SQL = new Map(
+  [...CACHES, ...REBUILT_CACHES].map((cache) => [cache.settings.query.replaceAll(/:\w+/g, "?"), cache]),
+);
 
 export function cacheOfSql(sql: string): Cache | undefined {
   return CACHE_BY_SQL.get(sql);

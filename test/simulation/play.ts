@@ -1,4 +1,5 @@
 import type { Redis } from "ioredis";
+import { type AppCounts, Application, noAppCounts } from "./application.ts";
 import { BALANCES, randomTransfer, transferred } from "./bank.ts";
 import type { Chance } from "./chance.ts";
 import type { Climate, ListenerClimate, Span, Trouble } from "./climate.ts";
@@ -17,6 +18,9 @@ import { World } from "./world.ts";
 const RECOVERY_LIMIT_MS = LONGEST_FAULT_MS + 45_000;
 const RECOVERY_STEP_MS = 500;
 const CLUSTER_WRITE_GAP_MS = 80;
+const SQUALL: Span = [200, 1500];
+/** A quiet time ends when all has been well at this many looks in a row. */
+const GOOD_LOOKS = 2;
 
 export interface Played {
   readonly failure: string | undefined;
@@ -30,16 +34,18 @@ export interface Played {
   readonly sql: SqlCounts;
   readonly transactions: TransactionCounts;
   readonly levels: LevelCounts;
+  readonly application: AppCounts;
 }
 
-/** Plays one world: a storm of reads, writes and faults, and then a calm in which every cache must hit again. */
+/** Plays one world: a storm of reads, writes and faults, some squalls, and a calm in which every cache must hit again. */
 export async function play(seed: string, climate: Climate, product: Product, realRedis: Redis): Promise<Played> {
   await realRedis.flushall();
   const world = new World(seed, climate, product, realRedis);
   const { scheduler, chance, timeline } = world;
   const reads: Played["reads"] = { hit: 0, miss: 0, bypass: 0, stale: 0, refused: 0 };
   const faults = new Map<string, number>();
-  let storming = true;
+  /** It changes when a storm ends, which stops all that was repeated in that storm. */
+  let storm = 0;
   // Where all the trouble is on other tables, P6 says that a cache which has had a hit has nothing but hits from then on.
   const trouble = drawTrouble(climate.trouble, chance);
   const calmIsWarm = new Set<SimulatedProcess>();
@@ -49,11 +55,17 @@ export async function play(seed: string, climate: Climate, product: Product, rea
   };
 
   const repeat = (meanGapMs: number, action: () => unknown): void => {
+    const ownStorm = storm;
     scheduler.after(chance.gap(meanGapMs), () => {
-      if (!storming) return undefined;
+      if (storm !== ownStorm) return undefined;
       repeat(meanGapMs, action);
       return action();
     });
+  };
+  const inSqualls: Parameters<typeof repeat>[] = [];
+  const repeatInEveryStorm: typeof repeat = (meanGapMs, action) => {
+    inSqualls.push([meanGapMs, action]);
+    repeat(meanGapMs, action);
   };
   const start = (read: Read, then: (outcome: Outcome) => void = () => {}): void => {
     const begin = (): void => {
@@ -82,7 +94,7 @@ export async function play(seed: string, climate: Climate, product: Product, rea
   // Each commit runs a script for every bucket, so a cluster gets fewer writes.
   const drawWriteGap = (span: Span): number =>
     Math.max(chance.between(...span), world.buckets > 1 ? CLUSTER_WRITE_GAP_MS : 0);
-  repeat(drawWriteGap(climate.writeGap), () => {
+  repeatInEveryStorm(drawWriteGap(climate.writeGap), () => {
     const { server } = world.address;
     if (chance.happens(climate.unravellingShare)) {
       let afterMs = 0;
@@ -121,7 +133,9 @@ export async function play(seed: string, climate: Climate, product: Product, rea
       });
     }
   }
-  repeat(chance.between(...climate.faultGap), async () => {
+  const application = climate.applicationGap && new Application(world);
+  if (application) repeatInEveryStorm(drawWriteGap(climate.applicationGap), () => application.act());
+  repeatInEveryStorm(chance.between(...climate.faultGap), async () => {
     const name = chance.pick<FaultName | undefined>(trouble.faults);
     const hit = name && (await FAULTS[name](world));
     if (name === undefined || hit === undefined) return;
@@ -132,8 +146,13 @@ export async function play(seed: string, climate: Climate, product: Product, rea
   const onUnhandled = (error: unknown): void => world.fail(`A process would have died of ${(error as Error).stack}`);
   process.on("unhandledRejection", onUnhandled);
   try {
-    await scheduler.runFor(climate.stormMs, () => world.failure !== undefined);
-    storming = false;
+    for (let squall = 0; squall <= climate.squalls && world.failure === undefined; squall++) {
+      if (squall > 0) for (const [meanGapMs, action] of inSqualls) repeat(meanGapMs, action);
+      const lengthMs = squall > 0 ? chance.between(...SQUALL) : climate.stormMs;
+      await scheduler.runFor(lengthMs, () => world.failure !== undefined);
+      storm++;
+      if (application) await awaitRebuiltKeys(world, application, realRedis);
+    }
     await recover(world, start);
     if (world.hasListener) await clients.recover();
   } catch (error) {
@@ -154,6 +173,7 @@ export async function play(seed: string, climate: Climate, product: Product, rea
     sql: clients.counts,
     transactions: clients.transactionCounts,
     levels: world.levels,
+    application: application?.counts ?? noAppCounts(),
   };
 }
 
@@ -169,6 +189,20 @@ function drawTrouble(trouble: Trouble, chance: Chance): Exclude<Trouble, { kind:
   if (trouble.kind !== "mixed") return trouble;
   if (chance.happens(0.2)) return { kind: "tables", faults: Object.keys(TABLE_FAULTS) as TableFaultName[] };
   return { kind: "anywhere", faults: (Object.keys(FAULTS) as FaultName[]).filter(() => chance.happens(0.4)) };
+}
+
+/** A quiet time, after which every rebuilt key must equal its query. */
+async function awaitRebuiltKeys(world: World, application: Application, realRedis: Redis): Promise<void> {
+  const { scheduler } = world;
+  scheduler.note("world", "a quiet time begins");
+  let [wrong, goodLooks] = [[] as string[], 0];
+  for (let waitedMs = 0; waitedMs < RECOVERY_LIMIT_MS && world.failure === undefined; waitedMs += RECOVERY_STEP_MS) {
+    await scheduler.runFor(RECOVERY_STEP_MS, () => world.failure !== undefined);
+    wrong = await application.differences(realRedis);
+    goodLooks = wrong.length === 0 && application.isIdle ? goodLooks + 1 : 0;
+    if (goodLooks === GOOD_LOOKS) return application.noteQuietTime();
+  }
+  world.fail(`P1 violated: after ${RECOVERY_LIMIT_MS} ms of quiet, ${wrong.join("; ")}.`);
 }
 
 /** Reads every key on every process until one round of strong reads has nothing but hits. */

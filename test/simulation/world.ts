@@ -10,6 +10,7 @@ import { Network } from "./network.ts";
 import { OwnWrites } from "./own-writes.ts";
 import { SimulatedProcess } from "./process.ts";
 import type { Product } from "./product.ts";
+import { REBUILT_CACHES } from "./rebuilt-caches.ts";
 import { SimulatedRedis } from "./redis-server.ts";
 import { Scheduler } from "./scheduler.ts";
 import { CACHES, DATABASE, FIRST_DATA } from "./shop.ts";
@@ -31,6 +32,7 @@ export class World {
   readonly maxStalenessMs: number;
   readonly buckets: number;
   readonly hasListener: boolean;
+  readonly hasRebuiltCaches: boolean;
   /** The share of replayed SETs that MySQL refuses, and of reads with autocommit off that lose a deadlock. */
   readonly mishapShare: number;
   readonly levels = noLevelCounts();
@@ -46,6 +48,7 @@ export class World {
     this.chance = new Chance(seed);
     const { listener } = climate;
     this.hasListener = listener !== undefined && this.chance.happens(listener.share);
+    this.hasRebuiltCaches = climate.applicationGap !== undefined;
     this.mishapShare = listener?.transactions?.mishapShare ?? 0;
     this.network = new Network(this.scheduler, this.chance);
     this.redis = new SimulatedRedis(realRedis, this.network);
@@ -88,7 +91,7 @@ export class World {
       redis: { url: "redis://127.0.0.1", cluster: this.buckets > 1 },
       maxStaleness: `${this.maxStalenessMs}ms`,
       nearCache,
-      caches: CACHES.map(({ settings }) => settings),
+      caches: [...CACHES, ...(this.hasRebuiltCaches ? REBUILT_CACHES : [])].map(({ settings }) => settings),
       ...(this.hasListener && { sql: { listen: "127.0.0.1:0", stepAside } }),
     });
     const { config, problems } = this.product.loadConfig(file.path, {});
