@@ -1,4 +1,5 @@
 import type { Mutant } from "../support/mutants.ts";
+import { CLIENT_FAULTS, type ClientFaultName } from "./client-faults.ts";
 import type { FaultName, TableFaultName } from "./faults.ts";
 import { ROW_STATEMENT_KINDS, type RowStatementKind } from "./row-statements.ts";
 import { ALL_FRAMES, ALL_WORKS, type Frame, type Work } from "./transaction-scripts.ts";
@@ -42,6 +43,15 @@ export interface ListenerClimate {
   readonly transactions?: TransactionClimate;
 }
 
+/** Of the clients that have a near cache. */
+export interface ClientClimate {
+  readonly count: number;
+  readonly faults: readonly ClientFaultName[];
+  /** The mean times between their reads, and between their faults. */
+  readonly readGap: Span;
+  readonly faultGap: Span;
+}
+
 /** The choices from which each world's seed draws. */
 export interface Climate {
   readonly trouble: Trouble;
@@ -62,6 +72,7 @@ export interface Climate {
   readonly listener: ListenerClimate | undefined;
   /** The mean time between the requests of an application that writes to rebuilt keys. Undefined if there are no such keys. */
   readonly applicationGap: Span | undefined;
+  readonly clients: ClientClimate | undefined;
 }
 
 const repeated = (work: Work, times: number): Work[] => Array.from({ length: times }, () => work);
@@ -78,6 +89,12 @@ export const USUAL_CLIMATE: Climate = {
   unravellingShare: 0.05,
   stormMs: 20_000,
   squalls: 5,
+  clients: {
+    count: 3,
+    faults: Object.keys(CLIENT_FAULTS) as ClientFaultName[],
+    readGap: [0.5, 1],
+    faultGap: [600, 2000],
+  },
   applicationGap: [40, 200],
   listener: {
     share: 0.5,
@@ -111,6 +128,7 @@ function favouring(trouble: Trouble, rest: Partial<Climate> = {}): Climate {
     squalls: 0,
     listener: undefined,
     applicationGap: undefined,
+    clients: undefined,
     ...rest,
   };
 }
@@ -181,6 +199,18 @@ function ofApplication(...faults: FaultName[]): Climate {
   });
 }
 
+/** Nearly all reads are those of clients with a near cache. */
+function ofClients(faults: readonly ClientFaultName[], ...others: FaultName[]): Climate {
+  return favouring(anywhere(...others), {
+    processCounts: [2],
+    maxStalenessMs: [500],
+    readGap: [500, 1000],
+    writeGap: [40, 100],
+    stormMs: 6000,
+    clients: { count: 3, faults, readGap: [1, 2], faultGap: [500, 1000] },
+  });
+}
+
 const onTables = (...faults: TableFaultName[]): Trouble => ({ kind: "tables", faults });
 
 /** With faults far apart, the process rejoins before the next one. */
@@ -216,6 +246,11 @@ export const WEAK_SPOTS: Readonly<Record<Mutant, Climate>> = {
   "no-check-after-write": ofApplication(),
   "no-make-up-pass": ofApplication("reset the tracking connection"),
   "voucher-ignores-digest": ofApplication("Redis has long turns"),
+  "trust-from-arrival": ofClients(["pause a client as its ping is answered"]),
+  "trust-never-ends": ofClients(["cut a client off silently"]),
+  "no-drop-of-copies": ofClients([]),
+  "copy-after-read": ofClients([], "slow Redis"),
+  "copies-outlast-connection": ofClients(["close a client's connection"]),
   "no-marks": ofListener(anywhere("slow binlog")),
   "marks-at-ok": ofListener(anywhere("binlog far ahead of the commit")),
   "marks-end-at-ok": ofListener(anywhere("slow binlog")),

@@ -7,6 +7,7 @@ import { startRedis } from "../support/servers/redis.ts";
 import { type AppCounts, noAppCounts } from "./application.ts";
 import { USUAL_CLIMATE, WEAK_SPOTS } from "./climate.ts";
 import { type LevelCounts, noLevelCounts } from "./levels.ts";
+import { type ClientCounts, noClientCounts } from "./near-client.ts";
 import { type Played, play } from "./play.ts";
 import { loadProduct, type Product } from "./product.ts";
 import { LONG_WAIT_MS, noSqlCounts, type SqlCounts } from "./sql-clients.ts";
@@ -19,6 +20,8 @@ const WORLDS_PER_MUTANT = 30;
 const LEAST_SQL_HIT_SHARE = 0.3;
 /** The same for the reads from snapshots. Many follow a lock, a write or a savepoint, and so must go to MySQL. */
 const LEAST_SNAPSHOT_HIT_SHARE = 0.15;
+/** The same for the hits in a client's own memory. */
+const LEAST_MEMORY_HIT_SHARE = 0.15;
 /** P7 across processes asks nothing of an unshared write, so those must be few. Its faults make about a fifth of writes so. */
 const MOST_UNSHARED_SHARE = 0.3;
 
@@ -104,6 +107,7 @@ async function simulate(): Promise<boolean> {
   const transactions = noTransactionCounts();
   const levels = noLevelCounts();
   const application = noAppCounts();
+  const nearClients = noClientCounts();
   const kinds = new Set<string>();
   const isDone = (): boolean => {
     if (options.world !== undefined) return total.worlds > 0;
@@ -137,6 +141,7 @@ async function simulate(): Promise<boolean> {
     addTo(sql, played.sql);
     addTo(transactions, played.transactions);
     addTo(levels, played.levels);
+    addTo(nearClients, played.nearClients);
     addTo(application, played.application);
     for (const [kind, times] of played.faults) {
       kinds.add(kind);
@@ -156,6 +161,13 @@ ${number(total.checked)} reads checked, ${number((total.hits / total.checked) * 
 After ${number(application.quietTimes)} quiet times, all ${number(application.comparedValues)} values equalled their queries.`,
     );
     gaps.push(...gapsInApplication(application));
+  }
+  if (climate.clients) {
+    console.log(
+      `Clients with a near cache made ${number(nearClients.reads)} more reads over ${number(nearClients.connections)} connections, and ${number(nearClients.memoryHits)} were hits in their own memory.
+Of those hits, ${number(nearClients.exactHits)} had to equal the database, and ${number(nearClients.cutOffHits)} came while the proxy was cut off, paused or gone.`,
+    );
+    gaps.push(...gapsInClients(nearClients));
   }
   if (sql.reads > 0) {
     console.log(
@@ -222,6 +234,16 @@ function gapsInApplication(counts: AppCounts): string[] {
     [counts.staleFills === 0, "The application never stored an old value."],
     [counts.deletes === 0, "The application never deleted a rebuilt key."],
     [counts.mergedWrites === 0, "No two writes to a key fell in one turn of Redis."],
+  ]);
+}
+
+function gapsInClients({ reads, memoryHits, exactHits }: ClientCounts): string[] {
+  return thatApply([
+    [
+      memoryHits <= reads * LEAST_MEMORY_HIT_SHARE,
+      `No more than ${LEAST_MEMORY_HIT_SHARE * 100}% of the clients' reads were hits in their own memory, too few to mean anything.`,
+    ],
+    [exactHits === 0, "No hit in a client's memory had to equal the database."],
   ]);
 }
 

@@ -1,7 +1,7 @@
 import type { Chance } from "./chance.ts";
 import type { Actor, Scheduler } from "./scheduler.ts";
 
-export type LinkKind = "redis" | "mysql" | "binlog";
+export type LinkKind = "redis" | "mysql" | "binlog" | "client";
 
 /** Keeps the order of messages on one lane, where times are rounded. */
 const LEAST_SPACING_MS = 1e-6;
@@ -12,7 +12,7 @@ export class Network {
   readonly chance: Chance;
   readonly links = new Set<Link>();
   /** While a kind of link is congested, this is the longest that a message on it may take. */
-  readonly congestionMs: Record<LinkKind, number> = { redis: 0, mysql: 0, binlog: 0 };
+  readonly congestionMs: Record<LinkKind, number> = { redis: 0, mysql: 0, binlog: 0, client: 0 };
 
   constructor(scheduler: Scheduler, chance: Chance) {
     this.scheduler = scheduler;

@@ -2,9 +2,11 @@ import type { Redis } from "ioredis";
 import { type AppCounts, Application, noAppCounts } from "./application.ts";
 import { BALANCES, randomTransfer, transferred } from "./bank.ts";
 import type { Chance } from "./chance.ts";
+import { CLIENT_FAULTS, type ClientFaultName } from "./client-faults.ts";
 import type { Climate, ListenerClimate, Span, Trouble } from "./climate.ts";
 import { FAULTS, type FaultName, LONGEST_FAULT_MS, TABLE_FAULTS, type TableFaultName } from "./faults.ts";
 import type { LevelCounts } from "./levels.ts";
+import { type ClientCounts, NearClient, noClientCounts } from "./near-client.ts";
 import type { SimulatedProcess } from "./process.ts";
 import type { Product } from "./product.ts";
 import { checkedRead, type Outcome, type Read } from "./reads.ts";
@@ -18,6 +20,7 @@ import { World } from "./world.ts";
 const RECOVERY_LIMIT_MS = LONGEST_FAULT_MS + 45_000;
 const RECOVERY_STEP_MS = 500;
 const CLUSTER_WRITE_GAP_MS = 80;
+const STRONG_CLIENT_SHARE = 0.02;
 const SQUALL: Span = [200, 1500];
 /** A quiet time ends when all has been well at this many looks in a row. */
 const GOOD_LOOKS = 2;
@@ -35,6 +38,7 @@ export interface Played {
   readonly transactions: TransactionCounts;
   readonly levels: LevelCounts;
   readonly application: AppCounts;
+  readonly nearClients: ClientCounts;
 }
 
 /** Plays one world: a storm of reads, writes and faults, some squalls, and a calm in which every cache must hit again. */
@@ -133,14 +137,35 @@ export async function play(seed: string, climate: Climate, product: Product, rea
       });
     }
   }
+  const countFault = (name: string, hit: string): void => {
+    faults.set(name, (faults.get(name) ?? 0) + 1);
+    scheduler.note("fault", `${name}: ${hit}`);
+  };
+  const nearCounts = noClientCounts();
+  const nearClients = Array.from(
+    { length: climate.clients?.count ?? 0 },
+    (_, place) => new NearClient(`c${place + 1}`, world, nearCounts),
+  );
+  if (climate.clients) {
+    const { readGap, faultGap, faults: names } = climate.clients;
+    repeat(chance.between(...readGap), () => {
+      const [client, cache] = [chance.pick(nearClients), chance.pick(CACHES)];
+      const [values, strong] = [chance.pick(cache.keys), chance.happens(STRONG_CLIENT_SHARE)];
+      // A paused client makes only a few reads when it wakes.
+      if (client.pausedUntil > scheduler.now && chance.happens(0.95)) return;
+      scheduler.after(0, () => client.read(cache, values, strong), client);
+    });
+    repeat(chance.between(...faultGap), () => {
+      const [client, name] = [chance.pick(nearClients), chance.pick<ClientFaultName | undefined>(names)];
+      if (name && CLIENT_FAULTS[name](client, world)) countFault(name, client.name);
+    });
+  }
   const application = climate.applicationGap && new Application(world);
   if (application) repeatInEveryStorm(drawWriteGap(climate.applicationGap), () => application.act());
   repeatInEveryStorm(chance.between(...climate.faultGap), async () => {
     const name = chance.pick<FaultName | undefined>(trouble.faults);
     const hit = name && (await FAULTS[name](world));
-    if (name === undefined || hit === undefined) return;
-    faults.set(name, (faults.get(name) ?? 0) + 1);
-    scheduler.note("fault", `${name}: ${hit}`);
+    if (name !== undefined && hit !== undefined) countFault(name, hit);
   });
 
   const onUnhandled = (error: unknown): void => world.fail(`A process would have died of ${(error as Error).stack}`);
@@ -152,6 +177,7 @@ export async function play(seed: string, climate: Climate, product: Product, rea
       await scheduler.runFor(lengthMs, () => world.failure !== undefined);
       storm++;
       if (application) await awaitRebuiltKeys(world, application, realRedis);
+      if (squall === 0 || squall === climate.squalls) await awaitExactHits(world, nearClients);
     }
     await recover(world, start);
     if (world.hasListener) await clients.recover();
@@ -174,6 +200,7 @@ export async function play(seed: string, climate: Climate, product: Product, rea
     transactions: clients.transactionCounts,
     levels: world.levels,
     application: application?.counts ?? noAppCounts(),
+    nearClients: nearCounts,
   };
 }
 
@@ -203,6 +230,22 @@ async function awaitRebuiltKeys(world: World, application: Application, realRedi
     if (goodLooks === GOOD_LOOKS) return application.noteQuietTime();
   }
   world.fail(`P1 violated: after ${RECOVERY_LIMIT_MS} ms of quiet, ${wrong.join("; ")}.`);
+}
+
+/** A quiet time. Each client reads every key, until its memory gives hits that must equal the database. */
+async function awaitExactHits(world: World, clients: readonly NearClient[]): Promise<void> {
+  const { scheduler } = world;
+  const waiting = new Set(clients);
+  const readAll = (client: NearClient): void => {
+    for (const cache of CACHES)
+      for (const values of cache.keys) client.read(cache, values, false, () => waiting.delete(client));
+  };
+  for (let waitedMs = 0; waiting.size > 0 && world.failure === undefined; waitedMs += RECOVERY_STEP_MS) {
+    if (waitedMs >= RECOVERY_LIMIT_MS)
+      return world.fail(`Not every client hits its memory again ${RECOVERY_LIMIT_MS} ms after the last fault began.`);
+    for (const client of waiting) scheduler.after(0, () => readAll(client), client);
+    await scheduler.runFor(RECOVERY_STEP_MS, () => world.failure !== undefined);
+  }
 }
 
 /** Reads every key on every process until one round of strong reads has nothing but hits. */

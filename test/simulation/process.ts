@@ -1,6 +1,7 @@
 import type { Config } from "../../src/config/config.ts";
 import type { Host } from "../../src/drivers/host.ts";
 import type { OnStatement } from "../../src/drivers/mysql/session.ts";
+import type { StreamParts } from "../../src/listeners/http/stream.ts";
 import type { Plan } from "../../src/plan/plan.ts";
 import type { Log } from "../../src/runtime/log.ts";
 import type { Candidate } from "../../src/wiring/candidate.ts";
@@ -28,7 +29,7 @@ export class SimulatedProcess implements Actor {
   /** The length of all its pauses so far. */
   pausedMs = 0;
   /** Undefined while it starts. */
-  running: { proxy: Proxy; candidate: Candidate; sql: SqlCache | undefined } | undefined;
+  running: { proxy: Proxy; candidate: Candidate; sql: SqlCache | undefined; streamParts: StreamParts } | undefined;
   readonly holdLimits: HoldLimits;
   /** A fault that strikes between the marking of the process's next write and its sending. */
   atNextWrite: (() => void) | undefined;
@@ -102,6 +103,9 @@ export class SimulatedProcess implements Actor {
     const sql = config.sql && product.buildSqlCache(context, config.sql, proxy, marking);
     if (sql) countLevels(proxy, route.levels);
     candidate.start();
-    this.running = { proxy, candidate, sql };
+    const { clock } = host;
+    const [pacer, budget] = [new product.Pacer(clock), new product.ReplyBudget(clock)];
+    const load = { pacer, budget, copies: proxy.copies, limits: config.mysql, clock };
+    this.running = { proxy, candidate, sql, streamParts: product.streamPartsOf(proxy.reads, load, log) };
   }
 }

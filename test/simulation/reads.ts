@@ -1,6 +1,7 @@
 import type { Answer } from "../../src/read/read.ts";
 import type { Proxy } from "../../src/wiring/proxy.ts";
 import type { SimulatedProcess } from "./process.ts";
+import type { Actor } from "./scheduler.ts";
 import type { Cache } from "./shop.ts";
 import type { World } from "./world.ts";
 
@@ -16,14 +17,21 @@ export type Outcome = Answer["outcome"] | "refused";
 /** The earliest step of the timeline that each promise allows a read to show. */
 export type Floors = Readonly<Record<string, number>>;
 
+/** What P2 and P3 ask of a read that begins now. */
+export function floorsOf({ scheduler, timeline, maxStalenessMs }: World, cache: Cache, strong: boolean): Floors {
+  return {
+    P3: strong ? timeline.acknowledgedBefore(scheduler.now) : 0,
+    P2: timeline.acknowledgedBefore(scheduler.now - maxStalenessMs - (cache.extraStalenessMs ?? 0)),
+  };
+}
+
 /** Makes one read, and checks its answer against P1, P2 and P3. */
 export async function checkedRead(world: World, proxy: Proxy, read: Read): Promise<Outcome> {
-  const { scheduler, timeline, product } = world;
+  const { scheduler, product } = world;
   const { process, cache, values, strong } = read;
   const startedAt = scheduler.now;
   const floors: Floors = {
-    P3: strong ? timeline.acknowledgedBefore(startedAt) : 0,
-    P2: timeline.acknowledgedBefore(startedAt - world.maxStalenessMs - (cache.extraStalenessMs ?? 0)),
+    ...floorsOf(world, cache, strong),
     P1: stepCaughtUpTo(world, process, (name) => name === cache.settings.name),
   };
   const what = `${strong ? "strong " : ""}read of ${cache.settings.name} ${values.join()} from ${startedAt.toFixed(3)}`;
@@ -67,7 +75,7 @@ export function stepCaughtUpTo(
 /** Fails the world unless the value was true at some step from the highest floor on. */
 export function checkValue(
   world: World,
-  { process, cache, values }: Omit<Read, "strong">,
+  { process, cache, values }: Pick<Read, "cache" | "values"> & { readonly process: Actor },
   what: string,
   json: string | undefined,
   floors: Floors,

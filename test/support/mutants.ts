@@ -39,6 +39,15 @@ export const MUTANTS = {
   "no-check-after-write": ["dist/tail/key-watch/cache-watch.js", /this.suspects\?.noteWrite\(key\);/, ""],
   "no-make-up-pass": ["dist/tail/key-watch/cache-watch.js", /await suspects.checkAll\(ended\);/, ""],
   "voucher-ignores-digest": ["lua/app/vouch.lua", / and digestOf\(key\) == digest/, ""],
+  "trust-from-arrival": ["dist/client/stream.js", /this.#ping \+ ms/, "clock.now() + ms"],
+  "trust-never-ends": ["dist/client/memory.js", /now < this.trustedUntil/, "true"],
+  "no-drop-of-copies": ["dist/read/broadcast-follower.js", /copies.drop\(name\);/, ""],
+  "copy-after-read": [
+    "dist/read/configured/copies.js",
+    /const copy = (this.#record\(.*\));([^]*?this.#settle\()copy(, reading\)[^]*?this.#settle\()copy/,
+    "const copy = undefined;$2$1$3$1",
+  ],
+  "copies-outlast-connection": ["dist/client/stream.js", /memory\?.clear\(\);/, ""],
   "no-marks": [SESSION, /(?<=const tables = )this.#writes.*;/, "undefined;"],
   "marks-at-ok": [
     SESSION,
