@@ -2,7 +2,7 @@
 
 import type { Running } from "../../test/support/cachetail.ts";
 import type { MysqlServer } from "../../test/support/servers/mysql.ts";
-import { DEFAULT_SQL_LISTENER, sqlPort } from "../../test/support/sql-listener.ts";
+import { SQL_LISTENER, sqlPort } from "../../test/support/sql-listener.ts";
 import { alternateWarm, figure, quantile, ROUNDS, record } from "../measure.ts";
 import type { Rig } from "../rig.ts";
 import { cpuSeconds, pidOfMysql } from "../usage.ts";
@@ -57,7 +57,7 @@ export async function startListener(
     caches: [],
     workers,
     nearCache: `${CACHE_MEGABYTES}MB`,
-    sql: { ...DEFAULT_SQL_LISTENER, never: [`${UNCACHED}.*`], ...sql },
+    sql: { ...SQL_LISTENER, never: [`${UNCACHED}.*`], ...sql },
   });
   return { proxy, port: await sqlPort(proxy), stop: proxy.kill };
 }
