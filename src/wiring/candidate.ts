@@ -79,6 +79,7 @@ export async function buildCandidate(
   const handledAsOf = (definition: Covered): number =>
     gate.coverage(0).of(definition) ? gate.verifiedAsOf(definition, 0) : Number.NEGATIVE_INFINITY;
   const memory = new MemoryWatch(redis, clock, log);
+  const wasEvicting = (): boolean => memory.pressure?.kind === "evicting";
 
   // BullMQ takes longer to load than all the rest, so it is loaded on first use.
   let queue: Promise<SecondDeleteQueue> | undefined;
@@ -128,7 +129,8 @@ export async function buildCandidate(
       ...appKeys,
       names,
       mender: new Mender(appKeys),
-      isEvicting: () => memory.look().then(() => memory.pressure?.kind === "evicting"),
+      isEvicting: () => memory.look().then(wasEvicting),
+      wasEvicting,
       wasSweptAfter: (cache, time) => sweeper.wasSweptAfter(cache, time),
     });
     const termParts = { sweeper, reaper, keyWatch };

@@ -2,6 +2,7 @@
 
 import { expect } from "vitest";
 import { GEO, LIST, SHOPS } from "../support/collections.ts";
+import { eventually } from "../support/eventually.ts";
 import { settled } from "../support/settled.ts";
 import { stackTest } from "../support/stack-test.ts";
 
@@ -101,4 +102,24 @@ test("purge takes one key under a prefix, the prefix, or all caches of a table",
     code: 2,
     stderr: expect.stringContaining(`No cache reads or watches ${stack.name}.follow`),
   });
+});
+
+test("a field that is deleted after Redis has evicted its hash's digests comes back", async ({ stack }) => {
+  const fields = { ...REBUILT, key: "shops", field: "{id}", secondDelete: false };
+  const proxy = await stack.embed({ caches: [fields] });
+  await settled(stack, proxy);
+  const redis = stack.redis.client;
+  const right = await redis.hgetall("shops");
+  // Once this is back, the tailer has counted Redis's evictions so far.
+  await redis.hdel("shops", "1");
+  await eventually(async () => expect(await redis.hgetall("shops")).toEqual(right));
+
+  const [digests = ""] = await redis.keys("cachetail:*:digests:*");
+  await redis.expire(digests, 60);
+  await redis.config("SET", "maxmemory-policy", "volatile-ttl", "maxmemory", "1");
+  await eventually(async () => expect(await redis.exists(digests)).toBe(0));
+  await redis.config("SET", "maxmemory", "1gb");
+  await redis.del("shops");
+  await eventually(async () => expect(await redis.hgetall("shops")).toEqual(right), 25_000);
+  expect(Object.keys(right)).toContain("1");
 });

@@ -11,6 +11,7 @@ import { Suspects, type SuspectsParts } from "./suspects.ts";
 const MAKE_UP_AFTER_MS = 1000;
 /** A pass that has failed begins again from the start, so the wait doubles up to this. */
 const LONGEST_WAIT_MS = 60_000;
+const EVICTING_PASS_EVERY_MS = 600_000;
 const IDLE_MS = 60_000;
 
 export interface CacheWatchParts extends SpellingsParts, Omit<SuspectsParts, "onOverflow"> {
@@ -46,6 +47,7 @@ export class CacheWatch {
   /** When the last gap ended that has not been made up for. */
   #gapEndedAt: number | undefined;
   #makeUpFault: string | undefined;
+  #evictingSince: number | undefined;
 
   constructor(definition: AppDefinition, parts: CacheWatchParts) {
     const current = (): AppDefinition => this.definition;
@@ -83,6 +85,18 @@ export class CacheWatch {
   noteGapEnded(): void {
     this.#gapEndedAt = this.#parts.clock.now();
     this.#gaps.notify();
+  }
+
+  /**
+   * Redis may have evicted the digests of a hash, without which a deleted field is not noticed. So all fields are compared
+   * once evictions have ended, and now and then while they last.
+   */
+  followEvictions(isEvicting: boolean): void {
+    const now = this.#parts.clock.now();
+    if (isEvicting && this.definition.cache.field) this.#evictingSince ??= now;
+    if (this.#evictingSince === undefined || (isEvicting && now - this.#evictingSince < EVICTING_PASS_EVERY_MS)) return;
+    this.#evictingSince = undefined;
+    this.noteGapEnded();
   }
 
   close(): void {

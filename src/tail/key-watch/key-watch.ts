@@ -17,6 +17,8 @@ const REFUSED_RETRY_MS = 5000;
 export interface KeyWatchParts extends Omit<CacheWatchParts, "catchUp"> {
   readonly planner: CurrentSnapshot;
   readonly names: Names;
+  /** What Redis said when it was last asked. */
+  readonly wasEvicting: () => boolean;
 }
 
 export function prefixOf({ cache }: AppDefinition): string {
@@ -60,6 +62,7 @@ export class KeyWatch implements WriteListener {
     while (!term.aborted) {
       this.#followPlan();
       await this.#catchUp();
+      for (const watch of this.#watches.values()) watch.followEvictions(this.#parts.wasEvicting());
       await this.#parts.clock.pause(LOOK_EVERY_MS, term);
     }
     this.#tracking?.close();
