@@ -395,7 +395,9 @@ test("other spellings are rebuilt and expired too, also by the second delete and
 });
 
 test("a cache with no text in its keys and no rebuild has nothing tracked", async ({ stack }) => {
-  const { redis, change } = await start(stack, [{ ...MEMBER, key: "shop:{id}", watch: [{ table: "shop" }] } as typeof MEMBER]);
+  const { redis, change } = await start(stack, [
+    { ...MEMBER, key: "shop:{id}", watch: [{ table: "shop" }] } as typeof MEMBER,
+  ]);
   await change("UPDATE shop SET name = 'Rice'");
   expect(await redis.info("clients")).toContain("tracking_clients:0");
   expect(await redis.keys("cachetail:respellings:*")).toEqual([]);
