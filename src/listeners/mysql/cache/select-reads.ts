@@ -124,7 +124,9 @@ export class SelectReads {
     // Under `strong` every read waits, and that is what the operator has asked for.
     if (config.consistency === "strong") return Number.POSITIVE_INFINITY;
     // Everything is marked while this process or Redis is in trouble, and that is no time to wait.
-    if (wanted.notBefore <= gate.verifiedAt || marks.markedUntil(EVERYTHING, now) > gate.verifiedAt) return cost.meanMs;
+    const allMarkedUntil = marks.markedUntil(EVERYTHING, now);
+    if (allMarkedUntil === UNDER_WAY && !cost.isSlow) return 0;
+    if (wanted.notBefore <= gate.verifiedAt || allMarkedUntil > gate.verifiedAt) return cost.meanMs;
     const pinned: ValuesOf = (table, column) =>
       pinnedValues(dependencies.pins.get(table), column, () => args().params) ?? [];
     const isReached = marks.rowsWrittenUntil(dependencies.tables, pinned, Number.NEGATIVE_INFINITY) > gate.verifiedAt;
