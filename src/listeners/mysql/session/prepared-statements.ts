@@ -1,4 +1,5 @@
 import type { Metrics } from "../../../runtime/metrics.ts";
+import { hasParameterInSelectList } from "../../../sql/select-list.ts";
 import { BYTES } from "../../../store/body.ts";
 import type { Channel, Handled } from "../conversation.ts";
 import { HEADER_BYTES } from "../protocol.ts";
@@ -112,11 +113,22 @@ export class PreparedStatements {
     types: () => ParameterTypes,
   ): PreparedStatement {
     const { period } = this.#session.state;
-    const parameterTypes = this.#followsTypes(statement) && params > 0 ? types() : undefined;
+    const parameterTypes = params > 0 ? this.#typesOf(sql, statement, types) : undefined;
     const preparation = { statement, sql: statement.kind === "select" ? sql : "", params, period, parameterTypes };
     const prepared = new PreparedStatement(preparation, this.#hasAttributes);
     this.#byId.set(id, prepared);
     return prepared;
+  }
+
+  /**
+   * MySQL 5.7 takes the types anew from each execution, but a result column that is made of a parameter can keep the
+   * width of an earlier value. That cannot be followed, so all executions of such a statement go to MySQL.
+   */
+  #typesOf(sql: string, statement: ClientStatement, types: () => ParameterTypes): ParameterTypes | undefined {
+    if (this.#followsTypes(statement)) return types();
+    const { dialect } = this.#session.state;
+    if (statement.kind !== "select" || dialect.server?.mariadb) return undefined;
+    return hasParameterInSelectList(dialect, sql) ? new ParameterTypes(undefined, undefined) : undefined;
   }
 
   #followsTypes({ kind }: ClientStatement): boolean {
