@@ -7,14 +7,14 @@ export function hasParameterInSelectList(dialect: Dialect, sql: string): boolean
   let level = { isInList: false, hasSelect: false };
   const outer: (typeof level)[] = [];
   for (const token of tokenizeAs(dialect, sql)) {
-    const symbol = token.kind === "symbol" ? token.text : "";
-    if (symbol === "?" && level.isInList) return true;
-    if (symbol === "(") {
+    const text = keyword(token);
+    if (text === "?" && level.isInList) return true;
+    if (text === "(") {
       outer.push(level);
       level = { isInList: level.isInList, hasSelect: false };
-    } else if (symbol === ")") level = outer.pop() ?? level;
-    else if (keyword(token) === "SELECT") level = { isInList: true, hasSelect: true };
-    else if (keyword(token) === "FROM" && level.hasSelect) level = { isInList: false, hasSelect: true };
+    } else if (text === ")") level = outer.pop() ?? level;
+    else if (text === "SELECT") level = { isInList: true, hasSelect: true };
+    else if (text === "FROM" && level.hasSelect) level = { isInList: false, hasSelect: true };
   }
   return false;
 }
