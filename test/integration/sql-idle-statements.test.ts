@@ -4,6 +4,7 @@ import { expect } from "vitest";
 import { readStatement } from "../../src/listeners/mysql/statements/client-statement.ts";
 import { dialectOf } from "../../src/sql/dialect.ts";
 import { eventually } from "../support/eventually.ts";
+import { flavorSpec } from "../support/servers/mysql-flavors.ts";
 import { BLOG, NAME_OF_1, startBlog } from "../support/sql-blog.ts";
 import type { Stack } from "../support/stack.ts";
 import { stackTest } from "../support/stack-test.ts";
@@ -31,6 +32,8 @@ async function start(stack: Stack) {
   const sparesOthers = async (...statements: string[]): Promise<boolean> => {
     await proxy.caughtUp();
     for (const sql of [OTHER, NAME_OF_1]) await client.warm(sql);
+    // A procedure of MariaDB's may have changed the session's database. The next read shows that it has not.
+    if (flavorSpec().flavor === "mariadb") await writer.warm(OTHER);
     const thaw = stack.relay.freezeBinlog();
     await stack.sql("INSERT INTO noise VALUES (1)");
     for (const sql of statements) await writer.run(sql).catch((error) => expect(error.errno).toBe(1064));
