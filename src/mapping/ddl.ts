@@ -4,7 +4,7 @@ import type { Resolved } from "../plan/resolve.ts";
 import type { FlushReason, UnloggedChange } from "../schema/change.ts";
 import type { Statement } from "../schema/statements/classify.ts";
 import type { HarmlessAlter } from "../schema/statements/harmless-alter.ts";
-import { displayName } from "../schema/table.ts";
+import { displayName, tableId } from "../schema/table.ts";
 
 /** What a statement does to the schema, as far as caches go. */
 export interface Ddl {
@@ -75,8 +75,14 @@ export function ddlOf(statement: Exclude<Statement, { kind: "harmless" | "accoun
 export function tablesByCache(plan: Plan<Coverable>, reaches: readonly Reach[]): Map<Resolved<Coverable>, string[]> {
   const names = new Map<Resolved<Coverable>, string[]>();
   for (const table of reaches.flatMap((reach) => (reach.kind === "tables" ? reach.tables : []))) {
-    for (const resolved of plan.reachedBy({ kind: "tables", tables: [table] }))
-      names.set(resolved, [...new Set([...(names.get(resolved) ?? []), displayName(table)])]);
+    for (const resolved of plan.reachedBy({ kind: "tables", tables: [table] })) {
+      const earlier = names.get(resolved) ?? [];
+      // A pattern such as `shop.*` fits every word, but only the first is certain to be a table.
+      const isKnown = resolved.definition?.rules.some((rule) => tableId(rule.table) === tableId(table));
+      const isNamed = resolved.names.some((name) => tableId(name) === tableId(table));
+      if (earlier.length === 0 || isKnown || isNamed)
+        names.set(resolved, [...new Set([...earlier, displayName(table)])]);
+    }
   }
   return names;
 }

@@ -57,8 +57,10 @@ export function classify({ sql, database, backslashEscapes }: StatementChange): 
   if (verb === "" || HARMLESS_VERBS.has(verb)) return { kind: tokens.length === 0 || verb ? "harmless" : "unknown" };
   if (verb === "SET" && (second === "PASSWORD" || second === "DEFAULT")) return aboutAccounts();
   if (WRITE_VERBS.has(verb)) return { kind: "write" };
-  const tablesAfter = (wanted: (word: string) => boolean): TableName[] =>
-    words.flatMap((word, index) => (word !== "." && wanted(word) ? (tableAt(tokens, index + 1, database) ?? []) : []));
+  const tablesAfter = (wanted: (word: string, index: number) => boolean): TableName[] =>
+    words.flatMap((word, index) =>
+      word !== "." && wanted(word, index) ? (tableAt(tokens, index + 1, database) ?? []) : [],
+    );
   if (verb === "TRUNCATE" || verb === "REPAIR")
     return { kind: "alter", name: `${verb} TABLE`, tables: tablesAfter(() => true), mayBeView: false };
   if (!DDL_VERBS.has(verb)) return { kind: "unknown" };
@@ -94,9 +96,15 @@ export function classify({ sql, database, backslashEscapes }: StatementChange): 
   return {
     kind: adds && object !== "INDEX" ? "create" : "alter",
     name,
-    tables: tablesAfter((word) => BEFORE_TABLE.has(word)),
+    tables: tablesAfter((word, index) => BEFORE_TABLE.has(word) && !renamesPart(words, index)),
     mayBeView,
   };
+}
+
+/** Whether the word is the RENAME or the TO of a clause that renames a column or an index. Those three words are reserved. */
+function renamesPart(words: readonly string[], at: number): boolean {
+  const start = words[at] === "TO" ? at - 3 : at;
+  return words[start] === "RENAME" && /^(COLUMN|INDEX|KEY)$/.test(words[start + 1] ?? "");
 }
 
 function tableAt(tokens: readonly Token[], at: number, database: string): TableName | undefined {
