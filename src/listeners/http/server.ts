@@ -162,7 +162,10 @@ export class HttpServer {
     if (this.#mayRead?.(token) === false)
       throw new ReadError("unauthorized", 'Send the token as "Authorization: Bearer TOKEN".');
     if (needs === "admin" && !this.#isAdmin(token))
-      throw new ReadError("forbidden", "This needs the token of http.adminToken.");
+      throw new ReadError(
+        "forbidden",
+        `${token ? "The token is wrong. " : ""}This needs the token of http.adminToken.`,
+      );
   }
 
   /** Replies are written together once in each turn of the event loop, so clients are woken less often. */

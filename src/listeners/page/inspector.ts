@@ -17,11 +17,8 @@ onSubmit("inspect", () => follow(input.value));
 input.addEventListener("input", () => input.value === "" && follow(""));
 onClickOf("key", (clicked, { detail: mouseClicks }) => {
   input.value = clicked.textContent;
-  if (mouseClicks > 0) {
-    // The focus would go on holding the list still after the pointer has left it.
-    clicked.blur();
-    input.scrollIntoView({ block: "nearest" });
-  }
+  // The focus would go on holding the list still after the pointer has left it.
+  if (mouseClicks > 0) clicked.blur();
   follow(input.value);
 });
 
@@ -52,6 +49,8 @@ async function look(own: NonNullable<typeof followed>): Promise<void> {
     show("inspection", alarm(reply.message));
     show("verdict", reply.message);
   }
+  // On a narrow screen, the answer lies far from the lists of keys.
+  if (own.timer === undefined) byId("inspection").querySelector("h3, p")?.scrollIntoView({ block: "nearest" });
   own.timer = setTimeout(() => void look(own), Math.max(REFRESH_MS, PAUSE_FACTOR * (performance.now() - startedAt)));
 }
 

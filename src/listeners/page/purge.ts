@@ -6,6 +6,8 @@ import { moment } from "./format.ts";
 
 /** To purge an app-owned cache takes a scan of Redis. */
 const TIMEOUT_MS = 300_000;
+/** How long the page shows how a purge has ended. */
+const OUTCOME_MS = 30_000;
 
 type Target = { readonly cache: string } | { readonly key: string };
 
@@ -13,6 +15,7 @@ const dialog = byId<HTMLDialogElement>("purge");
 const confirmButton = byId<HTMLButtonElement>("purge-confirm");
 let target: Target | undefined;
 let isPossible = false;
+let outcomeTimer: ReturnType<typeof setTimeout> | undefined;
 
 export function setPurgePossible(canPurge: boolean): void {
   isPossible = canPurge;
@@ -52,10 +55,12 @@ async function purge(of: Target): Promise<void> {
   const failure =
     reply.outcome !== "data" &&
     `${reply.outcome === "silent" ? "It may or may not be purged" : "Not purged"}: ${reply.message}`;
+  // The dialog may have been closed, or opened for another target, meanwhile.
+  const isAsked = dialog.open && of === target;
+  if (of === target) confirmButton.disabled = false;
+  if (failure && isAsked) return show("purge-result", failure);
+  if (isAsked) dialog.close();
   show("purged", failure || `Purged ${nameOf(of)} at ${moment(Date.now())}.`);
-  // The dialog may have been closed and opened for another target meanwhile.
-  if (of !== target) return;
-  confirmButton.disabled = false;
-  if (failure) show("purge-result", failure);
-  else dialog.close();
+  clearTimeout(outcomeTimer);
+  outcomeTimer = setTimeout(() => show("purged"), OUTCOME_MS);
 }
