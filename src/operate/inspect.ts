@@ -1,13 +1,15 @@
 import { toOperatorError } from "../read/to-read-error.ts";
 import type { Gap, Inspection, Invalidation, Verdict } from "../runtime/api-types.ts";
 import type { Clock } from "../runtime/clock.ts";
-import { isGap, isInvalidation, type Journal } from "../store/journal.ts";
+import { isGap, isInvalidation, type Journal, type JournalItem } from "../store/journal.ts";
 import type { CacheDirectory, CacheKey } from "./caches/directory.ts";
 
 const MAX_VALUE_LENGTH = 2000;
 /** A key with a star is answered with this many of the keys that it stands for. */
 const MAX_KEYS_UNDER = 5;
 const COMPARE_WITHIN_MS = 3000;
+/** A gap has the time of its last key, and may have begun this much earlier. */
+const GAP_SPAN_MS = 200;
 
 export interface InspectorParts {
   readonly caches: CacheDirectory;
@@ -55,21 +57,26 @@ export class Inspector {
   async #inspect(found: CacheKey, note: string | null, compare: boolean): Promise<Inspection> {
     const { cache, key, values } = found;
     const held = await cache.held(values);
+    const ageMs = held?.ageMs ?? null;
+    const filledAt = ageMs === null ? Number.POSITIVE_INFINITY : this.#parts.clock.wallMs() - ageMs;
     return {
       cache: cache.definition.cache.name,
       key,
       cached: held !== undefined,
       value: held?.value?.slice(0, MAX_VALUE_LENGTH) ?? null,
       valueLength: held?.value?.length ?? null,
-      ageMs: held?.ageMs ?? null,
+      ageMs,
       expiresInMs: held?.expiresInMs ?? null,
-      ...(await this.#lastInvalidation(found)),
+      ...(await this.#lastInvalidation(found, filledAt)),
       note,
       comparison: held && compare ? await this.#compare(found) : null,
     };
   }
 
-  async #lastInvalidation({ cache, values }: CacheKey): Promise<Pick<Inspection, "invalidation" | "gap">> {
+  async #lastInvalidation(
+    { cache, values }: CacheKey,
+    filledAt: number,
+  ): Promise<Pick<Inspection, "invalidation" | "gap">> {
     const { name } = cache.definition.cache;
     let gap: Gap | null = null;
     for await (const page of this.#parts.journal.pages()) {
@@ -79,10 +86,11 @@ export class Inspector {
       const sinceFlush = flushAt < 0 ? own : own.slice(0, flushAt);
       const ofKey = await cache.firstToReach(values, sinceFlush.filter(isInvalidation));
       const invalidation = ofKey ?? (own[flushAt] as Invalidation | undefined);
-      gap ??= (invalidation ? own.slice(0, own.indexOf(invalidation)) : own).find(isGap) ?? null;
+      gap ??= lastGapBefore(filledAt, invalidation ? own.slice(0, own.indexOf(invalidation)) : own);
       if (invalidation) return { invalidation, gap };
     }
-    return { invalidation: null, gap };
+    // A few seconds of writes can push a flush out of the journal.
+    return { invalidation: (await this.#parts.journal.lastFlushes()).get(name) ?? null, gap };
   }
 
   async #compare({ cache, values }: CacheKey): Promise<Verdict> {
@@ -96,4 +104,11 @@ export class Inspector {
       return { outcome: "unknown", why: toOperatorError(error).message };
     }
   }
+}
+
+/** A value that is still cached has had no invalidation since its fill, so no later gap can hide one. */
+function lastGapBefore(filledAt: number, items: readonly JournalItem[]): Gap | null {
+  const gap = items.filter(isGap).find(({ at }) => at - GAP_SPAN_MS <= filledAt);
+  if (!gap || gap.at <= filledAt) return gap ?? null;
+  return { ...gap, at: Math.round(filledAt), table: null, operation: null, transaction: null };
 }
