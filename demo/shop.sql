@@ -20,3 +20,7 @@ INSERT INTO tb_user VALUES (1, 'Ada');
 CREATE USER cachetail IDENTIFIED BY 'demo';
 GRANT SELECT, SHOW VIEW, TRIGGER ON shop.* TO cachetail;
 GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO cachetail;
+
+-- An application's account, for the MySQL listener.
+CREATE USER app IDENTIFIED BY 'demo';
+GRANT SELECT, INSERT, UPDATE, DELETE ON shop.* TO app;

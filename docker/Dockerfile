@@ -24,7 +24,7 @@ COPY page page
 COPY config config
 # The image's `node` user, by number so that Kubernetes can verify runAsNonRoot.
 USER 1000:1000
-EXPOSE 7480
+EXPOSE 7480 7406
 # With another port in http.listen, or with http.tls, set HEALTH_URL to match.
 ENV HEALTH_URL=http://127.0.0.1:7480/healthz
 HEALTHCHECK --interval=10s --timeout=5s --start-period=30s CMD ["node", "-e", "fetch(process.env.HEALTH_URL).then((r) => process.exit(r.ok ? 0 : 1))"]

@@ -1,4 +1,5 @@
 # docker compose -f docker/compose.yaml up, then http://127.0.0.1:7480/ and /v1/caches/shop/1
+# The MySQL listener: mysql -h 127.0.0.1 -P 7406 -u app -pdemo shop
 # For trying it out: the passwords are public, and only cachetail's ports are published, on loopback.
 name: cachetail
 services:
@@ -27,7 +28,9 @@ services:
     depends_on:
       mysql: { condition: service_healthy }
       redis: { condition: service_healthy }
-    ports: ["127.0.0.1:7480:7480", "127.0.0.1:7479:7479"]
+    ports: ["127.0.0.1:7480:7480", "127.0.0.1:7479:7479", "127.0.0.1:7406:7406"]
+    # A stop takes up to sql.drain and another 17 s.
+    stop_grace_period: 35s
     volumes:
       - ./conf:/etc/cachetail:ro
     read_only: true

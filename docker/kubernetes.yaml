@@ -12,6 +12,12 @@ data:
     http:
       listen: 0.0.0.0:7480
       token: ${file:/run/secrets/cachetail/token}
+    sql:
+      listen: 0.0.0.0:7406
+      # The accounts of MySQL that may log in. Add the pods' network, as in "app from 10.244.0.0/16".
+      users: [app]
+      # Remove this once the queries look right. That needs no restart.
+      observe: true
     caches:
       - name: shop
         key: "cache:shop:{id}"
@@ -22,16 +28,19 @@ kind: Deployment
 metadata: { name: cachetail }
 spec:
   replicas: 2
+  strategy: { rollingUpdate: { maxUnavailable: 0 } }
   selector: { matchLabels: { app: cachetail } }
   template:
     metadata: { labels: { app: cachetail } }
     spec:
+      # A stop takes up to sql.drain and another 17 s.
+      terminationGracePeriodSeconds: 35
       automountServiceAccountToken: false
       securityContext: { runAsNonRoot: true }
       containers:
         - name: cachetail
           image: cachetail:0.2.0
-          ports: [{ name: http, containerPort: 7480 }]
+          ports: [{ name: http, containerPort: 7480 }, { name: mysql, containerPort: 7406 }]
           # Not /readyz: when the tailer lags it fails on all pods at once, though each still answers from MySQL.
           readinessProbe: { httpGet: { path: /healthz, port: http } }
           livenessProbe: { httpGet: { path: /healthz, port: http }, initialDelaySeconds: 30, timeoutSeconds: 5 }
@@ -52,4 +61,6 @@ kind: Service
 metadata: { name: cachetail }
 spec:
   selector: { app: cachetail }
-  ports: [{ name: http, port: 7480, targetPort: http }]
+  ports:
+    - { name: http, port: 7480, targetPort: http }
+    - { name: mysql, port: 3306, targetPort: mysql }

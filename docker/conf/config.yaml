@@ -4,6 +4,7 @@ redis:
   url: redis://redis:6379
 http: { listen: "0.0.0.0:7480", auth: none }
 resp: { listen: "0.0.0.0:7479", auth: none }
+sql: { listen: "0.0.0.0:7406", users: [app] }
 
 caches:
   - name: shop

@@ -53,14 +53,23 @@ test("docker-compose accepts the compose file, whose mounts exist", async () => 
 
 test("the configs of the compose file and of Kubernetes load", () => {
   const dir = folder();
-  const [configMap] = parseAllDocuments(read("docker/kubernetes.yaml")).map((document) => document.toJS());
+  const [configMap, deployment, service] = parseAllDocuments(read("docker/kubernetes.yaml")).map((document) =>
+    document.toJS(),
+  );
   for (const name of ["token", "mysql-password"]) writeFileSync(join(dir, name), "p@ss/#%\n");
   writeFileSync(join(dir, "config.yaml"), configMap.data["config.yaml"].replaceAll("/run/secrets/cachetail", dir));
   expect(loadConfig(join(dir, "config.yaml"), {})).toMatchObject({
     problems: [],
-    config: { mysql: { password: "p@ss/#%" }, http: { token: "p@ss/#%" } },
+    config: { mysql: { password: "p@ss/#%" }, http: { token: "p@ss/#%" }, sql: { listen: { port: 7406 } } },
   });
-  expect(loadConfig(join(ROOT, "docker/conf/config.yaml"), {}).problems).toEqual([]);
+  expect(deployment.spec.template.spec.containers[0].ports).toContainEqual({ name: "mysql", containerPort: 7406 });
+  expect(service.spec.ports).toContainEqual(expect.objectContaining({ targetPort: "mysql" }));
+  expect(loadConfig(join(ROOT, "docker/conf/config.yaml"), {})).toMatchObject({
+    problems: [],
+    config: { sql: { listen: { port: 7406 }, users: [{ name: "app" }] } },
+  });
+  expect(read("docker/compose.yaml")).toContain("127.0.0.1:7406:7406");
+  expect(read("demo/shop.sql")).toContain("CREATE USER app IDENTIFIED BY 'demo'");
 });
 
 stackTest(SHOP)(
