@@ -2,7 +2,7 @@
 -- Stores or withdraws one process's report, or reads all that are recent.
 -- KEYS     processes
 -- ARGV     lifetime in ms, then nothing to read; or the process's name and its report, "" to withdraw it
--- Replies  { report, ... }
+-- Replies  { { age in ms, report }, ... }
 local processes, lifetimeMs, name, report = KEYS[1], tonumber(ARGV[1]), ARGV[2], ARGV[3]
 local KEY_LIFETIME_MS = 7 * 24 * 3600 * 1000
 
@@ -21,6 +21,6 @@ end
 local all, reports = redis.call("HGETALL", processes), {}
 for index = 1, #all, 2 do
   local at, text = string.match(all[index + 1], "^(%d+) (.*)$")
-  if now - at > lifetimeMs then redis.call("HDEL", processes, all[index]) else reports[#reports + 1] = text end
+  if now - at > lifetimeMs then redis.call("HDEL", processes, all[index]) else reports[#reports + 1] = { now - at, text } end
 end
 return reports

@@ -88,7 +88,11 @@ export function findCache(caches: CacheDirectory, name: string): CacheHandle {
   const cache = caches.named(name);
   if (cache) return cache;
   if (caches.purgeable.some(({ definition }) => definition.cache.name === name))
-    throw CommandError.usage(name, "The MySQL listener's entries can only be purged.", "Name a cache of the config.");
+    throw CommandError.usage(
+      name,
+      "The MySQL listener's entries can only be purged.",
+      "Name a cache of the config. To have the listener audit its hits, set audit.rate.",
+    );
   const problems = caches.problemsOf(name);
   if (problems) throw new CommandError(Exit.failure, problems);
   throw CommandError.usage(printable(name), "No cache has this name.", `Use one of ${caches.names.join(", ")}.`);

@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { Command, CommanderError, InvalidArgumentError, Option } from "commander";
 import { DEFAULT_FILE, defaultSource } from "../config/source.ts";
+import { QUERY_ORDERS } from "../operate/shape-lists.ts";
 import { formatProblems, messageOf } from "../runtime/problem.ts";
 import { DESCRIPTION, VERSION } from "../runtime/version.ts";
 import { CommandError, Exit } from "./exit.ts";
@@ -80,10 +81,12 @@ command(
 command(
   "queries",
   "list the SELECTs that came through the MySQL listener, with their hits, or why they are not cached",
-  "-c shop.yaml --limit 20",
+  "-c shop.yaml --sort saving --limit 20",
   async () => (await import("./queries.ts")).queriesCommand,
 )
-  .option("--limit <n>", "how many shapes, those with the most reads first", count, 50)
+  .addOption(new Option("--sort <order>", "what to put first").choices(QUERY_ORDERS).default("reads"))
+  .option("--filter <text>", "only the shapes with this text in them, or in a table or a cause", "")
+  .option("--limit <n>", "how many shapes", count, 50)
   .option("--json", "print the report as JSON");
 
 command(

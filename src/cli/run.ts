@@ -10,7 +10,7 @@ import { superviseWorkers } from "./supervisor.ts";
 import { answerScrapes, shareMetrics } from "./worker-side.ts";
 
 export async function runCommand(options: { config: string; dryRun?: boolean }): Promise<Exit> {
-  const signalled = new Promise<string>((resolve) => process.on("SIGTERM", resolve).on("SIGINT", resolve));
+  const signalled = new Promise<NodeJS.Signals>((resolve) => process.on("SIGTERM", resolve).on("SIGINT", resolve));
   // Unheard, it would end a process that is still starting.
   process.on("SIGHUP", () => {});
   const [file, readAt] = [options.config, Date.now()];
@@ -51,7 +51,10 @@ export async function runCommand(options: { config: string; dryRun?: boolean }):
   limitHeapGrowth(() => daemon.nearCacheBytes());
   process.on("SIGHUP", () => daemon.reload());
   if (cluster.isWorker) process.send?.("listening");
-  log.info("stopping", { signal: await signalled });
+  const signal = await signalled;
+  log.info("stopping", { signal });
+  // Whoever presses Ctrl-C has no load balancer to wait for.
+  if (signal === "SIGTERM") await daemon.drain();
   await daemon.stop();
   return Exit.fine;
 }

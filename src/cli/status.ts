@@ -31,7 +31,15 @@ export async function statusCommand(options: CommonOptions): Promise<Exit> {
 function statusLines(status: Status): string[] {
   const { troubles, notices, redisError, caches, hotKeys } = status;
   const flushes = caches.flatMap(({ cache, lastFlush: last }) =>
-    last?.flush ? [[cache, new Date(last.at).toISOString(), `${last.flush.reason}: ${last.flush.detail}`]] : [],
+    last?.flush
+      ? [
+          [
+            last.part ? `${cache} (${last.part})` : cache,
+            new Date(last.at).toISOString(),
+            `${last.flush.reason}: ${last.flush.detail}`,
+          ],
+        ]
+      : [],
   );
   const blocks = [
     troubles.length > 0 ? troubles.map(printable) : ["All is well."],
@@ -46,13 +54,16 @@ function statusLines(status: Status): string[] {
   return blocks.flatMap((lines) => (lines ? ["", ...lines] : [])).slice(1);
 }
 
-function factLines({ leader, lagMs, checkpoint, processes, traffic }: Status): string[] {
+function factLines({ leader, lagMs, checkpoint, processes, silent, traffic, audit }: Status): string[] {
   return table([
     ["leader", leader ?? "none"],
     ["lag", lagMs === null ? "unknown" : `${lagMs} ms`],
     ["checkpoint", checkpoint ?? "none"],
-    ["processes", `${processes.filter(({ ready }) => ready).length} of ${processes.length} ready`],
+    ["processes", `${processes.filter(({ ready }) => ready).length} of ${processes.length + silent.length} ready`],
     ["hits", `${share(traffic.hits, traffic.reads, "reads")} in the last 5 minutes`],
+    ...(audit
+      ? [["audited hits", `${audit.checked}, of which ${audit.stale} stale and ${audit.raced} beside a write`]]
+      : []),
   ]);
 }
 

@@ -16,7 +16,7 @@ export interface Scraped {
  * Starts `count` worker processes that each run this same command, and replaces any that dies or cannot be
  * started. It returns after a signal, or with a failure if the first worker is lost before it listens.
  */
-export async function superviseWorkers(count: number, signalled: Promise<string>, log: Log): Promise<Exit> {
+export async function superviseWorkers(count: number, signalled: Promise<NodeJS.Signals>, log: Log): Promise<Exit> {
   const registry = new AggregatorRegistry();
   const workers = new Set<Worker>();
   const failed = deferred<undefined>();
@@ -67,13 +67,13 @@ export async function superviseWorkers(count: number, signalled: Promise<string>
   fork();
   const signal = await Promise.race([signalled, failed.promise]);
   phase = "stopping";
-  await Promise.all([...workers].map(stopWorker));
+  await Promise.all([...workers].map((worker) => stopWorker(worker, signal ?? "SIGTERM")));
   return signal ? Exit.fine : Exit.failure;
 }
 
-function stopWorker(worker: Worker): Promise<void> {
+function stopWorker(worker: Worker, signal: NodeJS.Signals): Promise<void> {
   return new Promise((resolve) => {
     worker.once("exit", () => resolve());
-    worker.process.kill("SIGTERM");
+    worker.process.kill(signal);
   });
 }

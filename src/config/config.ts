@@ -87,6 +87,8 @@ export interface SqlConfig {
   readonly readOnlyTransactions: boolean;
   readonly observe: boolean;
   readonly stepAside: boolean;
+  /** How long a stop waits for connections to leave with no statement failing. */
+  readonly drainMs: number;
   /** For each process. */
   readonly maxConnections: number;
 }

@@ -170,7 +170,7 @@ export const settings = {
       sqlUser,
     ),
     consistency: setting(
-      "Which writes a read must see: those made through this process, all, or those older than maxStaleness.",
+      "Which writes a read must see: those made through cachetail, all, or those older than maxStaleness.",
       oneOf("own-writes", "strong", "bounded"),
       "own-writes",
     ),
@@ -182,10 +182,18 @@ export const settings = {
     readOnlyTransactions: setting("A READ ONLY transaction gives up its snapshot, for cheaper hits.", flag, "false"),
     stepAside: setting("Only relay a statement while caching it costs more than it saves.", flag, "true"),
     observe: setting("Cache nothing, and report what would have been cached.", flag, "false"),
+    drain: setting(
+      "After SIGTERM, how long connections get to leave at a moment when no statement fails.",
+      duration("1ms", "1h"),
+      "10s",
+    ),
     maxConnections: setting("The most clients of one process. Further ones get error 1040.", integer(1, 9000), "4000"),
   },
   audit: {
-    rate: setting("Audit all the time, at this many keys in a second.", integer(1, 100_000).optional()),
+    rate: setting(
+      "Audit all the time, at this many keys in a second, and as many hits of each MySQL listener.",
+      integer(1, 100_000).optional(),
+    ),
     repair: setting("Invalidate what the audit finds.", flag, "false"),
   },
   log: {

@@ -15,7 +15,7 @@ export function cacheNamesOf({ caches, sql }: Config): string[] {
 export function readSql(settings: Settings): SqlConfig | undefined {
   const { values, given, at } = settings;
   const { listen, users, consistency, ttl, never = [], readOnlyTransactions, observe, maxConnections } = values.sql;
-  const { lendCertificateTo, stepAside } = values.sql;
+  const { lendCertificateTo, stepAside, drain } = values.sql;
   const tls = readListenerTls(settings, "sql");
   if (!given.has("sql.listen") && [...given].some((name) => name.startsWith("sql."))) {
     at("sql.listen").missing('"listen" is required.', 'Add it, as in listen: 127.0.0.1:7406, or remove "sql".');
@@ -45,6 +45,7 @@ export function readSql(settings: Settings): SqlConfig | undefined {
     readOnlyTransactions,
     observe,
     stepAside,
+    drainMs: drain,
     maxConnections,
   } as SqlConfig;
 }

@@ -7,6 +7,8 @@ import { messageOf } from "../runtime/problem.ts";
 
 /** Evictions come in bursts, so Redis counts as evicting for this long after the last. */
 const EVICTING_FOR_MS = 10_000;
+/** A Redis that never evicts counts as filling once it uses this share of its memory. */
+const FILLING_SHARE = 0.9;
 
 /** Notices when Redis is short of memory, which otherwise shows only as misses. */
 export class MemoryWatch {
@@ -41,20 +43,33 @@ export class MemoryWatch {
 
     const limited = servers.filter((info) => Number(info("maxmemory")) > 0);
     const evicting = this.#clock.now() - this.#evictedAt < EVICTING_FOR_MS;
-    const full = limited.find(
-      (info) => Number(info("used_memory")) - Number(info("mem_not_counted_for_evict")) >= Number(info("maxmemory")),
+    const full = limited.find((info) => usedShareOf(info) >= 1);
+    const filling = limited.find(
+      (info) => usedShareOf(info) >= FILLING_SHARE && info("maxmemory_policy") === "noeviction",
     );
-    const info = evicting ? limited[0] : full;
-    this.#pressure = info
-      ? { kind: evicting ? "evicting" : "full", limit: info("maxmemory_human"), policy: info("maxmemory_policy") }
-      : null;
+    const [kind, info] = evicting
+      ? (["evicting", limited[0]] as const)
+      : full
+        ? (["full", full] as const)
+        : (["filling", filling] as const);
+    this.#pressure = info ? { kind, limit: info("maxmemory_human"), policy: info("maxmemory_policy") } : null;
     if (this.#pressure) this.#log.warn("Redis is at its maxmemory", { problem: describePressure(this.#pressure) });
   }
 }
 
+function usedShareOf(info: Info): number {
+  return (Number(info("used_memory")) - Number(info("mem_not_counted_for_evict"))) / Number(info("maxmemory"));
+}
+
 export function describePressure({ kind, limit, policy }: MemoryPressure): string {
-  const start = `Redis is at its maxmemory of ${limit}, with maxmemory-policy=${policy}`;
-  return kind === "full"
-    ? `${start}, and stores no new entry. Raise maxmemory, or let it evict with volatile-lru.`
-    : `${start}, and evicts keys, so more reads miss. Raise maxmemory if that costs too many hits.`;
+  const setting = `its maxmemory of ${limit}, with maxmemory-policy=${policy}`;
+  const fix = "Raise maxmemory, or let it evict with volatile-lru.";
+  switch (kind) {
+    case "filling":
+      return `Redis is near ${setting}, and will soon store no new entry. ${fix}`;
+    case "full":
+      return `Redis is at ${setting}, and stores no new entry. ${fix}`;
+    case "evicting":
+      return `Redis is at ${setting}, and evicts keys, so more reads miss. Raise maxmemory if that costs too many hits.`;
+  }
 }

@@ -1,4 +1,3 @@
-import { hostname } from "node:os";
 import { SQL_CACHE } from "../config/sql.ts";
 import { renderTemplate } from "../config/template.ts";
 import type { CurrentSnapshot } from "../database/planner.ts";
@@ -7,7 +6,7 @@ import { whyBroken } from "../plan/resolve.ts";
 import { fixedDefinition, labelOf } from "../plan/shapes/shared-rule.ts";
 import type { HotKeys } from "../read/configured/hot-keys.ts";
 import type { Gate } from "../read/gate.ts";
-import type { CacheFault, Overview, ProcessReport, Recent, Sample } from "../runtime/api-types.ts";
+import type { CacheFault, ListenerReport, Overview, ProcessReport, Recent, Sample } from "../runtime/api-types.ts";
 import type { Clock, Timer } from "../runtime/clock.ts";
 import type { Log } from "../runtime/log.ts";
 import type { Metrics } from "../runtime/metrics.ts";
@@ -15,7 +14,9 @@ import { messageOf } from "../runtime/problem.ts";
 import { VERSION } from "../runtime/version.ts";
 import { shortened } from "../store/journal.ts";
 import type { Election } from "../tail/election.ts";
+import { Droughts } from "./droughts.ts";
 import type { MemoryWatch } from "./memory-watch.ts";
+import { PROCESS_NAME, SUPERVISOR_NAME } from "./process-name.ts";
 import type { Readiness } from "./readiness.ts";
 import { recentItems } from "./recent.ts";
 import type { Reloader } from "./reload.ts";
@@ -29,11 +30,11 @@ import {
   unreadableStatus,
 } from "./status.ts";
 
-export const PROCESS_NAME = `${hostname()}:${process.pid}`;
-const SUPERVISOR_NAME = `${hostname()}:${process.ppid}`;
 const LISTENER_CACHE = fixedDefinition(SQL_CACHE);
 const REPORT_EVERY_MS = 1000;
 const HISTORY_SAMPLES = 300;
+/** A busy moment of this process makes one answer of Redis seem slow, but not this many in a row. */
+const REDIS_SAMPLES = 4;
 /** The page takes a status that is much slower for a sign that cachetail itself is stuck. */
 const REDIS_WAIT_MS = 1400;
 const NO_ITEMS: Recent = { invalidations: [], gaps: [] };
@@ -45,6 +46,8 @@ export interface MonitorParts extends StatusParts {
   readonly election: Pick<Election, "leads">;
   readonly failingSweeps: () => readonly CacheFault[];
   readonly keyTroubles: () => readonly CacheFault[];
+  readonly listener: () => ListenerReport | undefined;
+  readonly isStopping: () => boolean;
   readonly reloader: Pick<Reloader, "state">;
   readonly readiness: Readiness;
   readonly memory: MemoryWatch;
@@ -58,6 +61,8 @@ export class Monitor {
   readonly #parts: MonitorParts;
   readonly #history: Sample[] = [];
   readonly #timer: Timer;
+  readonly #droughts = new Droughts();
+  #redisTimesMs = Array.from({ length: REDIS_SAMPLES }, () => 0);
   /** The totals at the last sample. */
   #counted = { reads: 0, hits: 0 };
 
@@ -123,7 +128,10 @@ export class Monitor {
     });
     if (this.#history.length > HISTORY_SAMPLES) this.#history.shift();
     this.#counted = counted;
-    await this.#publish(this.#report());
+    this.#droughts.look(this.#counts(), clock.now());
+    const [report, sentAt] = [this.#report(), clock.now()];
+    const isStored = await this.#publish(report);
+    this.#redisTimesMs = [...this.#redisTimesMs.slice(1), isStored ? clock.now() - sentAt : 0];
     this.#parts.readiness.look(gate.verified ? undefined : await this.#otherLeader());
     await this.#parts.memory.look();
   }
@@ -134,17 +142,26 @@ export class Monitor {
     return reports.find(({ leader, name }) => leader && name !== PROCESS_NAME);
   }
 
-  /** Undefined withdraws this process's report. */
-  async #publish(report: ProcessReport | undefined): Promise<void> {
+  /** Undefined withdraws this process's report. Says whether Redis took it. */
+  async #publish(report: ProcessReport | undefined): Promise<boolean> {
     try {
       await this.#parts.reports.put(PROCESS_NAME, report);
+      return true;
     } catch (error) {
       this.#parts.log.warn("could not store this process's report", { error: messageOf(error) });
+      return false;
     }
   }
 
+  #counts(): ProcessReport["caches"] {
+    const { plan, config } = this.#parts.planner.current;
+    return this.#parts.metrics.countsByCache(
+      (cache) => plan.resolved(cache) !== undefined || (cache === SQL_CACHE && !!config.sql),
+    );
+  }
+
   #report(): ProcessReport {
-    const { planner, gate, hotKeys, election, reloader, readiness, memory, metrics } = this.#parts;
+    const { planner, gate, hotKeys, election, reloader, readiness, memory } = this.#parts;
     const { plan, config } = planner.current;
     return {
       name: PROCESS_NAME,
@@ -163,10 +180,12 @@ export class Monitor {
       keyTroubles: this.#parts.keyTroubles(),
       unwatched: this.uncovered.filter((cache) => plan.appOwnedNamed(cache)),
       memory: memory.pressure,
+      redisMs: Math.round(Math.min(...this.#redisTimesMs)),
+      droughts: this.#droughts.list,
+      listener: this.#parts.listener(),
+      stopping: this.#parts.isStopping(),
       config: reloader.state,
-      caches: metrics.countsByCache(
-        (cache) => plan.resolved(cache) !== undefined || (cache === SQL_CACHE && !!config.sql),
-      ),
+      caches: this.#counts(),
       hotKeys: hotKeys.list.slice(0, MAX_HOT_KEYS).map(({ request, readsPerSecond }) => ({
         key: shortened(renderTemplate(request.definition.cache.key, request.values)),
         readsPerSecond,

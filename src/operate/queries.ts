@@ -3,14 +3,15 @@ import type { Clock, Timer } from "../runtime/clock.ts";
 import type { Log } from "../runtime/log.ts";
 import { messageOf } from "../runtime/problem.ts";
 import type { QueryReport, QueryReports } from "../store/reports.ts";
-import { PROCESS_NAME } from "./monitor.ts";
+import { PROCESS_NAME } from "./process-name.ts";
+import { sumShapes } from "./shape-lists.ts";
 
-/** Each process reports this many of its shapes, those with the most reads. */
+/** Each process reports this many of its busiest shapes, and as many of those that have saved or lost most. */
 const MAX_REPORTED_SHAPES = 1000;
 const REPORT_EVERY_MS = 2000;
 
 export interface QueryReporterParts {
-  /** Gives the listener's busiest shapes. */
+  /** Gives the listener's most important shapes. */
   readonly shapes: { report(count: number): ShapeReport[] };
   readonly store: QueryReports;
   readonly clock: Clock;
@@ -49,21 +50,4 @@ export class QueryReporter {
       this.#parts.log.warn("could not store this process's report", { error: messageOf(error) });
     }
   }
-}
-
-/** Adds up the counts of each shape, and puts those with the most reads first. */
-export function sumShapes(reports: readonly QueryReport[]): ShapeReport[] {
-  const sums = new Map<string, ShapeReport>();
-  for (const shape of reports.flatMap(({ shapes }) => shapes)) {
-    const sum = sums.get(shape.id) ?? { ...shape, reads: 0, hits: 0, savedMs: 0, spentMs: 0 };
-    sums.set(shape.id, {
-      ...sum,
-      reads: sum.reads + shape.reads,
-      hits: sum.hits + shape.hits,
-      savedMs: sum.savedMs + shape.savedMs,
-      spentMs: sum.spentMs + shape.spentMs,
-      notCached: sum.notCached ?? shape.notCached,
-    });
-  }
-  return [...sums.values()].sort((one, other) => other.reads - one.reads);
 }

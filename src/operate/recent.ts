@@ -1,3 +1,4 @@
+import type { CacheConfig } from "../config/config.ts";
 import { invalidationLine } from "../mapping/record.ts";
 import type { Gap, Invalidation, Recent } from "../runtime/api-types.ts";
 import { isGap, isInvalidation, type Journal } from "../store/journal.ts";
@@ -12,8 +13,11 @@ export async function recentItems(journal: Journal, lastFlushes: Iterable<Invali
   return { invalidations: withFlushes(items.filter(isInvalidation), [...lastFlushes]), gaps: items.filter(isGap) };
 }
 
-/** The last invalidations whose cache or line holds the text, in any case. Of the gaps among them, each cache's last. */
-export async function searchItems(journal: Journal, text: string): Promise<Recent> {
+/**
+ * The last invalidations whose cache or line holds the text, in any case. With them comes the last gap of each cache that
+ * could hide another such line.
+ */
+export async function searchItems(journal: Journal, text: string, caches: readonly CacheConfig[]): Promise<Recent> {
   const wanted = text.trim().toLowerCase();
   const matches = (item: Invalidation): boolean =>
     `${item.cache} ${invalidationLine(item)}`.toLowerCase().includes(wanted);
@@ -28,7 +32,19 @@ export async function searchItems(journal: Journal, text: string): Promise<Recen
     if (found.length === RECENT_ITEMS) break;
   }
   const flushes = [...(await journal.lastFlushes()).values()].filter(matches);
-  return { invalidations: withFlushes(found, flushes), gaps: [...gaps.values()].slice(0, RECENT_ITEMS) };
+  const mayHaveKey = ({ key }: CacheConfig): boolean => {
+    const [start = ""] = key.text.toLowerCase().split("{");
+    return start.includes(wanted) || wanted.startsWith(start);
+  };
+  const concerned = new Set([...found.map(({ cache }) => cache), ...caches.filter(mayHaveKey).map(({ name }) => name)]);
+  const mayHideMatch = ({ cache, operation, table, transaction }: Gap): boolean =>
+    cache === undefined ||
+    concerned.has(cache) ||
+    [cache, operation, table, transaction].join(" ").toLowerCase().includes(wanted);
+  return {
+    invalidations: withFlushes(found, flushes),
+    gaps: [...gaps.values()].filter(mayHideMatch).slice(0, RECENT_ITEMS),
+  };
 }
 
 function withFlushes(items: readonly Invalidation[], flushes: readonly Invalidation[]): Invalidation[] {

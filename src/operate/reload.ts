@@ -10,15 +10,15 @@ import type { Clock, Timer } from "../runtime/clock.ts";
 import { type Log, logProblems } from "../runtime/log.ts";
 import { failure, hasErrors, messageOf, type Problem } from "../runtime/problem.ts";
 import { checkDatabase } from "./check/check.ts";
-import { withCredentials } from "./credentials.ts";
+import { withLiveSettings } from "./live-settings.ts";
 
 const POLL_MS = 250;
 /** Editors write in steps, so the file must have been still for this long. */
 const SETTLE_MS = 300;
 const RETRY_MS = 5000;
 
-/** The settings that a running process cannot change, by their names in the file. */
-const FIXED: Readonly<Record<Exclude<keyof Config, "caches" | "protects">, string>> = {
+/** The settings of which a running process cannot change all, by their names in the file. */
+const FIXED: Readonly<Record<Exclude<keyof Config, "caches" | "protects" | "audit">, string>> = {
   mysql: "mysql",
   redis: "redis",
   prefix: "redis.prefix",
@@ -27,7 +27,6 @@ const FIXED: Readonly<Record<Exclude<keyof Config, "caches" | "protects">, strin
   http: "http",
   resp: "resp",
   sql: "sql",
-  audit: "audit",
   workers: "workers",
   log: "log",
   maxStalenessMs: "maxStaleness",
@@ -48,9 +47,11 @@ export interface ReloadParts {
   readonly onReload: () => Promise<void>;
 }
 
-/** Keeps the running caches, tokens and certificates in step with the config file and the files that it names. */
+/** Keeps the running caches and the live settings in step with the config file and the files that it names. */
 export class Reloader {
   state: ConfigState = { problems: [], needsRestart: [] };
+  /** It has the newest live settings even while the file's caches are refused, as they are while MySQL is down. */
+  live: Config;
   readonly #parts: ReloadParts;
   readonly #changed = (): void => this.#schedule(SETTLE_MS);
   #timer: Timer | undefined;
@@ -60,9 +61,10 @@ export class Reloader {
 
   constructor(parts: ReloadParts) {
     this.#parts = parts;
+    this.live = parts.planner.current.config;
   }
 
-  /** `renew` gives the listeners their tokens and certificates. */
+  /** `renew` gives the listeners their live settings. */
   start(renew: (config: Config) => void): void {
     const { file, files, readAt } = this.#parts;
     this.#renew = renew;
@@ -107,7 +109,8 @@ export class Reloader {
     if (this.#watched.length > 0) this.#watch([file, ...files, ...(read ? [] : this.#watched)]);
     if (!read) return this.#refuse(inFile);
     // This comes first, since the new certificates may be needed to reach MySQL.
-    const running = withCredentials(planner.current.config, read);
+    const running = withLiveSettings(this.live, read);
+    this.live = running;
     this.#renew(running);
     if (read.mysql.database !== running.mysql.database || cdcFormatOf(read) !== cdcFormatOf(running)) {
       const message =

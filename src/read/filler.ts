@@ -141,6 +141,6 @@ export class Filler {
     if (saved) metrics.countFill(read.fill.cache, saved);
     if (saved !== "stored") return { outcome: "miss", body };
     const until = since + lifeMs;
-    return { outcome: "miss", body, until, isRefill: waste.noteFill(read, body, until) };
+    return { outcome: "miss", body, until, refill: waste.noteFill(read, body, until) };
   }
 }

@@ -90,9 +90,11 @@ export interface Answer {
   readonly body: Body;
   /** Until when, on this process's clock, the near cache may keep it. */
   readonly until?: number;
-  /** Set on a miss whose entry had been invalidated before its life was over. */
-  readonly isRefill?: boolean;
+  readonly refill?: Refill;
 }
+
+/** What a miss brought whose entry had been invalidated before its life was over. */
+export type Refill = "changed" | "unchanged";
 
 /** Why the cache has no answer, so that the read must go to MySQL by itself. */
 export type Unanswered = "tailer-behind" | "written" | "busy";

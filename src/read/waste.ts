@@ -2,7 +2,7 @@ import { LRUCache } from "lru-cache";
 import type { Clock } from "../runtime/clock.ts";
 import type { Metrics } from "../runtime/metrics.ts";
 import type { Body } from "../store/body.ts";
-import type { Read } from "./read.ts";
+import type { Read, Refill } from "./read.ts";
 
 /** Past this much memory, the requests that were seen longest ago are forgotten, and their refills are not counted. */
 const MAX_BYTES = 8 * 1024 * 1024;
@@ -38,13 +38,14 @@ export class WasteCounter {
     this.#seen.set(id, { fingerprint: fill.fingerprintOf(body), until });
   }
 
-  /** Notes a value that this process has filled, and counts it if it only replaced itself. Says whether it was a refill. */
-  noteFill({ id, fill }: Read, body: Body, until: number): boolean {
+  /** Notes a value that this process has filled, and counts it if it only replaced itself. Gives undefined for no refill. */
+  noteFill({ id, fill }: Read, body: Body, until: number): Refill | undefined {
     const earlier = this.#seen.peek(id);
     const fingerprint = fill.fingerprintOf(body);
-    const isRefill = earlier !== undefined && earlier.until > this.#clock.now();
-    if (isRefill && earlier.fingerprint === fingerprint) this.#metrics.countUnchangedRefill(fill.cache);
     this.#seen.set(id, { fingerprint, until });
-    return isRefill;
+    if (!earlier || earlier.until <= this.#clock.now()) return undefined;
+    if (earlier.fingerprint !== fingerprint) return "changed";
+    this.#metrics.countUnchangedRefill(fill.cache);
+    return "unchanged";
   }
 }

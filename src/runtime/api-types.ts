@@ -17,6 +17,8 @@ export interface Invalidation extends CauseSummary {
   /** When it was handled, in ms since 1970. */
   readonly at: number;
   readonly cache: string;
+  /** Set for a flush of only a part of the MySQL listener's cache, such as "results from shop.post". */
+  readonly part?: string;
   /** Null for a flush. */
   readonly key: string | null;
   readonly flush: { readonly reason: string; readonly detail: string } | null;
@@ -97,11 +99,31 @@ export interface CacheFault {
   readonly cause: string;
 }
 
-/** A Redis at its `maxmemory` either evicts keys, or is full and stores nothing new. */
+/** A Redis at its `maxmemory` either evicts keys, or is full and stores nothing new. One that is `filling` will soon be full. */
 export interface MemoryPressure {
-  readonly kind: "evicting" | "full";
+  readonly kind: "evicting" | "filling" | "full";
   readonly limit: string;
   readonly policy: string;
+}
+
+/** The hits of the MySQL listener that were compared with MySQL. */
+export interface AuditCounts {
+  checked: number;
+  /** Those that differed while a write was on its way, which is no fault. */
+  raced: number;
+  stale: number;
+}
+
+export interface ListenerReport {
+  readonly observe: boolean;
+  readonly audit: Readonly<AuditCounts>;
+  /** Whether the audit has found a stale hit in the last ten minutes. */
+  readonly wasStale: boolean;
+}
+
+/** The recent reads of a cache that has had next to no hits. */
+export interface Drought extends Traffic {
+  readonly cache: string;
 }
 
 /** What one process says of itself. Its counts are since it started. */
@@ -134,6 +156,12 @@ export interface ProcessReport {
   /** Those of `uncovered` that are app-owned. The application goes on reading their keys. */
   readonly unwatched?: readonly string[];
   readonly memory: MemoryPressure | null;
+  /** The shortest of Redis's last few answers. */
+  readonly redisMs?: number;
+  readonly droughts?: readonly Drought[];
+  /** Set if it has a MySQL listener. */
+  readonly listener?: ListenerReport;
+  readonly stopping?: boolean;
   readonly config: ConfigState;
   readonly caches: Readonly<Record<string, CacheCounts>>;
   readonly hotKeys: readonly HotKeyReport[];
@@ -152,6 +180,10 @@ export interface Status {
   readonly lagMs: number | null;
   readonly checkpoint: string | null;
   readonly processes: readonly Omit<ProcessReport, "caches" | "hotKeys">[];
+  /** The names of those that have stopped reporting in the last ten minutes, without saying goodbye. */
+  readonly silent: readonly string[];
+  /** Null until a MySQL listener has audited a hit. */
+  readonly audit: Readonly<AuditCounts> | null;
   /** In the last five minutes. */
   readonly traffic: Traffic;
   readonly caches: readonly CacheStatus[];
@@ -201,27 +233,56 @@ export interface Inspection {
   readonly comparison: Verdict | null;
 }
 
+/** Two sentences for an operator. */
+export interface Advice {
+  readonly why: string;
+  readonly fix: string;
+}
+
+/** The reads of a shape that bypassed the cache for one cause. */
+export interface BypassCount extends Advice {
+  /** As in the metric's label. */
+  readonly reason: string;
+  readonly count: number;
+}
+
+export interface ShapeCounts {
+  reads: number;
+  /** Under `sql.observe`, the reads that would have been hits. */
+  hits: number;
+  misses: number;
+  /** The misses whose result had been removed by a write, and those of them that brought the same result again. */
+  refills: number;
+  unchangedRefills: number;
+  /** The hits that were compared with MySQL, and those of them that were stale. */
+  audited: number;
+  stale: number;
+}
+
 /** One shape of statement that has come through the MySQL listener. It holds none of the statement's literals. */
-export interface ShapeReport {
+export interface ShapeReport extends Readonly<ShapeCounts> {
   /** The same in every process. */
   readonly id: string;
   readonly database: string;
   /** A long one lacks its middle. */
   readonly shape: string;
-  readonly reads: number;
-  /** Under `sql.observe`, the reads that would have been hits. */
-  readonly hits: number;
   /** An estimate of the time that MySQL would have spent on its hits, less `spentMs`. It is negative for a loss. */
   readonly savedMs: number;
-  /** An estimate of MySQL's time for the lookups, probes and snapshots that caching it has caused. */
+  /** An estimate of MySQL's time for the lookups, probes, snapshots and audits that caching it has caused. */
   readonly spentMs: number;
-  /** Why it is not cached, or why its last read was not. */
+  /** Set if it rests, or if none of its reads has used the cache. It then has the main cause. */
   readonly notCached: string | null;
+  /** The most frequent first. */
+  readonly bypasses: readonly BypassCount[];
+  /** The tables whose writes remove its results. */
+  readonly tables: readonly TableMapping[];
 }
 
-/** The shapes of all processes, those with the most reads first. */
+/** The shapes of all processes. */
 export interface Queries {
   /** Whether `sql.observe` is on. */
   readonly observe: boolean;
+  /** How many the filter has found. A limit may leave some of them out. */
+  readonly total: number;
   readonly queries: readonly ShapeReport[];
 }

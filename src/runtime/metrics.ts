@@ -8,7 +8,7 @@ const SECONDS = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5
 const READ_OUTCOMES: readonly ReadOutcome[] = ["hit", "miss", "bypass", "stale", "error"];
 
 /** Why cachetail sends MySQL a statement of its own. */
-const PURPOSES = ["probe", "snapshot", "session", "tailer", "lookup", "schema", "fill", "rebuild"] as const;
+const PURPOSES = ["probe", "snapshot", "session", "tailer", "lookup", "schema", "fill", "rebuild", "audit"] as const;
 
 export type Purpose = (typeof PURPOSES)[number];
 
@@ -84,6 +84,11 @@ export class Metrics {
   readonly sqlOwnAnswers = this.#counter(
     "sql_own_answers",
     "Statements around a read that the listener answered itself.",
+    [],
+  );
+  readonly sqlAuditRaces = this.#counter(
+    "sql_audit_races",
+    "Audited hits that differed while a write was on its way.",
     [],
   );
   readonly sqlConnections = this.gauge("sql_connections", "Clients of the MySQL listener.", [], "sum");

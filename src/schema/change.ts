@@ -43,7 +43,8 @@ export type FlushReason =
   | "large-transaction"
   | "tailer-behind"
   | "unfinished"
-  /** Of a rule that the MySQL listener has given up. Operators are not told of these. */
+  /** Of a rule that the MySQL listener has just asked for, or has given up. Operators are not told of these. */
+  | "new-rule"
   | "unwanted";
 
 export interface Transaction {

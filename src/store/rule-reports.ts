@@ -7,7 +7,7 @@ import { ReportStore } from "./reports.ts";
 
 /** Both sides report this often. */
 export const RULE_REPORT_EVERY_MS = 500;
-const LIFETIME_MS = 5000;
+const TERMS = { lifetimeMs: 5000 };
 
 /** One listener's report. Rules go by the names of their caches. */
 export interface RuleWishes {
@@ -33,8 +33,8 @@ export class RuleReports {
   readonly #bills: ReportStore<RuleBill>;
 
   constructor(redis: Redis, names: Names) {
-    this.#wishes = new ReportStore(redis, names.ruleWishes, LIFETIME_MS);
-    this.#bills = new ReportStore(redis, names.ruleBill, LIFETIME_MS);
+    this.#wishes = new ReportStore(redis, names.ruleWishes, TERMS);
+    this.#bills = new ReportStore(redis, names.ruleBill, TERMS);
   }
 
   putWishes(wishes: RuleWishes): Promise<void> {

@@ -1,3 +1,4 @@
+import type { Config } from "../config/config.ts";
 import { Planner, type Snapshot } from "../database/planner.ts";
 import { systemHost } from "../drivers/host.ts";
 import type { OperatorService } from "../listeners/http/operator-routes.ts";
@@ -11,6 +12,7 @@ import { QueryReporter } from "../operate/queries.ts";
 import { Readiness } from "../operate/readiness.ts";
 import { searchItems } from "../operate/recent.ts";
 import { Reloader, type ReloadParts } from "../operate/reload.ts";
+import { searchShapes } from "../operate/shape-lists.ts";
 import { toOperatorError } from "../read/to-read-error.ts";
 import type { Log } from "../runtime/log.ts";
 import { Metrics } from "../runtime/metrics.ts";
@@ -25,6 +27,8 @@ export interface Daemon {
   /** Reads the config file again. It does so by itself when the file changes. */
   reload(): void;
   nearCacheBytes(): number;
+  /** Fails the health checks, and goes on serving while the MySQL listener's clients move elsewhere. */
+  drain(): Promise<void>;
   /** Answers the reads in hand, then hands the tailer's seat on. */
   stop(): Promise<void>;
 }
@@ -50,6 +54,7 @@ export async function startDaemon({ file, files, readAt, config, plan, log, shar
   const { gate, near, hotKeys, pool, caches } = proxy;
   const { state, reports, queries, journal, wrongTypes } = proxy.stores;
   const { election } = candidate;
+  let isStopping = false;
 
   const reloader = new Reloader({
     file,
@@ -67,6 +72,8 @@ export async function startDaemon({ file, files, readAt, config, plan, log, shar
     hotKeys,
     election,
     failingSweeps: () => candidate.failingSweeps(),
+    listener: () => sql?.report(),
+    isStopping: () => isStopping,
     reloader,
     readiness,
     memory: candidate.memory,
@@ -88,28 +95,41 @@ export async function startDaemon({ file, files, readAt, config, plan, log, shar
   };
   const operator: OperatorService = {
     obstacle: () => readiness.obstacle,
+    isStopping: () => isStopping,
     scrape: share?.(metrics) ?? ((): Promise<string> => metrics.registry.metrics()),
     overview: () => monitor.overview(),
-    queries: async () => ({ observe: config.sql?.observe ?? false, queries: (await reporter?.ofAllProcesses()) ?? [] }),
-    invalidations: (filter) => searchItems(journal, filter).catch(withCause),
+    queries: async (search) => ({
+      observe: reloader.live.sql?.observe ?? false,
+      ...searchShapes((await reporter?.ofAllProcesses()) ?? [], search),
+    }),
+    invalidations: (filter) => searchItems(journal, filter, planner.current.config.caches).catch(withCause),
     inspect: (key, compare) => inspector.inspect(key, compare).catch(withCause),
     purge: (request) => purger.purge(request).catch(withCause),
   };
 
   const listeners = await startListeners(context, proxy, operator, { ...marking, gate }, sql?.beginLogin);
-  reloader.start((renewed) => listeners.renew(renewed));
+  reloader.start((renewed) => {
+    // Marks must be shared before the cache begins to set them.
+    marking.renew(renewed);
+    sql?.renew(renewed);
+    listeners.renew(renewed);
+  });
 
   const auditor = new Auditor(gate, config, clock);
-  const { audit: settings } = config;
-  candidate.start(
-    settings && ((term) => auditContinuously({ settings, auditor, caches, gate, clock, metrics, log }, term)),
-  );
+  const settings = (): Config["audit"] => reloader.live.audit;
+  candidate.start((term) => auditContinuously({ settings, auditor, caches, gate, clock, metrics, log }, term));
   return {
     reload: () => reloader.reload(),
     nearCacheBytes: () => proxy.near?.bytes ?? 0,
+    drain() {
+      isStopping = true;
+      return listeners.drain(reloader.live.sql?.drainMs ?? 0);
+    },
     async stop() {
+      isStopping = true;
       reloader.close();
-      await Promise.all([listeners.close(), monitor.stop(), reporter?.stop()]);
+      await listeners.close();
+      await Promise.all([monitor.stop(), reporter?.stop()]);
       await sql?.stop();
       await Promise.all([marking.stop(), proxy.stop(), candidate.stop()]);
     },

@@ -16,8 +16,10 @@ import type { Context } from "./context.ts";
 import type { Proxy } from "./proxy.ts";
 
 export interface Listeners {
-  /** Takes up new tokens and certificates, for the requests and connections to come. */
+  /** Takes up new tokens, users and certificates, for the requests and connections to come. */
   renew(config: Config): void;
+  /** Goes on serving while the MySQL listener's clients move elsewhere. */
+  drain(limitMs: number): Promise<void>;
   /** Answers the requests in hand, and takes no more. */
   close(): Promise<void>;
 }
@@ -67,8 +69,11 @@ export async function startListeners(
       if (renewed.resp) resp?.renew(renewed.resp);
       if (renewed.sql) sql?.renew(renewed.sql);
     },
+    drain: async (limitMs) => sql?.drain(limitMs),
     async close() {
-      await Promise.all([http.close(), resp?.close(), sql?.close()]);
+      // For as long as it serves, health checks must get an answer.
+      await sql?.close();
+      await Promise.all([http.close(), resp?.close()]);
     },
   };
 }

@@ -184,5 +184,5 @@ async function isCachedByListener(sql: string, catalog: Catalog): Promise<boolea
   const statement = readStatement(sql, database, dialect);
   if (statement.kind !== "select" || statement.refusal) return false;
   const parts = { catalog, never: [], isIndexed: async () => true };
-  return typeof (await needsOf({ text: statement.shape, database, dialect }, parts)) !== "string";
+  return Array.isArray(await needsOf({ text: statement.shape, database, dialect }, parts));
 }

@@ -1,14 +1,15 @@
 // What the status page says while something is wrong.
 
 import { writeFileSync } from "node:fs";
-import { expect } from "vitest";
+import { expect, onTestFinished } from "vitest";
 import type { Overview, Status } from "../../src/runtime/api-types.ts";
 import { startCachetail } from "../support/cachetail.ts";
 import { eventually } from "../support/eventually.ts";
 import { runChild } from "../support/servers/child.ts";
 import { SHOP } from "../support/shop.ts";
+import { startSlowRelay } from "../support/slow-relay.ts";
 import { stackTest } from "../support/stack-test.ts";
-import { PHONE, statusPages } from "../support/status-page.ts";
+import { misfitsOf, PHONE, statusPages } from "../support/status-page.ts";
 
 const test = stackTest(SHOP);
 const open = statusPages();
@@ -52,14 +53,7 @@ test("a broken cache is named with MySQL's error, and DDL with its table and kin
   await stack.sql("INSERT INTO tb_shop VALUES (1, 1, 'x')");
   await shows("#recent", "cache:shops:1");
 
-  // On a phone, nothing lies off to the side or is cut, and a finger can hit every control.
-  const misfits = await page.evaluate(`[...document.querySelectorAll("main *")].filter((node) => {
-    const { width, height, right } = node.getBoundingClientRect();
-    if (!node.checkVisibility() || node.matches(".unseen, svg *")) return false;
-    const isSmall = node.matches("button, input, summary") && Math.min(width, height) < 44;
-    return isSmall || right > innerWidth || (!node.matches("input") && node.scrollWidth > node.clientWidth + 1);
-  }).map((node) => node.outerHTML.slice(0, 80))`);
-  expect(misfits).toEqual([]);
+  expect(await misfitsOf(page)).toEqual([]);
 });
 
 test.for(["SIGKILL", "SIGSTOP"] as const)(
@@ -136,4 +130,50 @@ test("a refused config file is named once, and the command works without the fil
   const { troubles, processes, caches } = JSON.parse(command.stdout()) as Status;
   expect(troubles).toEqual([expect.stringContaining("refused the config file"), expect.stringContaining("has errors")]);
   expect([processes.length, caches.map(({ cache }) => cache)]).toEqual([2, expect.arrayContaining(["shop"])]);
+});
+
+test("a process that hangs is counted and named, and one that has ended is not", async ({ stack }) => {
+  const [proxy, hanging, stopped, killed] = [
+    await stack.start(),
+    await stack.start(),
+    await stack.start(),
+    await stack.start(),
+  ];
+  const { shows } = await open(proxy.url);
+  await shows("#facts", "4 of 4 ready");
+  hanging.signal("SIGSTOP");
+  await Promise.all([stopped.kill("SIGTERM"), killed.kill()]);
+  await shows("#facts", "1 of 2 ready");
+  await shows("#troubles", new RegExp(`^\\S+:${hanging.pid} has stopped reporting[^\\n]*$`));
+  hanging.signal("SIGCONT");
+  await shows("#facts", "2 of 2 ready");
+  await shows("#health", "All is well");
+});
+
+test.for([1, 2])(
+  "a Redis that is far away, or nearly full, needs attention, with %i workers",
+  async (workers, { stack }) => {
+    const relay = await startSlowRelay(stack.redis.port);
+    onTestFinished(relay.stop);
+    const proxy = await stack.start({ workers, redis: { url: `redis://127.0.0.1:${relay.port}` } });
+    const { shows } = await open(proxy.url);
+    await shows("#health", "All is well");
+    relay.setDelay(300);
+    await shows("#troubles", /^Redis takes \d{3} ms to answer/);
+    relay.setDelay(0);
+    await shows("#health", "All is well");
+
+    await stack.redis.client.setrange("ballast", 50 << 20, "x");
+    const used = Number(/used_memory:(\d+)/.exec(await stack.redis.client.info("memory"))?.[1]);
+    await stack.redis.client.config("SET", "maxmemory", Math.round(used / 0.95));
+    await shows("#troubles", /^Redis is near its maxmemory/);
+  },
+);
+
+test("a renamed column is not listed as a table, even if a table has its name", async ({ stack }) => {
+  const all = { name: "all", key: "all:{id}", query: "SELECT s.id FROM tb_shop s, tb_user WHERE s.id = :id" };
+  const proxy = await stack.embed({ caches: [all] });
+  const { shows } = await open(proxy.url);
+  await stack.sql("ALTER TABLE tb_shop RENAME COLUMN name TO tb_user");
+  await shows("#caches tbody tr", new RegExp(`ddl: ALTER TABLE ${stack.name}.tb_shop\\n`));
 });

@@ -1,6 +1,7 @@
 // The status page's lists, its inspector and its controls.
 
-import { expect } from "vitest";
+import { get } from "node:http";
+import { expect, onTestFinished } from "vitest";
 import { eventually } from "../support/eventually.ts";
 import { SHOP } from "../support/shop.ts";
 import { BLOG, NAME_OF_1, startBlog } from "../support/sql-blog.ts";
@@ -179,7 +180,7 @@ test("a purge needs a confirmation and the admin token, and is counted", async (
   await page.click("#inspection .purge");
   await shows("#purge-question", "Purge the key cache:shop:1?");
   await confirm("guess");
-  await shows("#purge-result", /Not purged.*adminToken/);
+  await shows("#purge-result", /Not purged: The token is wrong.*adminToken/);
   expect((await proxy.strongRead("shop", 1)).outcome).toBe("hit");
   await confirm("root");
   await shows("#inspection", /Not cached.*by purge/s);
@@ -239,8 +240,86 @@ stackTest(BLOG)("the page lists the listener's queries, as text", async ({ stack
   const rows = page.locator("#queries tbody tr");
   // The rows can be drawn before the page is shown, and hidden cells have no space between their texts.
   await rows.first().waitFor();
-  expect(await rows.first().innerText()).toMatch(/^SELECT name FROM author WHERE id = \?\s+\w+\s+\d+\s+1\s/);
-  expect(await rows.last().innerText()).toMatch(/<img src=x.*\s+Not cached: It calls NOW/);
+  expect(await rows.first().innerText()).toMatch(/^SELECT name FROM author WHERE id = \?\s.*\s+\w+\s+\d+\s+[\d.]+%\s/);
+  expect(await rows.last().innerText()).toMatch(/<img src=x.*\s+100% not cached: It calls NOW/);
   expect(await page.locator("img").count()).toBe(0);
   expect(await page.evaluate("document.documentElement.scrollWidth")).toBe(PHONE.width);
+});
+
+test("the inspector names no write that came after the fill, and remembers a flush that the journal has lost", async ({
+  stack,
+}) => {
+  await stack.sql("INSERT INTO tb_shop VALUES ?", [Array.from({ length: 300 }, (_, index) => [index + 100, 1, "x"])]);
+  const proxy = await stack.embed({ caches: [SHOP.caches[0], USER] });
+  const { page, shows, inspect } = await open(proxy.url);
+  await stack.sql("TRUNCATE tb_user");
+  await proxy.caughtUp();
+  await proxy.warm("shop", 1);
+  await inspect("cache:shop:1");
+  await shows("#inspection", /filled \d\.\d s ago/);
+  const bulk = await write(stack, "UPDATE tb_shop SET name = 'All' WHERE id >= 100");
+  await shows("#recent", "more keys of shop");
+  await inspect("cache:shop:399");
+  await shows("#inspection", bulk);
+  await inspect("cache:shop:1");
+  await shows("#inspection", "Same as MySQL");
+  expect(await page.innerText("#inspection")).not.toMatch(new RegExp(`gap|${bulk}`));
+
+  await page.fill("#filter", "user");
+  await shows("#recent", /^(?!.*shop).*all of user/s);
+  await page.fill("#filter", "cache:shop:399");
+  await shows("#recent", "more keys of shop");
+
+  for (const journal of await stack.redis.client.keys("*journal")) await stack.redis.client.xtrim(journal, "MAXLEN", 0);
+  await inspect("user:1");
+  await shows("#inspection", `by ddl: TRUNCATE TABLE ${stack.name}.tb_user`);
+});
+
+test.for([1, 2])("a key with 13 reads a second is hot, over %i workers", async (workers, { stack }) => {
+  const proxy = await stack.start({ workers });
+  const { shows } = await open(proxy.url);
+  // Each read has a connection of its own, so that the workers take turns.
+  const read = () =>
+    get(`${proxy.url}/v1/caches/shop/1`, { agent: false }, (response) => response.resume()).on("error", () => {});
+  const reading = setInterval(read, 1000 / 13);
+  onTestFinished(() => clearInterval(reading));
+  await shows("#hot", /cache:shop:1\s+1\d$/);
+});
+
+test("on a phone, Enter on a key shows its answer, with all its spaces", async ({ stack }) => {
+  const proxy = await stack.embed({ caches: [NAMED] });
+  const { page, shows } = await open(proxy.url, PHONE);
+  await stack.sql("INSERT INTO tb_shop VALUES (99, 1, 'two  spaces')");
+  await shows("#recent", "named:two  spaces");
+  await stack.sql("INSERT INTO tb_shop VALUES ?", [
+    Array.from({ length: 20 }, (_, index) => [index + 100, 1, `s${index}`]),
+  ]);
+  await shows("#recent", "named:s19");
+  await page.evaluate("scrollTo(0, document.body.scrollHeight)");
+  await page.locator("#recent button", { hasText: "spaces" }).press("Enter");
+  await shows("#inspection h3", "named:two  spaces");
+  const [header, answer] = await Promise.all(
+    ["header", "#inspection strong"].map((each) => page.locator(each).boundingBox()),
+  );
+  expect(answer?.y).toBeGreaterThan(header?.height ?? 0);
+  expect(answer?.y).toBeLessThan(PHONE.height - 20);
+});
+
+test("the outcome of a purge does not stay on the page", async ({ stack }) => {
+  const proxy = await stack.embed({ http: { adminToken: "root" } });
+  const { page, shows } = await open(proxy.url);
+  await page.clock.install();
+  const purge = async (token: string) => {
+    await page.click("#caches tbody tr:first-child .purge");
+    await page.fill("#admin-token", token);
+    await page.click("#purge-confirm");
+  };
+  await purge("guess");
+  await shows("#purge-result", "The token is wrong");
+  await page.click("#purge-cancel");
+  expect(await page.innerText("main")).not.toContain("Not purged");
+  await purge("root");
+  await shows("#purged", "Purged all of");
+  await page.clock.fastForward(30_000);
+  await shows("#purged", /^$/);
 });

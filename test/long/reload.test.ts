@@ -1,9 +1,8 @@
 import { mkdirSync, renameSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished } from "vitest";
-import { stringify } from "yaml";
 import type { Overview } from "../../src/runtime/api-types.ts";
-import { listening, type Running, startCachetail } from "../support/cachetail.ts";
+import { listening, type Running, save, startCachetail } from "../support/cachetail.ts";
 import { eventually } from "../support/eventually.ts";
 import { tempDir } from "../support/servers/temp-dir.ts";
 import { PROFILE_CACHE, SHOP, SHOP_CACHE, SHOPS_BY_TYPE_CACHE } from "../support/shop.ts";
@@ -13,11 +12,6 @@ import { stackTest } from "../support/stack-test.ts";
 const test = stackTest(SHOP);
 const USER = { name: "user", key: "user:{id}", query: "SELECT name FROM tb_user WHERE id = :id" };
 
-/** Saves as an editor does, by renaming another file over it. */
-function save(file: string, content: object | string): void {
-  writeFileSync(`${file}.new`, typeof content === "string" ? content : stringify(content));
-  renameSync(`${file}.new`, file);
-}
 const reloads = (proxy: Running, count: number) => eventually(() => expect(proxy.logs("reloaded")).toHaveLength(count));
 const troubles = async (proxy: Running) => ((await proxy.get("/v1/status")).body as Overview).troubles;
 

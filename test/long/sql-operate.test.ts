@@ -35,12 +35,13 @@ test("queries adds up the shapes of all processes, says why one is not cached, a
     expect(queries[0]).toMatchObject({ ...counted, database: stack.name, shape: NAME_SHAPE, notCached: null });
     expect(queries).toHaveLength(3);
     expect(stdout).not.toMatch(/hush|424242/);
-    expect(JSON.parse((await proxy.get("/v1/queries")).text)).toEqual({ observe: false, queries });
+    expect(JSON.parse((await proxy.get("/v1/queries")).text)).toEqual({ observe: false, total: 3, queries });
   });
   const { stdout } = await stack.command(["queries", "--limit", "2"], LISTENING);
   expect(stdout).toMatch(/^READS +HITS +NET SAVING +COST +DATABASE +SHAPE\n\d+ +2 /);
   expect(stdout).toContain("title IN (...) OR id = ?\n");
-  expect(stdout).toContain("Not cached: It calls NOW");
+  expect(stdout).toContain("2 not cached: It calls NOW");
+  expect(stdout).toContain("Fix: Work the value out in the application");
   expect(stdout).toContain("And 1 more.");
   expect(stack.diagnostics()).not.toMatch(/hush|424242/);
 });

@@ -1,4 +1,4 @@
-import { writeFileSync } from "node:fs";
+import { renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { stringify } from "yaml";
@@ -29,6 +29,12 @@ export function writeConfig(settings: Settings): { path: string; remove: () => v
   const path = join(dir.path, "cachetail.yaml");
   writeFileSync(path, stringify(settings, { aliasDuplicateObjects: false }));
   return { path, remove: dir.remove };
+}
+
+/** Saves as an editor does, by renaming another file over it. */
+export function save(file: string, content: object | string): void {
+  writeFileSync(`${file}.new`, typeof content === "string" ? content : stringify(content));
+  renameSync(`${file}.new`, file);
 }
 
 export function startCachetail(args: readonly string[], file: string, env?: NodeJS.ProcessEnv): Spawned {

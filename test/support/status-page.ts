@@ -48,3 +48,13 @@ export function statusPages(): (url: string, viewport?: typeof PHONE) => Promise
     };
   };
 }
+
+/** The elements that lie off to the side or are cut, and the controls that are too small for a finger. */
+export function misfitsOf(page: Page): Promise<string[]> {
+  return page.evaluate(`[...document.querySelectorAll("main *")].filter((node) => {
+    const { width, height, right } = node.getBoundingClientRect();
+    if (!node.checkVisibility() || node.matches(".unseen, svg *")) return false;
+    const isSmall = node.matches("button, input, select, summary") && Math.min(width, height) < 44;
+    return isSmall || right > innerWidth || (!node.matches("input, select") && node.scrollWidth > node.clientWidth + 1);
+  }).map((node) => node.outerHTML.slice(0, 80))`);
+}

@@ -2,6 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import type { IncomingMessage } from "node:http";
 import { z } from "zod";
 import type { Purged, PurgeRequest } from "../../operate/purge.ts";
+import { QUERY_ORDERS, type QuerySearch } from "../../operate/shape-lists.ts";
 import { ReadError } from "../../read/read-error.ts";
 import type { Inspection, Overview, Queries, Recent } from "../../runtime/api-types.ts";
 import type { Log } from "../../runtime/log.ts";
@@ -14,10 +15,11 @@ import { bytesReply, jsonReply, parseJson, type Reply, type Route, readBody, toB
 export interface OperatorService {
   /** Undefined when it is ready. */
   obstacle(): Problem | undefined;
+  isStopping(): boolean;
   /** The metrics of all workers, as Prometheus reads them. */
   scrape(): Promise<string>;
   overview(): Promise<Overview>;
-  queries(): Promise<Queries>;
+  queries(search: QuerySearch): Promise<Queries>;
   /** The last ones that hold the text. */
   invalidations(filter: string): Promise<Recent>;
   inspect(key: string, compare: boolean): Promise<Inspection[]>;
@@ -31,6 +33,12 @@ const purgeFormat = z.union(
   [z.strictObject({ cache: z.string() }), z.strictObject({ key: z.string() }), z.strictObject({ table: z.string() })],
   "Give a cache, a key or a table",
 );
+
+const searchFormat = z.object({
+  sort: z.enum(QUERY_ORDERS).default("reads"),
+  filter: z.string().default(""),
+  limit: z.coerce.number().int().positive().default(Number.MAX_SAFE_INTEGER),
+});
 
 /** The page holds no data, so it needs no token. It asks for one when `/v1/status` does. */
 function pageFile(path: string, type: string): Route {
@@ -48,9 +56,21 @@ function queryOf({ url = "" }: IncomingMessage): URLSearchParams {
   return new URLSearchParams(url.slice(url.indexOf("?") + 1));
 }
 
+function searchOf(request: IncomingMessage): QuerySearch {
+  const { data } = searchFormat.safeParse(Object.fromEntries(queryOf(request)));
+  if (data) return data;
+  throw new ReadError(
+    "bad-request",
+    `sort must be one of ${QUERY_ORDERS.join(", ")}, and limit a whole number from 1.`,
+  );
+}
+
 /** The routes for operators, by path. */
 export function operatorRoutes(operator: OperatorService, log: Log): Record<string, Route> {
-  const ok = (): Reply => bytesReply(200, "text/plain", "ok\n");
+  const ok = (): Reply => {
+    if (operator.isStopping()) throw new ReadError("not-ready", "The process is stopping. Send new clients elsewhere.");
+    return bytesReply(200, "text/plain", "ok\n");
+  };
   return {
     "/": pageFile("page/index.html", "text/html"),
     "/page/style.css": pageFile("page/style.css", "text/css"),
@@ -75,7 +95,11 @@ export function operatorRoutes(operator: OperatorService, log: Log): Record<stri
       handle: async () => bytesReply(200, METRICS_CONTENT_TYPE, toBytes(await operator.scrape())),
     },
     "/v1/status": { method: "GET", needs: "read", handle: async () => jsonReply(await operator.overview()) },
-    "/v1/queries": { method: "GET", needs: "read", handle: async () => jsonReply(await operator.queries()) },
+    "/v1/queries": {
+      method: "GET",
+      needs: "read",
+      handle: async (request) => jsonReply(await operator.queries(searchOf(request))),
+    },
     "/v1/invalidations": {
       method: "GET",
       needs: "read",

@@ -2,6 +2,7 @@ import type { Log } from "../../runtime/log.ts";
 import type { Metrics } from "../../runtime/metrics.ts";
 import { messageOf } from "../../runtime/problem.ts";
 import type { AllowanceParts } from "./allowance.ts";
+import { Departure, type Urgency } from "./departure.ts";
 import type { Leg } from "./leg.ts";
 import { Handshake, type HandshakeParts } from "./login/handshake.ts";
 import { Relay } from "./relay.ts";
@@ -18,7 +19,7 @@ export class Connection {
   readonly #parts: ConnectionParts;
   /** Undefined during a login. */
   #relay: Relay | undefined;
-  #isDraining = false;
+  #departure: Departure | undefined;
 
   constructor(client: Leg, parts: ConnectionParts) {
     this.#client = client;
@@ -37,11 +38,12 @@ export class Connection {
     }
   }
 
-  /** Lets a command in hand and an open transaction finish, and then closes. */
-  drain(): void {
-    this.#isDraining = true;
-    if (this.#relay) this.#relay.drain();
-    else this.#client.close();
+  /** Closes it if the moment is right, or else after a later command. Call this again as time passes. */
+  leave(urgency: Urgency): void {
+    this.#departure ??= new Departure(this.#parts.clock);
+    this.#departure.urgency = urgency;
+    if (this.#relay) this.#relay.leave(this.#departure);
+    else if (urgency === "now") this.#client.close();
   }
 
   destroy(): void {
@@ -59,7 +61,7 @@ export class Connection {
       if (end.kind === "closed") return;
       this.#relay = undefined;
       // A change of user ends the transaction for which the connection was kept.
-      if (this.#isDraining) this.#client.close();
+      if (this.#departure?.urgency === "now") this.#client.close();
       outcome = await handshake.changeUser(end.payload);
     }
     const { reason, cause } = outcome;

@@ -91,6 +91,8 @@ export type Handled = void | Promise<unknown>;
 export interface Conversation {
   /** Must call `relay` or `answer`, once. The next command waits for the promise, if there is one. */
   handle(command: Command): Handled;
+  /** Whether the client's last statement was a COMMIT or a ROLLBACK. */
+  readonly hasJustEndedTransaction: boolean;
   /** The connection has ended, or has changed its user. A command may still be in hand. */
   end(): void;
 }

@@ -4,10 +4,11 @@ import { messageOf } from "../../runtime/problem.ts";
 import { Allowance, type AllowanceParts } from "./allowance.ts";
 import { canGoOnAfter, refusalOf } from "./commands.ts";
 import type { Channel, Conversation, Login, RelayOptions, Reply } from "./conversation.ts";
+import type { Departure } from "./departure.ts";
 import { Exchange, type Request } from "./exchange.ts";
 import type { Leg } from "./leg.ts";
 import { frame, packetCount } from "./packets.ts";
-import { Com, FULL_PAYLOAD_BYTES, HEADER_BYTES, Status } from "./protocol.ts";
+import { Com, FULL_PAYLOAD_BYTES, HEADER_BYTES } from "./protocol.ts";
 import { Refusal } from "./refusal.ts";
 import { ReplyScanner } from "./reply-scanner.ts";
 
@@ -27,7 +28,9 @@ export class Relay implements Channel {
   /** The first is under way, and the others wait for it. */
   readonly #exchanges: Exchange[] = [];
   #conversation: Conversation | undefined;
-  #state: "open" | "draining" | "ended" = "open";
+  #state: "open" | "ended" = "open";
+  /** Set once the listener is stopping. */
+  #departure: Departure | undefined;
   /** The first packet of the command in hand, until it is relayed or answered. */
   #unanswered: Buffer | undefined;
   /** Whether the conversation is at work, on a command or in an idle moment. */
@@ -57,9 +60,9 @@ export class Relay implements Channel {
     return this.#end.promise;
   }
 
-  /** Closes at the first moment at which no command is in hand and no transaction is open. */
-  drain(): void {
-    if (this.#state === "open") this.#state = "draining";
+  /** Closes once the departure is due. Call this again as time passes. */
+  leave(departure: Departure): void {
+    this.#departure = departure;
     this.#advance();
   }
 
@@ -115,6 +118,13 @@ export class Relay implements Channel {
 
   get #isIdle(): boolean {
     return !this.#isWorking && !this.#unanswered && this.#hasOnlyQueued;
+  }
+
+  get #isDueToLeave(): boolean {
+    if (!this.#departure) return false;
+    const hasJustEndedTransaction = this.#conversation?.hasJustEndedTransaction === true;
+    const nextCommand = this.#client.bytes[HEADER_BYTES];
+    return this.#departure.isDue({ status: this.#status, hasJustEndedTransaction, nextCommand });
   }
 
   get #hasOnlyQueued(): boolean {
@@ -264,7 +274,7 @@ export class Relay implements Channel {
     this.#allowance.release();
     if (!this.#allowance.mayMove(this.#answeredBytes)) return false;
     this.#answeredBytes = 0;
-    if (client.isClosed || (this.#state === "draining" && !(this.#status & Status.inTransaction))) return this.#quit();
+    if (client.isClosed || this.#isDueToLeave) return this.#quit();
     // A change of user takes the connections over.
     if (this.#exchanges.length > 0 && client.bytes[HEADER_BYTES] === Com.changeUser) return false;
     const packet = client.takePacket();
@@ -287,6 +297,7 @@ export class Relay implements Channel {
       this.#finish({ kind: "change-user", payload });
       return false;
     }
+    this.#departure?.noteCommand();
     this.#unanswered = packet;
     this.#work(() => this.#conversation?.handle({ payload, isWhole: payload.length < FULL_PAYLOAD_BYTES }));
     return true;

@@ -1,3 +1,4 @@
+import type { TableMapping } from "../../runtime/api-types.ts";
 import { count } from "./format.ts";
 
 export type Content = Node | string | number;
@@ -62,6 +63,11 @@ export function table(heads: readonly string[], rows: readonly Content[][], when
     element("thead", element("tr", ...heads.map((head) => element("th", head)))),
     element("tbody", ...rows.map((cells) => element("tr", ...cells.map(cellOf)))),
   );
+}
+
+/** Says what a write to one table removes. */
+export function tableMapping({ table: name, how, why }: TableMapping): HTMLElement {
+  return element("p", element("code", name), ` ${how}. ${why}`);
 }
 
 /** Makes the items of a description list, leaving out those with no value. */

@@ -12,11 +12,16 @@ export function percent(share: number): string {
 }
 
 export function duration(ms: number): string {
-  if (ms < 0) return `-${duration(-ms)}`;
   const minutes = ms / 60_000;
   if (ms < 1000) return `${Math.round(ms)} ms`;
   if (minutes < 2) return `${(ms / 1000).toFixed(1)} s`;
   return minutes < 120 ? `${Math.round(minutes)} min` : `${Math.round(minutes / 60)} h`;
+}
+
+/** For a column, in which one unit makes the rows easy to compare. */
+export function seconds(ms: number): string {
+  const options = { minimumFractionDigits: 1, maximumFractionDigits: 1, signDisplay: "negative" } as const;
+  return `${(ms / 1000).toLocaleString("en", options)} s`;
 }
 
 /** In the browser's time zone, with the date unless that is today. */

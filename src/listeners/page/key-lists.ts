@@ -25,7 +25,9 @@ filter.addEventListener("input", () => void search());
 
 export function showKeyLists(overview: Overview): void {
   const hot = overview.hotKeys.map(({ key, readsPerSecond }) => [keyButton(key), readsPerSecond]);
-  hotList.offer(table(["Key", "Reads/s"], hot, "No key is read ten times a second."));
+  const hasListener = overview.processes.some(({ listener }) => listener);
+  const ofListener = hasListener ? " The MySQL listener's statements have no keys, and are under Queries." : "";
+  hotList.offer(table(["Key", "Reads/s"], hot, `None has been found with ten reads a second.${ofListener}`));
   if (overview.redisError !== null) recentList.offer(alarm(`${UNREADABLE}: ${overview.redisError}.`));
   else if (filter.value === "" && drawnFor === "") recentList.offer(tableOf(overview, "None yet."));
   else void search();
@@ -54,6 +56,7 @@ function tableOf({ invalidations, gaps }: Recent, whenEmpty: string): HTMLElemen
 
 function subjectOf(item: Invalidation | Gap): Content {
   if ("skipped" in item) return remark(describeGap(item));
-  if (item.key === null) return styled("flush", element("strong", `all of ${item.cache}`));
+  if (item.key === null)
+    return styled("flush", element("strong", item.part ? `${item.cache}: ${item.part}` : `all of ${item.cache}`));
   return item.byGuard ? element("code", item.key) : keyButton(item.key);
 }

@@ -1,13 +1,13 @@
 // The status page's script, which runs in the browser.
 
-import type { Overview, Queries } from "../../runtime/api-types.ts";
+import type { Overview } from "../../runtime/api-types.ts";
 import { get, pause, rememberToken } from "./api.ts";
-import { byId, onSubmit, show } from "./dom.ts";
-import { UNREADABLE } from "./format.ts";
+import { byId, onSubmit } from "./dom.ts";
 import { showHealth, showLocked, showOutOfDate } from "./health.ts";
 import { showKeyLists } from "./key-lists.ts";
-import { showOverview, showQueries } from "./overview.ts";
+import { showOverview } from "./overview.ts";
 import { setPurgePossible } from "./purge.ts";
+import { refreshQueries } from "./queries.ts";
 
 const STATUS_EVERY_MS = 1000;
 const QUERIES_EVERY_MS = 3000;
@@ -20,12 +20,6 @@ async function refreshStatus(): Promise<void> {
   showOverview(reply.data);
   showKeyLists(reply.data);
   setPurgePossible(reply.data.canPurge);
-}
-
-async function refreshQueries(): Promise<void> {
-  const reply = await get<Queries>("v1/queries");
-  if (reply.outcome === "data") showQueries(reply.data);
-  else show("queries-about", `${UNREADABLE}, so these are out of date`);
 }
 
 async function repeat(everyMs: number, refresh: () => Promise<void>): Promise<never> {

@@ -1,14 +1,13 @@
-// The facts, the charts, and the tables of caches and queries.
+// The facts, the charts, and the table of caches.
 
-import type { CacheMapping, CacheStatus, Overview, Queries, Traffic } from "../../runtime/api-types.ts";
+import type { CacheMapping, CacheStatus, Overview, Traffic } from "../../runtime/api-types.ts";
 import { chart } from "./chart.ts";
-import { alarm, byId, type Content, element, remark, show, styled, table, terms } from "./dom.ts";
+import { alarm, byId, type Content, element, remark, show, styled, table, tableMapping, terms } from "./dom.ts";
 import { causeOf, count, duration, moment, percent, UNREADABLE } from "./format.ts";
 import { purgeButton } from "./purge.ts";
 
 /** The lag chart's scale goes at least this high, so that a few milliseconds do not look like a peak. */
 const MIN_LAG_SCALE_MS = 100;
-const MAX_SHOWN_QUERIES = 100;
 const CACHE_HEADS = [
   "Cache",
   "Hit ratio",
@@ -49,6 +48,8 @@ function showFacts({
   lagMs,
   maxStalenessMs,
   processes,
+  silent,
+  audit,
   checkpoint,
   traffic,
   caches,
@@ -61,7 +62,12 @@ function showFacts({
       "Hit ratio, since the start": hitRatio(totalOf(caches.map(trafficOf))),
       Tailer: ifRead(leader ?? "none"),
       Lag: `${duration(lagMs ?? 0)} of ${duration(maxStalenessMs)} allowed`,
-      Processes: ifRead(`${processes.filter(({ ready }) => ready).length} of ${processes.length} ready`),
+      Processes: ifRead(
+        `${processes.filter(({ ready }) => ready).length} of ${processes.length + silent.length} ready`,
+      ),
+      "Audited hits": audit
+        ? `${count(audit.checked)}: ${count(audit.stale)} stale, ${count(audit.raced)} beside a write`
+        : undefined,
       Checkpoint: element("code", ifRead(checkpoint ?? "none")),
     }),
   );
@@ -98,7 +104,13 @@ function showCaches({ caches, mappings, redisError, answeredBy }: Overview): voi
       invalidated,
       flushes,
       fills > 0 ? `${percent(unchangedRefills / fills)} of ${count(fills)}` : "-",
-      status.lastFlush ? element("div", causeOf(status.lastFlush), remark(moment(status.lastFlush.at))) : noFlush,
+      status.lastFlush
+        ? element(
+            "div",
+            causeOf(status.lastFlush),
+            remark([moment(status.lastFlush.at), status.lastFlush.part].filter(Boolean).join(", only ")),
+          )
+        : noFlush,
       purgeButton({ cache }),
     ];
   });
@@ -114,24 +126,5 @@ function mappingOf(mapping: CacheMapping | undefined): Content {
   if (!mapping) return "";
   const namesWithoutDatabase = new Set(mapping.tables.map((own) => own.table.replace(/^[^.]*\./, "")));
   const summary = `${mapping.key} from ${[...namesWithoutDatabase].join(", ")}`;
-  return element(
-    "details",
-    element("summary", summary),
-    ...mapping.tables.map((own) => element("p", element("code", own.table), ` ${own.how}. ${own.why}`)),
-  );
-}
-
-export function showQueries({ observe, queries }: Queries): void {
-  byId("listener").hidden = queries.length === 0;
-  const about = observe
-    ? "sql.observe is on, so these are the hits that there would be"
-    : "through the MySQL listener, all processes";
-  const cut =
-    queries.length > MAX_SHOWN_QUERIES ? `; the busiest ${MAX_SHOWN_QUERIES} of ${count(queries.length)}` : "";
-  show("queries-about", about + cut);
-  const rows = queries.slice(0, MAX_SHOWN_QUERIES).map(({ shape, notCached, database, reads, hits, savedMs }) => {
-    const why = remark(notCached === null ? "" : `Not cached: ${notCached}`);
-    return [element("div", element("code", shape), why), database, reads, hits, duration(savedMs)];
-  });
-  show("queries", table(["Shape", "Database", "Reads", "Hits", "Net saving for MySQL"], rows, ""));
+  return element("details", element("summary", summary), ...mapping.tables.map(tableMapping));
 }

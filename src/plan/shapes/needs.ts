@@ -1,6 +1,7 @@
 // Analyses a shape as a configured query is analysed, and says which shared rules its entries can depend on.
 
 import type { TablePattern } from "../../config/config.ts";
+import type { Advice } from "../../runtime/api-types.ts";
 import type { Catalog, Relation, TableName } from "../../schema/table.ts";
 import { displayName, tableId, tablePattern } from "../../schema/table.ts";
 import { callsIn } from "../../sql/calls.ts";
@@ -11,6 +12,8 @@ import type { Lookup } from "../definition.ts";
 import { chooseGuard, type GuardChoice } from "../guards/choice.ts";
 import { type Appearance, analyse } from "../query/analyse.ts";
 import { type SharedRule, wholeRelation } from "./shared-rule.ts";
+
+const PASS_THE_VALUE = "Work that value out in the application, and pass it in.";
 
 /** A shape with all that decides its meaning. */
 export interface ShapeText {
@@ -34,20 +37,25 @@ export interface NeedsParts {
   readonly isIndexed: (lookup: Lookup) => Promise<boolean>;
 }
 
-/** Gives a sentence that says why, if the shape cannot be cached. */
+/** Gives the cause and its fix, if the shape cannot be cached. */
 export async function needsOf(
   shape: ShapeText,
   { catalog, never, isIndexed }: NeedsParts,
-): Promise<RuleChoices[] | string> {
+): Promise<RuleChoices[] | Advice> {
   const tokens = [...tokenizeAs(shape.dialect, shape.text)];
   const params = paramsIn(tokens);
   const analysis = await analyse(shape.text, params, params.filter(isListParam), asClientSees(catalog, shape));
-  if (analysis.obscurity) return `It ${analysis.obscurity}.`;
-  if (analysis.bindings.length === 0) return "It reads no table.";
+  if (analysis.obscurity) {
+    const fix =
+      "Grant cachetail's account SELECT and SHOW VIEW on all that it reads. Stored functions and system tables are never cached.";
+    return { why: `It ${analysis.obscurity}.`, fix };
+  }
+  if (analysis.bindings.length === 0) return { why: "It reads no table.", fix: "Nothing, as it costs MySQL little." };
   const refusal = analysis.relations.map((relation) => whyUnfit(relation, never)).find((why) => why !== undefined);
   if (refusal) return refusal;
   const [volatile] = analysis.volatile;
-  if (volatile) return `Its result can change with no write, because it uses ${volatile}.`;
+  if (volatile)
+    return { why: `Its result can change with no write, because it uses ${volatile}.`, fix: PASS_THE_VALUE };
   if (mayHideAlias(tokens)) return analysis.relations.map(onlyWholeRelation);
 
   const ways = analysis.bindings.flatMap((appearance) =>
@@ -95,16 +103,18 @@ function guardedRule(appearance: Appearance, chosen: GuardChoice, needsLookup: R
   return { ...rule, lookup };
 }
 
-function whyUnfit(relation: Relation, never: readonly TablePattern[]): string | undefined {
+function whyUnfit(relation: Relation, never: readonly TablePattern[]): Advice | undefined {
   const name = displayName(relation);
   if (never.some((pattern) => tablePattern(pattern).test(tableId(relation))))
-    return `It reads ${name}, which is in sql.never.`;
-  // In any other engine a write shows before its transaction commits, or a restart may empty the table.
-  if (relation.kind === "table")
-    return relation.engine === "InnoDB" ? undefined : `It reads ${name}, which is a ${relation.engine} table.`;
+    return { why: `It reads ${name}, which is in sql.never.`, fix: "Take the table out of sql.never." };
+  if (relation.kind === "table") {
+    // In any other engine a write shows before its transaction commits, or a restart may empty the table.
+    if (relation.engine === "InnoDB") return undefined;
+    return { why: `It reads ${name}, which is a ${relation.engine} table.`, fix: "Convert the table to InnoDB." };
+  }
   const tokens = [...tokenizeAs(DEFAULT_DIALECT, relation.sql)];
   const { changing } = callsIn(tokens, tokens.map(keyword), undefined);
-  return changing && `It reads the view ${name}, which calls ${changing}.`;
+  return changing ? { why: `It reads the view ${name}, which calls ${changing}.`, fix: PASS_THE_VALUE } : undefined;
 }
 
 /** The schema under the client's database and dialect. Its zone can be any, so no TIMESTAMP can name a guard. */

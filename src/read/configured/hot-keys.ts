@@ -8,8 +8,12 @@ import type { ReadRequest } from "./request.ts";
 const COUNTERS = 256;
 const HALF_LIFE_MS = 5000;
 const DECAY_EVERY_MS = 1000;
-/** A key that keeps getting about ten reads a second reaches this count. */
-const HOT_COUNT = 100;
+const DECAY = 0.5 ** (DECAY_EVERY_MS / HALF_LIFE_MS);
+/** A key that keeps getting ten reads a second never falls below this count. */
+const HOT_COUNT = 64;
+const LEAST_COUNT = 0.5;
+/** A slower key is not listed. The status adds up the rates of all processes, so this is far from hot. */
+const LEAST_LISTED_RATE = 1;
 /** Past this many reads in a second, counting each would cost as much as answering it, so a sample is counted. */
 const EXACT_READS = 2000;
 const SAMPLE = 16;
@@ -18,6 +22,9 @@ const REFILL_GAP_MS = 100;
 interface Counter {
   readonly request: ReadRequest;
   count: number;
+  /** The seconds for which it has counted, which fade as the count does. */
+  seconds: number;
+  readsPerSecond: number;
   /** The names of the key's entry and guards, which are looked up when the key becomes hot, and again after a flush. */
   names?: readonly string[];
   /** `resting` lasts from a refill to the end of its gap. It becomes `due` if the key is invalidated meanwhile. */
@@ -52,16 +59,20 @@ export class HotKeys {
     this.#parts = parts;
     const decay = (): void => {
       this.#readsThisSecond = 0;
-      this.#lowerAll((count) => Math.floor(count * 0.5 ** (DECAY_EVERY_MS / HALF_LIFE_MS)));
+      for (const counter of this.#counters.values()) {
+        counter.seconds = counter.seconds * DECAY + DECAY_EVERY_MS / 1000;
+        counter.readsPerSecond = counter.count / counter.seconds;
+      }
+      this.#lowerAll((count) => count * DECAY);
     };
     this.#decay = parts.clock.every(DECAY_EVERY_MS, decay, { background: true });
   }
 
-  /** The hottest first. */
+  /** The most read first. */
   get list(): HotKey[] {
-    return this.#hot()
-      .sort((a, b) => b.count - a.count)
-      .map(({ request, count }) => ({ request, readsPerSecond: Math.round((count * Math.LN2 * 1000) / HALF_LIFE_MS) }));
+    return [...this.#counters.values()]
+      .filter(({ readsPerSecond }) => readsPerSecond >= LEAST_LISTED_RATE)
+      .sort((a, b) => b.readsPerSecond - a.readsPerSecond);
   }
 
   count(request: ReadRequest): void {
@@ -70,7 +81,8 @@ export class HotKeys {
     if (weight > 1 && this.#parts.random.fraction() >= 1 / SAMPLE) return;
     const counter = this.#counters.get(request.id);
     if (!counter) {
-      if (this.#counters.size < COUNTERS) this.#counters.set(request.id, { request, count: weight, refill: "idle" });
+      if (this.#counters.size < COUNTERS)
+        this.#counters.set(request.id, { request, count: weight, seconds: 0, readsPerSecond: 0, refill: "idle" });
       else this.#lowerAll((count) => count - weight);
       return;
     }
@@ -137,7 +149,7 @@ export class HotKeys {
   #lowerAll(lower: (count: number) => number): void {
     for (const [id, counter] of this.#counters) {
       counter.count = lower(counter.count);
-      if (counter.count <= 0) this.#counters.delete(id);
+      if (counter.count < LEAST_COUNT) this.#counters.delete(id);
     }
   }
 }

@@ -128,6 +128,10 @@ export class Marks {
     this.#trustedUntil = time;
   }
 
+  isTrustedAt(now: number): boolean {
+    return now <= this.#trustedUntil;
+  }
+
   /** When the last write that set this mark ended. */
   markedUntil(name: string, now: number): number {
     return now > this.#trustedUntil ? UNDER_WAY : untilOf(this.#marks.get(name));

@@ -32,6 +32,7 @@ const COLD_START_WAIT_MS = 1000;
 /** How long a new run waits for the schema of the MySQL listener's rules. Past that, its entries start empty. */
 const SHARED_RULES_WAIT_MS = 2000;
 
+const NEW_RULE: Why = { reason: "new-rule", detail: "no result depends on it yet" };
 const SCHEMA_UNREAD: Why = { reason: "schema-unread", detail: "a new tailer could not read the schema of its tables" };
 
 export interface SchemaParts {
@@ -110,7 +111,8 @@ export class SchemaFollower implements Trust, Postponer {
       const { cache, definition } = resolved;
       const stored = covered.get(cache.name);
       if (!definition || stored?.id !== definition.id || stored.layout !== definition.layout) {
-        this.#doubt(resolved, unreadRules.has(cache.name) ? SCHEMA_UNREAD : NEW_DEFINITION, stored?.layout, batch);
+        const why = !stored && isSharedCache(cache.name) ? NEW_RULE : NEW_DEFINITION;
+        this.#doubt(resolved, unreadRules.has(cache.name) ? SCHEMA_UNREAD : why, stored?.layout, batch);
         continue;
       }
       if (pending.has(cache.name))
@@ -243,7 +245,7 @@ export class SchemaFollower implements Trust, Postponer {
     for (const { cache } of plan.caches.filter(isGone)) this.#readings.cancelRetry(cache.name);
     const added = shared.names.filter((name) => !plan.resolved(name)).map((name) => shared.unread(name));
     this.#definitions.use(new Plan([...plan.caches.filter((resolved) => !isGone(resolved)), ...added]));
-    for (const resolved of added) this.#doubt(resolved, NEW_DEFINITION, undefined, batch);
+    for (const resolved of added) this.#doubt(resolved, NEW_RULE, undefined, batch);
   }
 
   #doubt(resolved: Resolved<Coverable>, why: Why, layout: string | undefined, batch: Batch): void {

@@ -25,6 +25,7 @@ test("sql.listen is enough, without caches", () => {
     readOnlyTransactions: false,
     observe: false,
     stepAside: true,
+    drainMs: 10_000,
     maxConnections: 4000,
   });
 });

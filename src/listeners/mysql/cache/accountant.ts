@@ -20,7 +20,8 @@ const MOST_PROBES_PER_STATEMENT = 2;
 const FIRST_PROBE_MS = 0.2;
 
 export interface AccountantParts {
-  readonly config: SqlConfig;
+  /** That of the moment. */
+  readonly config: () => SqlConfig;
   /** Gives the shapes that have rules. */
   readonly shapes: () => Shape[];
   readonly reports: RuleReports;
@@ -55,13 +56,14 @@ export class Accountant {
   }
 
   async run(stop: AbortSignal): Promise<void> {
-    const { reports, clock, log } = this.#parts;
+    const { reports, metrics, clock, log } = this.#parts;
     const warn = (error: unknown): undefined => {
       if (!stop.aborted) log.warn("redis command failed", { error: messageOf(error) });
     };
     while (!stop.aborted) {
       await clock.pause(RULE_REPORT_EVERY_MS, stop);
       const shapes = this.#parts.shapes();
+      metrics.sqlAccounts.resting = shapes.filter(({ account }) => account.standing === "resting").length;
       if (shapes.length === 0 || stop.aborted) continue;
       const hasLookups = shapes.some((shape) => rulesOf(shape).some(looksUp));
       const bill = hasLookups ? await reports.bill().catch(warn) : undefined;
@@ -98,11 +100,10 @@ export class Accountant {
         ownWork: (work * stakeOf(shape)) / stakes,
         lookupMs: lookupMs.get(shape) ?? 0,
       };
-      account.settle(charges, now, config.stepAside);
+      account.settle(charges, now, config().stepAside);
       metrics.sqlAccounts.savedMs += account.savedMs - savedMs;
       metrics.sqlAccounts.spentMs += account.spentMs - spentMs;
     }
-    metrics.sqlAccounts.resting = shapes.filter(({ account }) => account.standing === "resting").length;
   }
 
   /** What the plainest statement takes. */
@@ -154,7 +155,7 @@ export class Accountant {
   #reportWishes(shapes: readonly Shape[]): Promise<void> {
     const { config, reports, process, clock } = this.#parts;
     const [wanted, declined] = [new Set<string>(), new Set<string>()];
-    const expiredAt = clock.now() - config.ttlMs;
+    const expiredAt = clock.now() - config().ttlMs;
     for (const shape of shapes) {
       if (shape.account.lastReadAt < expiredAt) continue;
       for (const rule of rulesOf(shape)) (wants(shape, rule) ? wanted : declined).add(rule.cache.name);

@@ -4,6 +4,7 @@ import type { Session } from "../../../drivers/mysql/session.ts";
 import { needsOf, type ShapeText } from "../../../plan/shapes/needs.ts";
 import type { RuleUse } from "../../../plan/shapes/shape-guards.ts";
 import type { SharedRule } from "../../../plan/shapes/shared-rule.ts";
+import type { Advice } from "../../../runtime/api-types.ts";
 import type { Clock } from "../../../runtime/clock.ts";
 import type { Log } from "../../../runtime/log.ts";
 import { messageOf } from "../../../runtime/problem.ts";
@@ -22,20 +23,28 @@ const SHAPES_PER_READING = 100;
 /** Past this many, the shape that has waited longest loses its place. It asks again with its next read. */
 const MAX_WAITING = 1000;
 
-const FILTERED = "MySQL filters its binlog, so a write or a REVOKE could go unseen.";
-const UNREACHABLE = "The schema or Redis could not be reached. The log has the reason.";
+const FILTERED: Advice = {
+  why: "MySQL filters its binlog, so a write or a REVOKE could go unseen.",
+  fix: "Remove binlog-do-db and binlog-ignore-db.",
+};
+const UNREACHABLE: Advice = { why: "The schema or Redis could not be reached.", fix: "The log has the reason." };
+const TOO_MANY_RULES: Advice = {
+  why: `The tailer already covers ${MAX_RULES} rules.`,
+  fix: "List the tables that gain least in sql.never.",
+};
 
 export interface AnalystParts {
   readonly schemaVersion: () => string | undefined;
-  readonly config: SqlConfig;
+  /** That of the moment. */
+  readonly config: () => SqlConfig;
   readonly useSession: UseSchemaSession;
   readonly store: SharedRuleStore;
   readonly clock: Clock;
   readonly log: Log;
 }
 
-/** What a shape depends on, or a sentence that says why it cannot be cached. */
-export type Finding = Dependencies | string;
+/** What a shape depends on, or why it cannot be cached. */
+export type Finding = Dependencies | Advice;
 
 /** A shape that wants to be analysed. */
 export interface Applicant {
@@ -108,31 +117,34 @@ export class Analyst {
   }
 
   async #find(shape: ShapeText, reader: SharedRuleReader): Promise<Finding> {
-    const { never } = this.#parts.config;
+    const { never } = this.#parts.config();
     try {
       const needs = await needsOf(shape, {
         catalog: reader.catalog,
         never,
         isIndexed: (lookup) => reader.isIndexed(lookup),
       });
-      if (typeof needs === "string") return needs;
+      if ("why" in needs) return needs;
       const rules = await this.#register(needs.map(({ choices }) => choices));
-      if (!rules.every((rule) => rule !== undefined)) return `The tailer already covers ${MAX_RULES} rules.`;
+      if (!rules.every((rule) => rule !== undefined)) return TOO_MANY_RULES;
       const uses: RuleUse[] = [];
       for (const [at, rule] of rules.entries()) {
         const definition = await reader.define(rule);
-        if (!definition) return `A foreign key of ${rule.relation.name} leads to a table that cachetail may not read.`;
+        if (!definition) {
+          const why = `A foreign key of ${rule.relation.name} leads to a table that cachetail may not read.`;
+          return { why, fix: "Grant cachetail's account SELECT on that table." };
+        }
         uses.push({ definition, chosen: rule.parts.length > 0 ? needs[at]?.chosen : undefined });
       }
       return dependenciesOf(uses, rules);
     } catch (error) {
-      if (error instanceof TableLocked) return error.message;
+      if (error instanceof TableLocked) return { why: error.message, fix: "End the transaction that holds the lock." };
       throw error;
     }
   }
 
   #register(needs: readonly (readonly SharedRule[])[]): Promise<(SharedRule | undefined)[]> {
     const { store, config } = this.#parts;
-    return store.register(needs, Math.max(config.ttlMs, LEAST_RULE_LIFE_MS));
+    return store.register(needs, Math.max(config().ttlMs, LEAST_RULE_LIFE_MS));
   }
 }

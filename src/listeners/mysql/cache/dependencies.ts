@@ -23,6 +23,8 @@ export interface Dependencies {
   readonly tables: Marked;
   readonly pins: ReadonlyMap<string, Pins>;
   readonly usesTimeColumn: boolean;
+  /** The uses for which some read has come to depend on all rows. It only decides what operators are told. */
+  readonly widened: Set<RuleUse>;
 }
 
 export function dependenciesOf(uses: readonly RuleUse[], rules: readonly SharedRule[]): Dependencies {
@@ -41,5 +43,6 @@ export function dependenciesOf(uses: readonly RuleUse[], rules: readonly SharedR
     tables: [...tables],
     pins: pinsOf(uses),
     usesTimeColumn,
+    widened: new Set(),
   };
 }

@@ -3,6 +3,7 @@ import { crc32 } from "node:zlib";
 import type { SqlConfig } from "../../../config/config.ts";
 import { SQL_CACHE } from "../../../config/sql.ts";
 import type { Weights } from "../../../database/weights.ts";
+import { ANY_ROW } from "../../../plan/guards/guards.ts";
 import { type Arguments, guardsOfUse } from "../../../plan/shapes/shape-guards.ts";
 import type { Moment } from "../../../read/change-log.ts";
 import type { Gate } from "../../../read/gate.ts";
@@ -15,6 +16,7 @@ import type { EntryKey, EntryOwner } from "../../../store/entries.ts";
 import { guardNames } from "../../../store/guard-names.ts";
 import type { Names } from "../../../store/names.ts";
 import { MAX_STORED_BYTES } from "../session/stored-reply.ts";
+import type { BypassCause } from "./bypass.ts";
 import { type Dependencies, ENTRIES } from "./dependencies.ts";
 import { pinnedValues } from "./pins.ts";
 import type { ShapeCost } from "./shape-cost.ts";
@@ -33,7 +35,8 @@ const MOST_REDIS_WAIT_MS = 1000;
 const TENANT: Tenant = { name: SQL_CACHE, resources: [SQL_CACHE] };
 
 export interface SelectReadsParts {
-  readonly config: SqlConfig;
+  /** That of the moment. */
+  readonly config: () => SqlConfig;
   readonly near: NearCache | undefined;
   readonly names: Names;
   readonly weights: Weights;
@@ -46,6 +49,7 @@ export interface Miss {
   readonly wanted: Wanted;
   readonly dependencies: Dependencies;
   readonly cost: ShapeCost;
+  readonly ttlMs: number;
   /** False if its result is unlikely to be asked for again. */
   readonly isWorthKeeping: boolean;
   /** Set if it would have to wait for the tailer, and memory has no value that the wait could make good. */
@@ -62,11 +66,9 @@ export interface Miss {
 /** Turns the SELECTs of clients into reads, and decides where their results are kept. */
 export class SelectReads {
   readonly #parts: SelectReadsParts;
-  readonly #owner: EntryOwner;
 
   constructor(parts: SelectReadsParts) {
     this.#parts = parts;
-    this.#owner = { id: ENTRIES.id, cache: { name: SQL_CACHE, ttlMs: parts.config.ttlMs } };
   }
 
   /** Undefined while a write that skipped the binlog keeps the read away from the cache. */
@@ -75,7 +77,7 @@ export class SelectReads {
     const valuesOf: ValuesOf = (table, column) => pinnedValues(pins.get(table), column, params);
     const writtenUntil = marks.writtenUntil(tables, valuesOf, gate.verifiedAt, now);
     if (writtenUntil === UNDER_WAY && marks.hasUnlogged(tables)) return undefined;
-    return Math.max(writtenUntil, config.consistency === "strong" ? now : BOUNDED);
+    return Math.max(writtenUntil, config().consistency === "strong" ? now : BOUNDED);
   }
 
   /** A read from a snapshot ignores marks on rows. It must still see DDL, and statements about accounts. */
@@ -85,6 +87,13 @@ export class SelectReads {
     let last = marks.markedUntil(SCHEMA, now);
     for (const table of tables) last = Math.max(last, marks.markedUntil(definitionMark(table), now));
     return last;
+  }
+
+  /** Tells which kind of mark has just sent a read to MySQL. */
+  whyWritten(now: number): BypassCause {
+    const { gate, marks } = this.#parts;
+    if (!marks.isTrustedAt(now)) return "out-of-touch";
+    return marks.markedUntil(EVERYTHING, now) > gate.verifiedAt ? "all-written" : "written";
   }
 
   usesRedis(cost: ShapeCost): boolean {
@@ -111,7 +120,7 @@ export class SelectReads {
         redis: miss.isWorthKeeping ? redis : undefined,
         run: async (filling) => {
           const body = await miss.run(filling);
-          return body === undefined ? undefined : filling.keep({ body, lifeMs: this.#parts.config.ttlMs });
+          return body === undefined ? undefined : filling.keep({ body, lifeMs: miss.ttlMs });
         },
         fingerprintOf: (body) => crc32(body),
       },
@@ -122,7 +131,7 @@ export class SelectReads {
   #patienceOf({ wanted, dependencies, cost, args }: Miss, now: number): number {
     const { config, gate, marks } = this.#parts;
     // Under `strong` every read waits, and that is what the operator has asked for.
-    if (config.consistency === "strong") return Number.POSITIVE_INFINITY;
+    if (config().consistency === "strong") return Number.POSITIVE_INFINITY;
     // Everything is marked while this process or Redis is in trouble, and that is no time to wait.
     const allMarkedUntil = marks.markedUntil(EVERYTHING, now);
     if (allMarkedUntil === UNDER_WAY && !cost.isSlow) return 0;
@@ -142,16 +151,19 @@ export class SelectReads {
   }
 
   /** A shared rule's space is its id, so the names of the guards do not depend on what the tailer covers. */
-  async #locate({ wanted, dependencies, args }: Miss, isInRedis: boolean): Promise<EntryKey> {
+  async #locate({ wanted, dependencies, args, ttlMs }: Miss, isInRedis: boolean): Promise<EntryKey> {
     const { names } = this.#parts;
-    const definition = this.#owner;
+    const definition: EntryOwner = { id: ENTRIES.id, cache: { name: SQL_CACHE, ttlMs } };
     // Every bucket's broadcasts name all guards, so a value that is only in memory can follow the first bucket.
     const entry = isInRedis ? names.entry(definition.id, [hash("sha256", wanted.id, "base64url")]) : wanted.id;
     const bucket = isInRedis ? names.bucketOf(entry) : 0;
     const values = args();
     const spaces = dependencies.uses.flatMap((use) => {
       const { id, guarding } = use.definition;
-      return guarding ? { space: id, guarding, guards: guardsOfUse(use, values) } : [];
+      if (!guarding) return [];
+      const guards = guardsOfUse(use, values);
+      if (guards[0] === ANY_ROW) dependencies.widened.add(use);
+      return { space: id, guarding, guards };
     });
     const guards = await guardNames(bucket, spaces, this.#parts);
     return { definition, space: definition.id, bucket, entry, variant: "", guards };

@@ -1,5 +1,4 @@
 import { Doubling } from "../../../runtime/backoff.ts";
-import type { BypassReason } from "./bypass.ts";
 
 /** A shape may lose as much as this many plain statements cost, and one of its own reads, before it first rests. */
 const FIRST_ALLOWANCE = 300;
@@ -27,6 +26,8 @@ export type Standing = "precise" | "blunt" | "resting";
 export class Period {
   reads = 0;
   hits = 0;
+  /** The hits that MySQL ran even so, for the audit. */
+  audited = 0;
   /** The reads that needed a probe or a bracket. */
   waits = 0;
   /** The reads that had to fill an entry again, or that went through the cache and left nothing in it. */
@@ -53,13 +54,9 @@ export interface Charges {
 
 /** What caching one shape has saved and cost in this process, and so whether it goes on. */
 export class ShapeAccount {
-  reads = 0;
-  hits = 0;
   /** Estimates of MySQL's time: what the hits have saved, and what cachetail's own statements have taken. */
   savedMs = 0;
   spentMs = 0;
-  /** Why its last read that could not use the cache could not. A hit or a fill clears it. */
-  lastBypass: BypassReason | undefined;
   lastReadAt = Number.NEGATIVE_INFINITY;
   standing: Standing = "precise";
   period = new Period();
@@ -70,25 +67,15 @@ export class ShapeAccount {
   /** When it last became precise, or will again. */
   #preciseFrom: number | undefined;
 
-  noteRead(): void {
-    this.reads++;
-    this.period.reads++;
-  }
-
-  noteHit(): void {
-    this.hits++;
-    this.period.hits++;
-    this.lastBypass = undefined;
-  }
-
   /** Ends the period. Without `mayStepAside` it only keeps the sums. */
   settle(charges: Charges, now: number, mayStepAside: boolean): void {
     const { hitMs, statementMs, statements, ownWork, lookupMs } = charges;
-    const { reads, hits, vainReads, newMisses, repeatedMisses, delayMs } = this.period;
+    const { reads, hits, audited, vainReads, newMisses, repeatedMisses, delayMs } = this.period;
     const [savedMs, spentMs] = [hits * hitMs, statements * statementMs + lookupMs];
     this.period = new Period();
     this.savedMs += savedMs;
-    this.spentMs += spentMs;
+    // The operator has asked for the audit, so its cost makes no shape rest.
+    this.spentMs += spentMs + audited * hitMs;
     if (reads > 0) this.lastReadAt = now;
     if (!mayStepAside) return;
 

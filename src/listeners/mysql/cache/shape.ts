@@ -1,11 +1,14 @@
 import type { ShapeText } from "../../../plan/shapes/needs.ts";
 import { fixedDefinition, SCHEMA_CACHE } from "../../../plan/shapes/shared-rule.ts";
 import type { Gate } from "../../../read/gate.ts";
+import type { Refill } from "../../../read/read.ts";
+import type { Advice } from "../../../runtime/api-types.ts";
 import { Doubling } from "../../../runtime/backoff.ts";
 import type { Analyst, Applicant, Finding } from "./analyst.ts";
 import type { Dependencies } from "./dependencies.ts";
 import { ShapeAccount } from "./shape-account.ts";
 import { ShapeCost } from "./shape-cost.ts";
+import { ShapeTally } from "./shape-tally.ts";
 
 export const SCHEMA_DEFINITION = fixedDefinition(SCHEMA_CACHE);
 const RENEW_EVERY_MS = 60_000;
@@ -25,8 +28,12 @@ export class Shape implements Applicant {
   readonly text: ShapeText;
   readonly account = new ShapeAccount();
   readonly cost = new ShapeCost();
+  readonly tally = new ShapeTally();
+  /** Why it cannot be cached, if that is what its last analysis found. */
+  refusal: Advice | undefined;
+  /** Otherwise, what it depends on. */
+  found: Dependencies | undefined;
   readonly #parts: ShapeParts;
-  #finding: Finding | undefined;
   #analysing = false;
   #analysedAt = Number.NEGATIVE_INFINITY;
   /** Which schema the last analysis saw. Any DDL changes this token. */
@@ -38,16 +45,6 @@ export class Shape implements Applicant {
   constructor(text: ShapeText, parts: ShapeParts) {
     this.text = text;
     this.#parts = parts;
-  }
-
-  /** A sentence that says why it cannot be cached, if that is what its analysis found. */
-  get refusal(): string | undefined {
-    return typeof this.#finding === "string" ? this.#finding : undefined;
-  }
-
-  /** What its last analysis found it to depend on. */
-  get found(): Dependencies | undefined {
-    return typeof this.#finding === "object" ? this.#finding : undefined;
   }
 
   /** Undefined unless the tailer covers all its rules, under the schema that it was analysed against. */
@@ -72,8 +69,27 @@ export class Shape implements Applicant {
     }
     const waitMs = schemaVersionIn(gate) === this.#schemaVersion ? this.#retryMs : LEAST_GAP_MS;
     // A statement that comes only once is not worth a rule.
-    if (this.account.reads > 1 && !this.#analysing && now - this.#analysedAt >= waitMs) analyst.ask(this);
+    if (this.tally.reads > 1 && !this.#analysing && now - this.#analysedAt >= waitMs) analyst.ask(this);
     return undefined;
+  }
+
+  noteRead(): void {
+    this.tally.reads++;
+    this.account.period.reads++;
+  }
+
+  noteHit(): void {
+    this.tally.hits++;
+    this.account.period.hits++;
+    this.cost.noteHit();
+  }
+
+  noteMiss(refill: Refill | undefined): void {
+    this.tally.misses++;
+    if (!refill) return;
+    this.account.period.vainReads++;
+    this.tally.refills++;
+    if (refill === "unchanged") this.tally.unchangedRefills++;
   }
 
   beginAnalysis(now: number): void {
@@ -84,7 +100,7 @@ export class Shape implements Applicant {
   }
 
   endAnalysis(finding: Finding): void {
-    this.#finding = finding;
+    [this.refusal, this.found] = "why" in finding ? [finding, undefined] : [undefined, finding];
     this.#analysing = false;
   }
 }

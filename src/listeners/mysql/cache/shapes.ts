@@ -1,25 +1,20 @@
-import { createHash } from "node:crypto";
 import { LRUCache } from "lru-cache";
 import type { ShapeText } from "../../../plan/shapes/needs.ts";
 import type { ShapeReport } from "../../../runtime/api-types.ts";
 import { fromUtf8 } from "../../../sql/byte-text.ts";
 import type { Dialect } from "../../../sql/dialect.ts";
 import type { SelectStatement } from "../statements/kinds.ts";
-import { BYPASS_REASONS } from "./bypass.ts";
 import { Shape, type ShapeParts } from "./shape.ts";
+import { reportOf } from "./shape-report.ts";
 
 /** Past either limit, the shapes that were used longest ago are forgotten. */
 const MAX_SHAPES = 10_000;
 const MAX_TEXT_BYTES = 16 << 20;
-/** Of a long shape this much is shown at each end, since an ORM's statements differ only after their columns. */
-const SHOWN_END_LENGTH = 500;
-
-type Shown = Pick<ShapeReport, "id" | "database" | "shape">;
 
 /** The shapes that this process has seen. */
 export class Shapes {
   readonly #parts: ShapeParts;
-  readonly #known = new LRUCache<string, { shape: Shape; refusal: string | undefined; shown?: Shown }>({
+  readonly #known = new LRUCache<string, Shape>({
     max: MAX_SHAPES,
     maxSize: MAX_TEXT_BYTES,
     sizeCalculation: (_, key) => key.length,
@@ -32,15 +27,19 @@ export class Shapes {
 
   /** `database` has one character for each byte. */
   of(statement: SelectStatement, database: string, dialect: Dialect): Shape {
-    const { shape: text, refusal } = statement;
     const key = this.#keyOf(statement, database, dialect);
-    let known = this.#known.get(key);
-    if (!known) {
-      const decoded: ShapeText = { text: fromUtf8(text), database: fromUtf8(database), dialect };
-      known = { shape: new Shape(decoded, this.#parts), refusal };
-      this.#known.set(key, known);
+    let shape = this.#known.get(key);
+    if (!shape) {
+      const text: ShapeText = { text: fromUtf8(statement.shape), database: fromUtf8(database), dialect };
+      shape = new Shape(text, this.#parts);
+      this.#known.set(key, shape);
     }
-    return known.shape;
+    return shape;
+  }
+
+  /** Each shape is then analysed and counted anew. */
+  forgetAll(): void {
+    this.#known.clear();
   }
 
   /** Looking a new string up takes as long as the string is, so each statement's last key is kept. */
@@ -56,34 +55,15 @@ export class Shapes {
 
   /** Those that their analysis found fit to be cached. */
   withRules(): Shape[] {
-    return [...this.#known.values()].flatMap(({ shape }) => (shape.found ? shape : []));
+    return [...this.#known.values()].filter(({ found }) => found);
   }
 
-  /** Those with the most reads. */
+  /** Up to `count` of those with the most reads, and as many of those that have saved or lost most. */
   report(count: number): ShapeReport[] {
-    const busiest = [...this.#known.values()].sort((one, other) => other.shape.account.reads - one.shape.account.reads);
-    return busiest.slice(0, count).map((known) => {
-      const { shape, refusal } = known;
-      const { reads, hits, savedMs, spentMs, lastBypass, standing } = shape.account;
-      const rests = standing === "resting" ? BYPASS_REASONS.resting : undefined;
-      return {
-        ...(known.shown ??= shownOf(shape.text)),
-        reads,
-        hits,
-        savedMs: Math.round(savedMs - spentMs),
-        spentMs: Math.round(spentMs),
-        notCached: refusal ?? shape.refusal ?? rests ?? (lastBypass && BYPASS_REASONS[lastBypass]) ?? null,
-      };
-    });
+    const first = (weigh: (shape: Shape) => number): Shape[] =>
+      [...this.#known.values()].sort((one, other) => weigh(other) - weigh(one)).slice(0, count);
+    const weightiest = first(({ account }) => Math.abs(account.savedMs - account.spentMs));
+    const busiest = first(({ tally }) => tally.reads);
+    return [...new Set([...busiest, ...weightiest.filter(({ found }) => found)])].map(reportOf);
   }
-}
-
-function shownOf({ text, database }: ShapeText): Shown {
-  const whole = text.replace(/:p\d+/g, "?").replace(/:list\d+/g, "...");
-  const isLong = whole.length > 2 * SHOWN_END_LENGTH;
-  return {
-    id: createHash("sha256").update(`${database}\0${text}`).digest("hex").slice(0, 16),
-    database,
-    shape: isLong ? `${whole.slice(0, SHOWN_END_LENGTH)} [...] ${whole.slice(-SHOWN_END_LENGTH)}` : whole,
-  };
 }

@@ -38,8 +38,8 @@ const LOGIN_ONLY =
 export interface HandshakeParts {
   readonly upstream: Upstream;
   readonly certificate: ListenerCertificate;
-  /** Undefined if anyone may log in. */
-  readonly users: UserList | undefined;
+  /** Gives undefined if anyone may log in. */
+  readonly users: () => UserList | undefined;
   /** The users for whom MySQL is shown the client certificate of `mysql.tls`. */
   readonly borrowers: UserList;
   /** Whether a client at this address reaches the listener without crossing a network, and so needs no TLS of its own. */
@@ -152,7 +152,7 @@ export class Handshake {
   #check(credentials: Credentials, usesTlsToMysql: boolean): void {
     const { users, borrowers } = this.#parts;
     const objection =
-      users?.objectionTo(credentials, this.#clientAddress) ??
+      users()?.objectionTo(credentials, this.#clientAddress) ??
       (this.#isCertificateLent ? borrowers.objectionTo(credentials, this.#clientAddress) : undefined);
     if (objection) throw new Refusal("user", `Access denied: ${objection}`);
     checkFirstMethod(credentials.method, this.#client.leg.isSecure, usesTlsToMysql);

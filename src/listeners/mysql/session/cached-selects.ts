@@ -10,26 +10,26 @@ import type { Metrics } from "../../../runtime/metrics.ts";
 import { messageOf } from "../../../runtime/problem.ts";
 import { Seen } from "../../../runtime/seen.ts";
 import type { Body } from "../../../store/body.ts";
-import type { BypassReason } from "../cache/bypass.ts";
+import type { BypassCause } from "../cache/bypass.ts";
 import type { Dependencies } from "../cache/dependencies.ts";
 import type { Miss, SelectReads } from "../cache/select-reads.ts";
 import type { Handled, Reply } from "../conversation.ts";
+import type { HitAudit } from "./hit-audit.ts";
 import { argumentsOf, offsetOf, paramsOf } from "./select.ts";
 import type { Cacheable, SelectRuns } from "./select-runs.ts";
 import { reaches, type Settings } from "./settings.ts";
 import type { SnapshotHits } from "./snapshot-hits.ts";
-import { MAX_STORED_BYTES, REPLY_FORMAT, toStored } from "./stored-reply.ts";
-
-/** What `sql.observe` stores in place of a reply. */
-const NO_REPLY: Body = "-";
+import { digestOf, MAX_STORED_BYTES, REPLY_FORMAT, toStored, whyUnstorable } from "./stored-reply.ts";
 
 export interface CachedSelectsParts {
-  readonly config: SqlConfig;
+  /** That of the moment. */
+  readonly config: () => SqlConfig;
   readonly gate: Gate;
   readonly reads: SelectReads;
   readonly reader: Reader;
   readonly snapshots: SnapshotHits;
   readonly runs: SelectRuns;
+  readonly audit: HitAudit;
   readonly clock: Clock;
   readonly metrics: Metrics;
   readonly log: Log;
@@ -58,14 +58,14 @@ export class CachedSelects {
     const hit = reader.fromMemory(wanted, now);
     if (!hit) return this.#miss(read, wanted);
     if (access === "exact") read.shape.account.period.waits++;
-    return access === "exact" ? this.#offerToSnapshot(read, wanted, now) : this.#hit(read, hit.body);
+    return access === "exact" ? this.#offerToSnapshot(read, wanted, now) : this.#hit(read, wanted, hit.body);
   }
 
   /** A text that changes with the definitions of a shape's tables, and with accounts. Undefined while one may be changing. */
   stampOfSchema(settings: Settings, dependencies: Dependencies, now: number): string | undefined {
     const { config, reads, reader } = this.#parts;
     const notBefore = reads.notBeforeInSnapshot(dependencies, now);
-    if (notBefore === undefined || config.consistency === "strong" || this.#obstacleOfServer(settings, now))
+    if (notBefore === undefined || config().consistency === "strong" || this.#obstacleOfServer(settings, now))
       return undefined;
     const stamp = reader.stampOf({ dependencies: dependencies.definitions, notBefore }, 0, now);
     return stamp && dependencies.signature + stamp;
@@ -74,10 +74,11 @@ export class CachedSelects {
   #offerToSnapshot(read: Cacheable, wanted: Wanted, now: number): Handled {
     const { reader, snapshots, runs, clock } = this.#parts;
     const found = snapshots.find(read, wanted, now);
-    if (!(found instanceof Promise)) return found ? this.#hit(read, found) : runs.bypass(read, "snapshot", true);
+    if (!(found instanceof Promise))
+      return found ? this.#hit(read, wanted, found) : runs.bypass(read, "snapshot", true);
     return found.then((body) => {
       if (!this.#isUnchanged(read, wanted)) return runs.bypass(read, "tailer-behind", true);
-      if (body) return this.#lateHit(read, body);
+      if (body) return this.#lateHit(read, wanted, body);
       // A value that is still in memory stays there. A newer one would be of use to fewer transactions.
       return reader.fromMemory(wanted, clock.now()) ? runs.bypass(read, "snapshot", true) : this.#miss(read, wanted);
     });
@@ -90,23 +91,25 @@ export class CachedSelects {
     shape.account.period[isRepeat ? "repeatedMisses" : "newMisses"]++;
     const isWorthKeeping = isRepeat || shape.cost.takeCredit();
     // Others may yet join the flight of a slow read.
-    if (!isWorthKeeping && !shape.cost.isSlow) return this.#parts.runs.bypass(read, "new", true);
+    if (!isWorthKeeping && !shape.cost.isSlow) return this.#parts.runs.bypass(read, "unrepeated", true);
     return this.#fetch(read, wanted, isWorthKeeping);
   }
 
-  #idOf({ session, select, settings, dependencies }: Cacheable): string {
-    const form = this.#parts.config.observe ? "observed" : REPLY_FORMAT;
+  /** It has the ttl, so that a shorter one holds at once. */
+  #idOf({ session, select, settings, dependencies, config }: Cacheable): string {
+    const form = config.observe ? "digest" : REPLY_FORMAT;
     const sharers = session.privileges.name(settings.grantee) + settings.fingerprint;
     const bound = select.execution?.bound;
-    return `${form} ${dependencies.signature}${sharers}${bound?.length ?? ""} ${bound ?? ""}${select.statement.text}`;
+    return `${form} ${config.ttlMs} ${dependencies.signature}${sharers}${bound?.length ?? ""} ${bound ?? ""}${select.statement.text}`;
   }
 
-  /** During a wait, MySQL may fail over, and the session may turn out to have other privileges than its id says. */
+  /** During a wait, MySQL may fail over, the config may change, and the session may turn out to have other privileges. */
   #isUnchanged(read: Cacheable, { id }: Wanted): boolean {
-    return !this.#obstacleOfServer(read.settings, this.#parts.clock.now()) && this.#idOf(read) === id;
+    const { config, clock } = this.#parts;
+    return read.config === config() && !this.#obstacleOfServer(read.settings, clock.now()) && this.#idOf(read) === id;
   }
 
-  #obstacleOfServer(settings: Settings, now: number): BypassReason | undefined {
+  #obstacleOfServer(settings: Settings, now: number): BypassCause | undefined {
     const { gate } = this.#parts;
     const server = gate.views[0]?.checkpoint.server;
     if (!server || !gate.isVerifiedAt(now)) return "tailer-behind";
@@ -139,6 +142,7 @@ export class CachedSelects {
       wanted,
       dependencies,
       cost: shape.cost,
+      ttlMs: read.config.ttlMs,
       isWorthKeeping,
       isSureToMiss,
       mayJoin: !session.state.mayHoldLocks,
@@ -151,21 +155,22 @@ export class CachedSelects {
       .catch((error: unknown) => this.#report(error));
 
     if (passing) {
-      await passing;
-      if (typeof answer !== "object") return runs.countBypass(shape, "result");
-      if (answer.isRefill) shape.account.period.vainReads++;
-      shape.account.lastBypass = undefined;
+      const reply = await passing;
+      if (typeof answer !== "object") return runs.countBypass(shape, whyUnstorable(reply, offsetOf(select)) ?? answer);
+      shape.noteMiss(answer.refill);
       return metrics.countRead(SQL_CACHE, "miss");
     }
-    if (typeof answer !== "object")
-      return runs.bypass(read, answer === "busy" && !mayFill ? "transaction" : answer, true);
+    if (answer === "written") return runs.bypass(read, reads.whyWritten(clock.now()), true);
+    if (typeof answer !== "object") return runs.bypass(read, answer === "busy" && !mayFill ? "late" : answer, true);
     if (!this.#isUnchanged(read, wanted)) return runs.bypass(read, "tailer-behind", true);
-    return access === "exact" ? this.#offerToSnapshot(read, wanted, clock.now()) : this.#lateHit(read, answer.body);
+    return access === "exact"
+      ? this.#offerToSnapshot(read, wanted, clock.now())
+      : this.#lateHit(read, wanted, answer.body);
   }
 
-  #bodyOf({ select }: Cacheable, reply: Reply): Body | undefined {
+  #bodyOf({ select, config }: Cacheable, reply: Reply): Body | undefined {
     const body = toStored(reply, offsetOf(select));
-    return body !== undefined && this.#parts.config.observe ? NO_REPLY : body;
+    return body !== undefined && config.observe ? digestOf(body, select.statement.shape) : body;
   }
 
   #report(error: unknown): Unanswered {
@@ -173,19 +178,20 @@ export class CachedSelects {
     return "tailer-behind";
   }
 
-  #lateHit(read: Cacheable, body: Body): Handled {
+  #lateHit(read: Cacheable, wanted: Wanted, body: Body): Handled {
     const { shape, arrivedAt } = read;
     shape.account.period.delayMs += this.#parts.clock.now() - arrivedAt;
-    return this.#hit(read, body);
+    return this.#hit(read, wanted, body);
   }
 
-  #hit(read: Cacheable, body: Body): Handled {
-    const { config, runs, metrics } = this.#parts;
-    const { session, shape } = read;
-    if (!session.hasRoomFor(body)) return runs.bypass(read, "busy", true);
-    shape.account.noteHit();
-    shape.cost.noteHit();
+  #hit(read: Cacheable, wanted: Wanted, body: Body): Handled {
+    const { runs, audit, metrics } = this.#parts;
+    const { session, shape, config } = read;
+    const isAudited = audit.isDue(read);
+    if (!isAudited && !session.hasRoomFor(body)) return runs.bypass(read, "no-room", true);
+    shape.noteHit();
     metrics.countRead(SQL_CACHE, "hit");
+    if (isAudited) return audit.check(read, wanted, body);
     return config.observe ? runs.pass(read, { readsTable: true }) : session.answer(body);
   }
 }

@@ -26,8 +26,8 @@ const HARMLESS_COMMANDS: readonly number[] = [
 
 export interface ConversationParts extends SessionParts, PreparedStatementsParts {
   readonly statements: Statements;
-  /** Undefined under `sql.observe`. */
-  readonly ownAnswers: OwnAnswers | undefined;
+  /** Gives undefined under `sql.observe`. */
+  readonly ownAnswers: () => OwnAnswers | undefined;
 }
 
 /** Tells what each command of one client is, and hands it to the cache or to MySQL. */
@@ -57,6 +57,10 @@ export class CachingConversation implements Conversation {
       if (error instanceof MalformedPacket) return this.#pass(OPAQUE);
       throw error;
     }
+  }
+
+  get hasJustEndedTransaction(): boolean {
+    return this.#session.state.hasJustEndedTransaction;
   }
 
   end(): void {
@@ -121,10 +125,10 @@ export class CachingConversation implements Conversation {
   }
 
   #query(sql: string, isUnusual: boolean, isRetry = false): Handled {
-    const { selects, ownAnswers } = this.#parts;
+    const { selects } = this.#parts;
     const session = this.#session;
     const statement = this.#read(sql);
-    const answered = ownAnswers && !isUnusual ? ownAnswers.answer(session, statement) : false;
+    const answered = isUnusual ? false : this.#answerItself(statement);
     if (answered !== false) return answered;
     if (statement.kind !== "select") return this.#pass(statement);
     // The text is then read again, since the session's SQL mode decides what it means.
@@ -132,6 +136,11 @@ export class CachingConversation implements Conversation {
       return session.inquiries.askSettings().then(() => this.#query(sql, isUnusual));
     const retry = isRetry ? undefined : (): Handled => this.#query(sql, isUnusual, true);
     return selects.answer(session, { statement, period: session.state.period, isUnusual, retry });
+  }
+
+  #answerItself(statement: ClientStatement): Handled | false {
+    const ownAnswers = this.#parts.ownAnswers();
+    return ownAnswers ? ownAnswers.answer(this.#session, statement) : false;
   }
 
   #execute(prepared: PreparedStatement, payload: Buffer): Handled {

@@ -1,7 +1,9 @@
+import type { SqlConfig } from "../../../config/config.ts";
 import { SQL_CACHE } from "../../../config/sql.ts";
+import type { Advice } from "../../../runtime/api-types.ts";
 import type { Clock } from "../../../runtime/clock.ts";
 import type { Metrics } from "../../../runtime/metrics.ts";
-import type { BypassReason } from "../cache/bypass.ts";
+import { BYPASSES, type BypassCause } from "../cache/bypass.ts";
 import type { Dependencies } from "../cache/dependencies.ts";
 import type { Shape } from "../cache/shape.ts";
 import type { Reply } from "../conversation.ts";
@@ -12,7 +14,7 @@ import type { Access } from "./session-state.ts";
 import type { Settings } from "./settings.ts";
 
 /** These come to light only after the cache has worked on a read. */
-const IN_VAIN: readonly BypassReason[] = ["written", "snapshot", "busy", "result"];
+const IN_VAIN = ["written", "snapshot", "busy", "result"];
 
 /** A SELECT that is waiting for its answer. */
 export interface InHand {
@@ -30,6 +32,8 @@ export interface Cacheable extends InHand {
   readonly settings: Settings;
   readonly dependencies: Dependencies;
   readonly access: Access;
+  /** As it was when the read came. A reload must not change the read's id or its form halfway. */
+  readonly config: SqlConfig;
   /** All its waits count from this time, so that they do not add up. */
   readonly arrivedAt: number;
 }
@@ -45,9 +49,15 @@ export class SelectRuns {
   }
 
   /** `readsTable` is for a SELECT of a shape that can be cached. */
-  bypass(inHand: InHand, reason: BypassReason, readsTable: boolean): Promise<unknown> {
-    this.countBypass(inHand.shape, reason);
+  bypass(inHand: InHand, cause: BypassCause, readsTable: boolean): Promise<unknown> {
+    this.countBypass(inHand.shape, cause);
     return this.pass(inHand, { readsTable });
+  }
+
+  /** The same for a SELECT whose text or tables rule the cache out. */
+  refuse(inHand: InHand, reason: "statement" | "shape", refusal: Advice): Promise<unknown> {
+    this.#count(inHand.shape, reason, refusal);
+    return this.pass(inHand, {});
   }
 
   async pass(inHand: InHand, { readsTable, keepBytes, onUnkept }: PassOptions): Promise<Reply> {
@@ -66,9 +76,13 @@ export class SelectRuns {
     return reply;
   }
 
-  countBypass(shape: Shape, reason: BypassReason): void {
+  countBypass(shape: Shape, cause: BypassCause): void {
+    this.#count(shape, BYPASSES[cause].reason, BYPASSES[cause]);
+  }
+
+  #count(shape: Shape, reason: string, advice: Advice): void {
     const metrics = this.#metrics;
-    shape.account.lastBypass = reason;
+    shape.tally.noteBypass(reason, advice);
     if (IN_VAIN.includes(reason)) shape.account.period.vainReads++;
     metrics.countRead(SQL_CACHE, "bypass");
     metrics.sqlBypasses.set(reason, (metrics.sqlBypasses.get(reason) ?? 0) + 1);

@@ -2,7 +2,7 @@ import type { SqlConfig } from "../../../config/config.ts";
 import type { Gate } from "../../../read/gate.ts";
 import type { Clock } from "../../../runtime/clock.ts";
 import { isAscii } from "../../../sql/byte-text.ts";
-import type { BypassReason } from "../cache/bypass.ts";
+import type { BypassCause } from "../cache/bypass.ts";
 import type { Dependencies } from "../cache/dependencies.ts";
 import { schemaVersionIn } from "../cache/shape.ts";
 import type { Shapes } from "../cache/shapes.ts";
@@ -18,7 +18,8 @@ import type { ClientSession } from "./session.ts";
 import type { Settings } from "./settings.ts";
 
 export interface SelectsParts {
-  readonly config: SqlConfig;
+  /** That of the moment. */
+  readonly config: () => SqlConfig;
   readonly gate: Gate;
   readonly shapes: Shapes;
   readonly cached: CachedSelects;
@@ -47,30 +48,34 @@ export class Selects {
   }
 
   answer(session: ClientSession, select: Select): Handled {
-    const { config, shapes, cached, runs, clock } = this.#parts;
+    const { shapes, cached, runs, clock } = this.#parts;
+    const config = this.#parts.config();
     const { state } = session;
     const { statement, execution } = select;
     const shape = shapes.of(statement, state.database ?? "", state.dialect);
-    if (select.retry) shape.account.noteRead();
+    if (select.retry) shape.noteRead();
     if (shape.account.standing === "resting") {
       // Its result can still prove that the snapshot is open, which the transaction's other reads need.
       const dependencies = state.transaction.snapshot?.isOpen === false ? shape.covered : undefined;
       return runs.bypass({ session, select, shape, dependencies }, "resting", false);
     }
+    const inHand = { session, select, shape };
+    if (statement.refusal) return runs.refuse(inHand, "statement", statement.refusal);
     const settings = state.needsSettings ? undefined : state.period.settings;
-    const access = settings && state.access(config.readOnlyTransactions);
-    const obstacle = statement.refusal ? "statement" : (state.obstacle ?? obstacleUnder(settings, select));
-    if (obstacle || !settings || !access)
-      return runs.bypass({ session, select, shape }, obstacle ?? "transaction", false);
+    const obstacle = state.obstacle ?? (settings && obstacleUnder(settings, select));
+    if (obstacle || !settings) return runs.bypass(inHand, obstacle ?? "tailer-behind", false);
+    const access = state.access(config.readOnlyTransactions);
+    if (!access) return runs.bypass(inHand, state.whyNoAccess, false);
 
     const now = clock.now();
     const dependencies = shape.dependencies(now);
-    if (!dependencies) return runs.bypass({ session, select, shape }, shape.refusal ? "shape" : "new", false);
+    if (!dependencies)
+      return shape.refusal ? runs.refuse(inHand, "shape", shape.refusal) : runs.bypass(inHand, "new", false);
     if (execution?.types.some((type) => mayGetTodaysDate(type, dependencies)))
-      return runs.bypass({ session, select, shape }, "protocol", true);
+      return runs.bypass(inHand, "bound-time", true);
     if (select.retry && (session.inquiries.needsVerifying(settings, now) || this.#hasOldTypes(select)))
       return this.#verify(session, select).then(select.retry);
-    return cached.answer({ session, select, shape, settings, dependencies, access, arrivedAt: now });
+    return cached.answer({ session, select, shape, settings, dependencies, access, config, arrivedAt: now });
   }
 
   /** Names all that the reply to the PREPARE of a SELECT depends on. Undefined unless the cache could answer that SELECT. */
@@ -78,7 +83,7 @@ export class Selects {
     const { config, shapes, cached, clock } = this.#parts;
     const { state } = session;
     const [known, settings, now] = [session.knownState(), state.period.settings, clock.now()];
-    if (config.observe || !known || !settings || statement.refusal || session.inquiries.needsVerifying(settings, now))
+    if (config().observe || !known || !settings || statement.refusal || session.inquiries.needsVerifying(settings, now))
       return undefined;
     const shape = shapes.of(statement, state.database ?? "", state.dialect);
     const dependencies = shape.account.standing === "resting" ? undefined : shape.covered;
@@ -103,15 +108,16 @@ export class Selects {
 }
 
 function obstacleUnder(
-  settings: Settings | undefined,
+  settings: Settings,
   { statement, period, execution, isUnusual, prepared }: Select,
-): BypassReason | undefined {
-  if (!settings) return "tailer-behind";
-  if (!settings.allowCaching || (settings.utf8Bytes === 1 && !isAscii(statement.text))) return "session";
-  const isAsPrepared = period.settings?.fingerprint === settings.fingerprint;
+): BypassCause | undefined {
+  if (!settings.allowCaching) return "settings";
+  if (settings.utf8Bytes === 1 && !isAscii(statement.text)) return "charset";
+  if (isUnusual) return "unusual";
+  if (period.settings?.fingerprint !== settings.fingerprint) return "prepared-earlier";
   const isUnfollowed =
     (execution && execution.bound === undefined) || prepared?.preparation.parameterTypes?.isFollowed === false;
-  return isUnusual || !isAsPrepared || isUnfollowed ? "protocol" : undefined;
+  return isUnfollowed ? "execution" : undefined;
 }
 
 /** MySQL gives a TIME today's date when it meets a date. The analysis of a shape cannot see the types of bound values. */

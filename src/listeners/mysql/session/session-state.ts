@@ -1,5 +1,5 @@
 import { type Dialect, dialectOf } from "../../../sql/dialect.ts";
-import type { BypassReason } from "../cache/bypass.ts";
+import type { BypassCause } from "../cache/bypass.ts";
 import type { Login, Reply } from "../conversation.ts";
 import { OF_SESSION, Status } from "../protocol.ts";
 import type { ClientStatement, SetStatement } from "../statements/kinds.ts";
@@ -35,12 +35,14 @@ export class SessionState {
   status: number | undefined;
   /** Whether its `sql_log_bin` may be off. */
   skipsBinlog = false;
+  /** Whether its last statement was a COMMIT or a ROLLBACK. */
+  hasJustEndedTransaction = false;
   /** Under a global `autocommit=0`, MySQL's flags say that autocommit is on until the session turns it on. */
   #flagHidesAutocommitOff = false;
   readonly #defaultDialect: Dialect;
   #backslashEscapes: boolean;
-  /** Whether it may have temporary tables, or any other state that no variable shows. */
-  #isLost = false;
+  /** Set if it may have state that no variable shows. */
+  #lost: "temporary-table" | "unknown-state" | undefined;
   #hasLockedTables = false;
   /** For each variable that a SET has given a constant, the gist of that SET. */
   readonly #setBy = new Map<string, string | undefined>();
@@ -99,11 +101,21 @@ export class SessionState {
   }
 
   /** Why it can neither hit nor fill, whatever its settings. Otherwise they may be asked for. */
-  get obstacle(): BypassReason | undefined {
-    if (this.#isLost || this.#hasLockedTables) return "session";
+  get obstacle(): BypassCause | undefined {
+    const { transaction } = this;
+    if (this.#lost || this.#hasLockedTables) return this.#lost ?? "locked-tables";
+    if (transaction.own === "unknown") return "own-level";
     // After an error, the transaction may be over.
-    const isUncacheable = (this.transaction.isUncacheable || this.#hidesTransaction) && this.status !== undefined;
-    return this.transaction.own === "unknown" || isUncacheable ? "transaction" : undefined;
+    if (this.status === undefined) return undefined;
+    if (transaction.isUncacheable) return `after-${transaction.uncacheableAfter}`;
+    return this.#hidesTransaction ? "snapshot-lost" : undefined;
+  }
+
+  /** Why `access` gives undefined, if it does. */
+  get whyNoAccess(): BypassCause {
+    if (this.isolation === "READ-UNCOMMITTED") return "read-uncommitted";
+    if (!this.isInTransaction) return "own-level";
+    return this.isolation === "SERIALIZABLE" ? "serializable" : "snapshot-lost";
   }
 
   /** Whether MySQL may hold something for the session that the flags do not show, and that a START would let go of. */
@@ -116,7 +128,7 @@ export class SessionState {
     const [{ settings }, { own, startedBy }] = [this.period, this.transaction];
     const isPlain =
       settings?.allowCaching && settings.endsPlainly && !this.#flagHidesAutocommitOff && !this.#hidesTransaction;
-    if (!isPlain || this.status === undefined || this.#isLost || this.#hasLockedTables || own === "unknown")
+    if (!isPlain || this.status === undefined || this.#lost || this.#hasLockedTables || own === "unknown")
       return undefined;
     const modes = `${this.status & OF_SESSION} ${settings.isolation} ${settings.readOnly} ${own?.isolation} ${own?.readOnly}`;
     return `${settings.fingerprint} ${settings.server.id} ${settings.server.boot} ${modes} ${startedBy === "client"} `;
@@ -136,6 +148,7 @@ export class SessionState {
 
   /** Takes in a read that MySQL does not see, and says whether MySQL would have begun a transaction for it. */
   noteHit(): boolean {
+    this.hasJustEndedTransaction = false;
     if (this.#autocommits || this.hasOpenTransaction) return false;
     const access = this.isReadOnlyByDefault ? Status.inReadOnlyTransaction : 0;
     this.status = (this.status ?? 0) | Status.inTransaction | access;
@@ -153,7 +166,7 @@ export class SessionState {
   }
 
   loseTrack(): void {
-    this.#isLost = true;
+    this.#lost ??= "unknown-state";
     this.#forgetSettings();
   }
 
@@ -181,6 +194,8 @@ export class SessionState {
     const isOpen = this.status === undefined ? undefined : this.hasOpenTransaction;
     this.transaction.note(statement, { wasOpen, isOpen, autocommits: this.#autocommits, mayHaveWritten });
     this.#noteEffect(statement, failed);
+    const { kind } = statement;
+    if (kind !== "command") this.hasJustEndedTransaction = kind === "commit" || kind === "rollback";
   }
 
   #noteEffect(statement: ClientStatement, failed: boolean): void {
@@ -217,7 +232,7 @@ export class SessionState {
         this.#hasLockedTables = statement.kind === "lock" || failed;
         return;
       case "temporary":
-        this.#isLost = true;
+        this.#lost = "temporary-table";
         return;
       case "opaque":
         this.doubtVariables();

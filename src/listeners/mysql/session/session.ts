@@ -26,8 +26,8 @@ import { isPlainRead, type Snapshot } from "./transaction.ts";
 import { Unprepared } from "./unprepared.ts";
 
 export interface SessionParts {
-  /** Undefined under `consistency: bounded`. */
-  readonly openMark: OpenMark | undefined;
+  /** Gives undefined under `consistency: bounded`. */
+  readonly openMark: (names: Marked) => ReturnType<OpenMark> | undefined;
   readonly reach: WriteReach;
   readonly unlogged: UnloggedWrites;
   readonly changes: ChangeLog;
@@ -238,8 +238,8 @@ export class ClientSession {
       this.state.skipsBinlog ||
       (statement.kind === "opaque" && statement.binlog !== undefined) ||
       (statement.kind === "define" && statement.isUnlogged);
-    if (!isUnlogged) return openMark?.(tables);
-    const write = await openMark?.(unlogged.marksFor(tables));
+    if (!isUnlogged) return openMark(tables);
+    const write = await openMark(unlogged.marksFor(tables));
     const isDdl = statement.kind === "define" || tables.includes(SCHEMA);
     // In a transaction, a statement about accounts also commits the writes before it.
     const spareTables = statement.kind === "define" && statement.isAboutAccounts && !this.#writes.hasUncommitted;
@@ -252,6 +252,6 @@ export class ClientSession {
   /** A text held several statements, as it can in a character set in which a backslash may be half of a letter. */
   async #noteMisreading(reply: Reply): Promise<void> {
     this.state.note(OPAQUE, reply, true);
-    (await this.#parts.openMark?.([EVERYTHING]))?.end();
+    (await this.#parts.openMark([EVERYTHING]))?.end();
   }
 }

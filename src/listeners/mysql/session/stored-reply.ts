@@ -2,9 +2,11 @@
 // OFFSET, and the one or two places of its status flags. Those flags are changed to the ones of a session that has
 // autocommit on and no transaction.
 
+import { hash } from "node:crypto";
 import { type Body, BYTES } from "../../../store/body.ts";
+import type { BypassCause } from "../cache/bypass.ts";
 import type { Reply } from "../conversation.ts";
-import { FirstByte, OF_SESSION, Status } from "../protocol.ts";
+import { FirstByte, HEADER_BYTES, OF_SESSION, Status } from "../protocol.ts";
 import type { RowCounts } from "./look-back.ts";
 import { payloadOffsets } from "./own-commands.ts";
 
@@ -21,14 +23,36 @@ export interface StoredReply extends RowCounts {
   readonly packets: string;
 }
 
-/** Changes the reply's packets. Undefined if the reply may not be stored. `offset` is undefined if the statement's OFFSET is not known. */
-export function toStored(reply: Reply, offset: number | undefined): Body | undefined {
+/** Undefined if the reply may be stored. `offset` is undefined if the statement's OFFSET is not known. */
+export function whyUnstorable(reply: Reply, offset: number | undefined): BypassCause | undefined {
   const { packets, rows, status = 0 } = reply;
-  if (!packets || rows === undefined || reply.failed || reply.warnings > 0 || status & OF_ONE_RUN) return undefined;
+  if (reply.failed) return "error";
+  if (reply.warnings > 0) return "warning";
+  if (!packets) return reply.bytes > MAX_STORED_BYTES ? "too-large" : "no-room";
+  if (rows === undefined || status & OF_ONE_RUN) return "one-run";
+  if (offset === undefined) return "unknown-offset";
   // Past the last row, nothing tells how many were skipped, which FOUND_ROWS() counts.
-  if (offset === undefined || (offset > 0 && rows === 0)) return undefined;
+  return offset > 0 && rows === 0 ? "past-last-row" : undefined;
+}
+
+/** Changes the reply's packets. Undefined if the reply may not be stored. */
+export function toStored(reply: Reply, offset: number | undefined): Body | undefined {
+  const { packets, rows } = reply;
+  if (!packets || whyUnstorable(reply, offset)) return undefined;
   const flagsAt = payloadOffsets(packets).flatMap((at) => (packets[at] === FirstByte.eof ? at + FLAGS_AT : []));
   return `${[rows, offset, ...flagsAt].join(" ")}\n${withFlags(packets, flagsAt, Status.autocommit)}`;
+}
+
+/**
+ * The count of a stored reply's rows, and a hash of them. It is the same for all replies that MySQL may give from the same
+ * data, as far as they have the same rows. `sql.observe` stores it in place of the reply.
+ */
+export function digestOf(body: Body, shape: string): Body {
+  const { rows, packets } = fromStored(body, Status.autocommit);
+  const starts = payloadOffsets(Buffer.from(packets, BYTES)).slice(-1 - rows);
+  const texts = starts.slice(1).map((next, row) => packets.slice(starts[row], next - HEADER_BYTES));
+  if (!/\bORDER BY\b/i.test(shape)) texts.sort();
+  return `${rows} ${hash("sha256", JSON.stringify(texts), "base64url")}`;
 }
 
 export function rowCountOf(body: Body): number {

@@ -35,6 +35,8 @@ export class Transaction {
   startedBy: "client" | "listener" | undefined;
   /** The `offers` of the last transaction that had any. */
   usualOffers = 1;
+  /** What made it uncacheable, if it is. */
+  uncacheableAfter: "write" | "lock" | "other" = "other";
   #stage: number = Stage.untouched;
 
   /** Whether MySQL has no snapshot, lock or savepoint for it. */
@@ -69,6 +71,7 @@ export class Transaction {
     if (isFresh) return;
     if (isOpen === false && (kind === "set" || kind === "characteristics")) return this.noteNotOpen();
     const stage = mayHaveWritten ? Stage.uncacheable : stageAfter(statement);
+    if (!this.isUncacheable) this.uncacheableAfter = hindranceOf(statement);
     this.#stage = Math.max(this.#stage, stage, isOpen === undefined ? Stage.hasRead : Stage.untouched);
     if (isOpen === false) this.noteNotOpen();
     // A deadlock, like a chained COMMIT, leads to another snapshot with no flag to show it.
@@ -103,6 +106,11 @@ export class Transaction {
 export function isPlainRead(statement: ClientStatement): boolean {
   const { kind } = statement;
   return (kind === "select" || kind === "inspect" || kind === "snapshot") && stageAfter(statement) === Stage.hasRead;
+}
+
+function hindranceOf(statement: ClientStatement): Transaction["uncacheableAfter"] {
+  if (statement.kind === "write") return "write";
+  return statement.kind === "select" && statement.locks ? "lock" : "other";
 }
 
 function stageAfter(statement: ClientStatement): number {

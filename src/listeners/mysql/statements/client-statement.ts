@@ -23,6 +23,7 @@ import {
   STORED_CODE,
   type WriteStatement,
 } from "./kinds.ts";
+import { COMMENT_FOLLOWS, refusalOf } from "./refusals.ts";
 import { replyTextOf } from "./reply-text.ts";
 import { rowSourceOf } from "./row-source.ts";
 import { joinSets, limitedStatementAt, mayUse, readSet } from "./set-statement.ts";
@@ -51,7 +52,6 @@ const OTHER_VERBS = setOf(`
   RESIGNAL RESTART SHUTDOWN SIGNAL STOP UNINSTALL WHILE`);
 /** All of these are reserved words, so none can be a table's name. QUICK is not, and only counts after DELETE. */
 const BEFORE_TARGET = /^(LOW_PRIORITY|HIGH_PRIORITY|DELAYED|IGNORE|INTO|FROM)$/;
-const COMMENT_FOLLOWS = "A comment follows its semicolon, and MySQL may answer that as another statement.";
 const LOOKS_BACK = /^(ROW_COUNT|WARNINGS|ERRORS|DIAGNOSTICS|WARNING_COUNT|ERROR_COUNT)$/;
 
 /** `sql` may be only the start of a longer statement. */
@@ -209,21 +209,6 @@ function readSelect(
     (word, at) =>
       (word === "FOR" && /^(UPDATE|SHARE)$/.test(words[at + 1] ?? "")) || (word === "LOCK" && words[at + 1] === "IN"),
   );
-  const hasCode = /\/\*M?[!+]/.test(sql);
-  const refusals: [applies: boolean, sentence: string][] = [
-    [locks, "It locks rows."],
-    [changing !== undefined, `It calls ${changing}, whose value may change with no write.`],
-    [words.includes("@"), "It uses a variable."],
-    [!words.includes("FROM") && !words.includes("TABLE"), "It reads no table."],
-    [words.includes("SQL_NO_CACHE"), "It has SQL_NO_CACHE."],
-    [
-      words.includes("SQL_CALC_FOUND_ROWS"),
-      "It has SQL_CALC_FOUND_ROWS, whose count MySQL keeps for the next statement.",
-    ],
-    [words.includes("INTO") || words.includes("PROCEDURE"), "It has an INTO or a PROCEDURE clause."],
-    [hasCode && /SET_VAR/i.test(sql), "It sets a variable in a hint."],
-    [tokens.some(({ kind }) => kind === "param"), "It has a named parameter."],
-  ];
   const replyText = replyTextOf(sql, start, tokens);
   return {
     kind: "select",
@@ -232,7 +217,7 @@ function readSelect(
     gist: words[1] === "@" && readsKnownVariables(tokens) ? replyText.text : undefined,
     rowSource: rowSourceOf(tokens, words),
     family: {},
-    refusal: refusals.find(([applies]) => applies)?.[1],
+    refusal: refusalOf({ sql, tokens, words, locks, changing }),
     locks,
     calls: unknown,
     looksBack: changing === undefined && !words.includes("@") ? undefined : lookBackIn(tokens),

@@ -1,5 +1,6 @@
 // What a client's statement can be, as far as the cache is concerned. Every text here has one character for each byte.
 
+import type { Advice } from "../../../runtime/api-types.ts";
 import type { TableName } from "../../../schema/table.ts";
 import type { Called } from "../../../sql/calls.ts";
 import type { Shaped } from "../../../sql/literals.ts";
@@ -37,8 +38,8 @@ export interface SelectStatement extends Shaped, ReplyText, Leads, Answerable, I
   readonly kind: "select";
   /** The same object for statements that were read from one template, so that what is found out for one serves all. */
   readonly family: object;
-  /** A sentence that says why its text alone keeps it from being cached. */
-  readonly refusal: string | undefined;
+  /** Set if its text alone keeps it from being cached. */
+  readonly refusal: Advice | undefined;
   readonly locks: boolean;
   /** Where each row of its result must have come from. */
   readonly rowSource: Source | undefined;

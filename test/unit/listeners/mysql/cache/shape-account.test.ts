@@ -15,8 +15,7 @@ function setUp({ hitMs = 1, mayStepAside = true } = {}) {
   const play = (seconds: number, { reads = 1000, hits = 0, statements = 0, lookupMs = 0 }: Second): Standing[] =>
     Array.from({ length: seconds }, () => {
       const [isCached, looksUp] = [account.standing !== "resting", account.standing === "precise"];
-      for (let read = 0; read < reads; read++) account.noteRead();
-      for (let hit = 0; isCached && hit < hits; hit++) account.noteHit();
+      Object.assign(account.period, { reads, hits: isCached ? hits : 0 });
       const charges = {
         hitMs,
         statementMs: 0.2,
@@ -99,11 +98,4 @@ test("without leave to step aside, it only keeps the sums", () => {
   const { account, play } = setUp({ mayStepAside: false });
   expect(share(play(100, { lookupMs: 500 }), "precise")).toBe(1);
   expect(account.spentMs).toBe(50_000);
-});
-
-test("a shape that hits is no longer listed as not cached, though another process made the fill", () => {
-  const account = new ShapeAccount();
-  account.lastBypass = "new";
-  account.noteHit();
-  expect(account).toMatchObject({ hits: 1, lastBypass: undefined });
 });

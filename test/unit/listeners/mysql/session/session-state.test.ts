@@ -129,23 +129,26 @@ test("the database follows a USE that succeeds, and is unknown after a statement
 });
 
 describe("a session stays away from the cache", () => {
-  test.for(["CREATE TEMPORARY TABLE t (a INT)", "EXECUTE s"])("for good after %s", (sql) => {
+  test.for([
+    ["CREATE TEMPORARY TABLE t (a INT)", "temporary-table"],
+    ["EXECUTE s", "unknown-state"],
+  ])("for good after %s", ([sql, cause]) => {
     const state = run(run(session(), sql), "ROLLBACK");
     state.noteSettings(settingsWith(), IDLE);
-    expect(state.obstacle).toBe("session");
+    expect(state.obstacle).toBe(cause);
   });
 
   test("once it has set more than 100 different variables", () => {
     const state = session();
     for (let index = 0; index < 100; index++) run(state, `SET v${index} = 1`);
     expect(run(state, "SET v0 = 2").obstacle).toBeUndefined();
-    expect(run(state, "SET v100 = 1").obstacle).toBe("session");
+    expect(run(state, "SET v100 = 1").obstacle).toBe("unknown-state");
   });
 
   test("from LOCK TABLES until an UNLOCK succeeds", () => {
     const state = session();
-    expect(run(state, "LOCK TABLES t READ").obstacle).toBe("session");
-    expect(run(state, "UNLOCK TABLES", "error").obstacle).toBe("session");
+    expect(run(state, "LOCK TABLES t READ").obstacle).toBe("locked-tables");
+    expect(run(state, "UNLOCK TABLES", "error").obstacle).toBe("locked-tables");
     expect(run(state, "UNLOCK TABLES").obstacle).toBeUndefined();
   });
 
@@ -172,25 +175,25 @@ describe("a session stays away from the cache", () => {
     ],
   ])("while its transaction's own level is in doubt, until a COMMIT that chains none: %j", (steps) => {
     const state = steps.reduce((before, [sql, answer]) => run(before, sql, answer), session());
-    expect(run(state, "COMMIT AND CHAIN", IN_TRANSACTION).obstacle).toBe("transaction");
+    expect(run(state, "COMMIT AND CHAIN", IN_TRANSACTION).obstacle).toBe("own-level");
     expect(run(state, "COMMIT").obstacle).toBeUndefined();
   });
 
-  test.for<[string, boolean]>([
-    ["UPDATE t SET a = 1", true],
-    ["SELECT a FROM t FOR UPDATE", false],
-    ["SELECT f()", false],
-    ["SELECT a FROM view_that_writes", true],
-    ["SET time_zone = '+08:00'", false],
-  ])("for the rest of a transaction that has run %s", ([sql, mayHaveWritten]) => {
+  test.for<[string, boolean, string]>([
+    ["UPDATE t SET a = 1", true, "after-write"],
+    ["SELECT a FROM t FOR UPDATE", false, "after-lock"],
+    ["SELECT f()", false, "after-other"],
+    ["SELECT a FROM view_that_writes", true, "after-other"],
+    ["SET time_zone = '+08:00'", false, "after-other"],
+  ])("for the rest of a transaction that has run %s", ([sql, mayHaveWritten, cause]) => {
     const state = run(session(), "BEGIN", IN_TRANSACTION);
-    expect(run(state, sql, IN_TRANSACTION, mayHaveWritten).obstacle).toBe("transaction");
-    expect(run(state, "ROLLBACK TO s", IN_TRANSACTION).obstacle).toBe("transaction");
+    expect(run(state, sql, IN_TRANSACTION, mayHaveWritten).obstacle).toBe(cause);
+    expect(run(state, "ROLLBACK TO s", IN_TRANSACTION).obstacle).toBe(cause);
     expect(run(state, "COMMIT").obstacle).toBeUndefined();
   });
 
   test.for([
-    ["is still open", IN_TRANSACTION, "transaction"],
+    ["is still open", IN_TRANSACTION, "after-write"],
     ["was rolled back", IDLE, undefined],
   ] as const)("after a failed write, until it is known whether the transaction %s", ([, status, obstacle]) => {
     const state = run(run(session(), "BEGIN", IN_TRANSACTION), "UPDATE t SET a = 1", "error", true);

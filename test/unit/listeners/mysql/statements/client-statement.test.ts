@@ -53,7 +53,7 @@ test.for([
   ["SELECT /*+ SET_VAR(time_zone = '+01:00') */ a FROM t", "hint"],
   ["SELECT 1", "no table"],
 ] as const)("%j is not cached", ([sql, reason]) => {
-  expect(select(sql).refusal).toContain(reason);
+  expect(select(sql).refusal).toEqual({ why: expect.stringContaining(reason), fix: expect.stringMatching(/\.$/) });
 });
 
 test.for([
