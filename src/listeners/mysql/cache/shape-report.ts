@@ -22,7 +22,13 @@ export function reportOf(shape: Shape): ShapeReport {
   const hindrance = standing === "resting" ? BYPASSES.resting : shape.refusal;
   return {
     ...shownOf(shape),
-    ...{ reads, hits, misses, refills, unchangedRefills, audited, stale },
+    reads,
+    hits,
+    misses,
+    refills,
+    unchangedRefills,
+    audited,
+    stale,
     savedMs: Math.round(savedMs - spentMs),
     spentMs: Math.round(spentMs),
     notCached: (hindrance ?? (hits + misses === 0 ? bypasses[0] : undefined))?.why ?? null,
