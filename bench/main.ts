@@ -9,6 +9,11 @@ import { bulk } from "./bulk.ts";
 import { chartOf } from "./chart.ts";
 import { client } from "./client.ts";
 import { collections } from "./collections.ts";
+import { commands } from "./features/commands.ts";
+import { http } from "./features/http.ts";
+import { locks } from "./features/locks.ts";
+import { resp } from "./features/resp.ts";
+import { cluster, kafka } from "./features/topologies.ts";
 import { growth } from "./growth.ts";
 import { hits } from "./hits.ts";
 import { isolation } from "./isolation/isolation.ts";
@@ -22,6 +27,7 @@ import { remedies } from "./remedies.ts";
 import { sizes } from "./sizes.ts";
 import { breakEven } from "./sql/break-even.ts";
 import { sql } from "./sql/sql.ts";
+import { sqlWays } from "./sql/ways.ts";
 import { strongReads } from "./strong-reads.ts";
 import { catchUp, latency } from "./tailing.ts";
 import { workers } from "./workers.ts";
@@ -29,6 +35,8 @@ import { workers } from "./workers.ts";
 // The servers and processes end with this one, however it ends.
 const BENCHMARKS: Record<string, () => Promise<void>> = {
   hits,
+  resp,
+  http,
   client,
   misses,
   workers,
@@ -44,7 +52,12 @@ const BENCHMARKS: Record<string, () => Promise<void>> = {
   precision,
   collections,
   "key-watch": keyWatch,
+  locks,
+  commands,
+  cluster,
+  kafka,
   sql,
+  "sql-ways": sqlWays,
   "break-even": breakEven,
   mixes,
   wordpress,

@@ -27,6 +27,16 @@ async function run(url: string, { path, count, first }: Paths, options: readonly
 /** Any answer but 200 throws. */
 export async function load(url: string, paths: Paths, seconds = LOAD_SECONDS, ...options: string[]): Promise<Load> {
   const output = await run(url, paths, [`-c${CONNECTIONS}`, `-d${seconds}s`, ...options]);
+  return loadIn(output);
+}
+
+/** Gives the requests a second, for a script that makes its own. */
+export async function wrkScript(url: string, script: string, args: readonly (string | number)[]): Promise<number> {
+  const options = ["-t1", "-s", script, `-c${CONNECTIONS}`, `-d${LOAD_SECONDS}s`, "--timeout=10s"];
+  return loadIn(await runChild(await findProgram(WRK), [...options, url, "--", ...args.map(String)])).perSecond;
+}
+
+function loadIn(output: string): Load {
   if (/Non-2xx|Socket errors/.test(output)) throw new Error(output);
   return {
     requests: Number(/(\d+) requests in/.exec(output)?.[1]),

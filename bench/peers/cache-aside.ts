@@ -5,9 +5,16 @@ import Fastify from "fastify";
 import { Redis } from "ioredis";
 import { createPool, type RowDataPacket } from "mysql2/promise";
 
-const [redisUrl = "", mysqlUrl = "", column = ""] = process.argv.slice(2);
+const [redisUrl = "", sourceUrl = "", column = ""] = process.argv.slice(2);
 const redis = new Redis(redisUrl);
-const pool = createPool({ uri: mysqlUrl, connectionLimit: 16 });
+const pool = sourceUrl.startsWith("mysql:") ? createPool({ uri: sourceUrl, connectionLimit: 16 }) : undefined;
+
+/** The source is MySQL, or an HTTP endpoint. */
+async function load(value: string): Promise<string> {
+  if (!pool) return (await fetch(`${sourceUrl}/${value}`)).text();
+  const [[row]] = await pool.execute<RowDataPacket[]>(`SELECT id, text FROM item WHERE ${column} = ?`, [value]);
+  return row ? JSON.stringify(row) : "";
+}
 
 async function read(value: string): Promise<string> {
   const [key, mutex] = [`item:${column}:${value}`, `mutex:${column}:${value}`];
@@ -18,8 +25,7 @@ async function read(value: string): Promise<string> {
     await sleep(50);
   }
   try {
-    const [[row]] = await pool.execute<RowDataPacket[]>(`SELECT id, text FROM item WHERE ${column} = ?`, [value]);
-    const json = row ? JSON.stringify(row) : "";
+    const json = await load(value);
     await redis.set(key, json, "EX", 1800);
     return json;
   } finally {

@@ -1,8 +1,11 @@
+import { readFileSync } from "node:fs";
 import Fastify from "fastify";
 import { Redis } from "ioredis";
 
-const redis = new Redis(process.argv[2] ?? "");
-const server = Fastify().get<{ Params: { id: string } }>("/item/:id", async (request, reply) => {
+const [url = "", cert, key = ""] = process.argv.slice(2);
+const redis = new Redis(url);
+const https = cert === undefined ? null : { cert: readFileSync(cert), key: readFileSync(key) };
+const server = Fastify({ https }).get<{ Params: { id: string } }>("/item/:id", async (request, reply) => {
   const value = await redis.get(`item:${request.params.id.padStart(12, "0")}`);
   return reply
     .code(value === null ? 404 : 200)

@@ -7,7 +7,7 @@ import { eventually } from "../support/eventually.ts";
 import { startChild } from "../support/servers/child.ts";
 import { freePort, LOOPBACK } from "../support/servers/free-port.ts";
 import { SPRING_DATA_JPA } from "../support/servers/maven.ts";
-import { findProgram } from "../support/servers/programs.ts";
+import { findProgram, HAPROXY } from "../support/servers/programs.ts";
 import { tempDir } from "../support/servers/temp-dir.ts";
 import { BLOG } from "../support/sql-blog.ts";
 import { type Account, connectThrough, createAccount } from "../support/sql-listener.ts";
@@ -15,7 +15,6 @@ import { stackTest } from "../support/stack-test.ts";
 import { startJava } from "./java.ts";
 
 const test = stackTest({ ...BLOG, schema: `${BLOG.schema}; CREATE TABLE ledger (id INT PRIMARY KEY)` });
-const HAPROXY = { title: "HAProxy", command: "haproxy", advice: "  Debian  sudo apt install haproxy" };
 const MANUAL = readFileSync(new URL("../../docs/roll-out.md", import.meta.url), "utf8");
 const CONNECTIONS_PER_POOL = 4;
 

@@ -19,6 +19,8 @@ const ADVICE = `Install micromamba, mamba or conda, and MySQL and Redis are fetc
   macOS   brew install micromamba, or brew install mysql redis
   Docker  docker run -it -v "$PWD":/app -w /app condaforge/miniforge3, and in it: conda install -y nodejs`;
 
+export const HAPROXY: Program = { title: "HAProxy", command: "haproxy", advice: "  Debian  sudo apt install haproxy" };
+
 /** The message says what to install, and is meant to be shown without a stack. */
 export class MissingProgramError extends Error {
   readonly code = "program-missing";

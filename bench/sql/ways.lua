@@ -1,0 +1,29 @@
+-- Ways of using a connection that sysbench's own workloads leave out. They read its table, sbtest1.
+
+sysbench.cmdline.options = {
+  way = { "reconnect, text or range", "text" },
+}
+
+local ROWS = 10000
+local connection
+
+function thread_init()
+  connection = sysbench.sql.driver():connect()
+end
+
+local function point()
+  connection:query("SELECT c FROM sbtest1 WHERE id = " .. sysbench.rand.default(1, ROWS))
+end
+
+function event()
+  if sysbench.opt.way == "range" then
+    local first = sysbench.rand.uniform(0, 49) * 100 + 1
+    connection:query(("SELECT id, c FROM sbtest1 WHERE id BETWEEN %d AND %d"):format(first, first + 999))
+  elseif sysbench.opt.way == "reconnect" then
+    connection:reconnect()
+    connection:query("SET NAMES utf8mb4")
+    for _ = 1, 3 do point() end
+  else
+    point()
+  end
+end
