@@ -29,7 +29,7 @@ services:
       mysql: { condition: service_healthy }
       redis: { condition: service_healthy }
     ports: ["127.0.0.1:7480:7480", "127.0.0.1:7479:7479", "127.0.0.1:7406:7406"]
-    # A stop takes up to sql.drain and another 17 s.
+    # A stop takes up to sql.drain and another 18 s.
     stop_grace_period: 35s
     volumes:
       - ./conf:/etc/cachetail:ro

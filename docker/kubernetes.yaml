@@ -33,7 +33,7 @@ spec:
   template:
     metadata: { labels: { app: cachetail } }
     spec:
-      # A stop takes up to sql.drain and another 17 s.
+      # A stop takes up to sql.drain and another 18 s.
       terminationGracePeriodSeconds: 35
       automountServiceAccountToken: false
       securityContext: { runAsNonRoot: true }

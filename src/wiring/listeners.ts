@@ -4,6 +4,7 @@ import { type OperatorService, operatorRoutes } from "../listeners/http/operator
 import { readRoutes } from "../listeners/http/read-routes.ts";
 import { HttpServer } from "../listeners/http/server.ts";
 import { streamPartsOf } from "../listeners/http/stream.ts";
+import { DRAIN_MS } from "../listeners/listen.ts";
 import type { BeginLogin } from "../listeners/mysql/conversation.ts";
 import { MysqlListener } from "../listeners/mysql/server.ts";
 import { Pacer } from "../listeners/pacer.ts";
@@ -14,6 +15,9 @@ import { RespServer } from "../listeners/resp/server.ts";
 import { WrittenKeys, type WrittenKeysParts } from "../read/marks/written-keys.ts";
 import type { Context } from "./context.ts";
 import type { Proxy } from "./proxy.ts";
+
+/** What the other listeners get, if the MySQL listener has taken all the time of a stop. */
+const LEAST_DRAIN_MS = 1000;
 
 export interface Listeners {
   /** Takes up new tokens, users and certificates, for the requests and connections to come. */
@@ -71,9 +75,11 @@ export async function startListeners(
     },
     drain: async (limitMs) => sql?.drain(limitMs),
     async close() {
+      const deadline = clock.now() + DRAIN_MS;
       // For as long as it serves, health checks must get an answer.
       await sql?.close();
-      await Promise.all([http.close(), resp?.close()]);
+      const limitMs = Math.max(deadline - clock.now(), LEAST_DRAIN_MS);
+      await Promise.all([http.close(limitMs), resp?.close(limitMs)]);
     },
   };
 }

@@ -86,6 +86,7 @@ export function buildSqlCache(
   const audit = new HitAudit({
     ...reading,
     changes,
+    random,
     settings: () => live.audit,
     purge: () => state.purgeCache(SQL_CACHE),
   });

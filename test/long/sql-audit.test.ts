@@ -1,5 +1,6 @@
 // With audit.rate, the MySQL listener compares a sample of its hits with MySQL.
 
+import { setTimeout as sleep } from "node:timers/promises";
 import { expect } from "vitest";
 import type { Overview, Queries } from "../../src/runtime/api-types.ts";
 import type { Running, Settings } from "../support/cachetail.ts";
@@ -129,4 +130,16 @@ test("audit.repair empties the cache, and audit.rate bounds what MySQL is sent",
   await audited(proxy, () => client.run(NAME_OF_1));
   await eventually(async () => expect(await client.run(titles)).toEqual([{ title: "z" }]));
   expect(await client.warm(NAME_OF_1)).toEqual(NEW);
+});
+
+test("the later statements of a page are audited too, when pages come with pauses between them", async ({ stack }) => {
+  const { proxy, client } = await start(stack, { audit: { rate: 20 } });
+  const page = ["SELECT title FROM post WHERE id = 1", NAME_OF_1];
+  for (const sql of page) await client.warm(sql);
+  await stack.sql(unlogged(RENAME));
+  await eventually(async () => {
+    await sleep(100);
+    for (const sql of page) await client.run(sql);
+    expect((await countsOf(proxy)).stale).toBeGreaterThan(0);
+  });
 });

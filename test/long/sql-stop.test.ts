@@ -50,3 +50,18 @@ test("Ctrl-C waits for no pool", async ({ stack }) => {
   expect((await proxy.kill("SIGINT")).code).toBe(0);
   expect(await reading).toMatchObject({ fatal: true });
 });
+
+test("a transaction that only an error has told of is waited for, and a mere error is not", async ({ stack }) => {
+  await stack.sql("CREATE PROCEDURE half() BEGIN START TRANSACTION; DELETE FROM post; SIGNAL SQLSTATE '45000'; END");
+  const account = await createAccount(stack);
+  const proxy = await stack.start({ sql: { ...SQL_LISTENER, drain: "1ms" } });
+  const [holder, failed] = [await connectThrough(proxy, account), await connectThrough(proxy, account)];
+  await expect(holder.query("CALL half()")).rejects.toMatchObject({ sqlState: "45000" });
+  await expect(failed.query("SELEC 1")).rejects.toMatchObject({ errno: 1064 });
+  const closed = new Promise((resolve) => failed.once("error", resolve));
+  proxy.signal("SIGTERM");
+  await closed;
+  await holder.query("COMMIT");
+  expect((await proxy.exited).code).toBe(0);
+  expect(await stack.sql("SELECT id FROM post")).toEqual([]);
+});

@@ -79,13 +79,13 @@ export class HttpServer {
   }
 
   /** Answers the requests in hand, and takes no more. */
-  async close(): Promise<void> {
+  async close(limitMs = DRAIN_MS): Promise<void> {
     const idle = setInterval(() => this.#server.closeIdleConnections(), 20);
     const closeAll = (): void => {
       this.#server.closeAllConnections();
       for (const socket of [...this.#fast.keys(), ...this.#streams.keys()]) socket.destroy();
     };
-    const limit = setTimeout(closeAll, DRAIN_MS);
+    const limit = setTimeout(closeAll, limitMs);
     for (const connection of this.#fast.values()) connection.finish();
     for (const { stream } of this.#streams.values()) stream.finish();
     await new Promise((resolve) => this.#server.close(resolve));

@@ -87,12 +87,19 @@ export interface Channel {
 /** What a step that handles a command gives: a promise, unless the command has been answered already. */
 export type Handled = void | Promise<unknown>;
 
+/** What the status flags do not tell of a session's transactions. */
+export interface TransactionHints {
+  /** Whether the client's last statement was a COMMIT or a ROLLBACK. */
+  readonly hasJustEndedTransaction: boolean;
+  /** Whether the flags have ever said that autocommit is on while it was off. */
+  readonly hasHadWrongFlag: boolean;
+}
+
 /** Hears all commands of one login, one at a time, apart from COM_QUIT and COM_CHANGE_USER. */
 export interface Conversation {
   /** Must call `relay` or `answer`, once. The next command waits for the promise, if there is one. */
   handle(command: Command): Handled;
-  /** Whether the client's last statement was a COMMIT or a ROLLBACK. */
-  readonly hasJustEndedTransaction: boolean;
+  readonly hints: TransactionHints;
   /** The connection has ended, or has changed its user. A command may still be in hand. */
   end(): void;
 }

@@ -2,6 +2,7 @@
 // application notices depends on the moment.
 
 import type { Clock } from "../../runtime/clock.ts";
+import type { TransactionHints } from "./conversation.ts";
 import { Com, Status } from "./protocol.ts";
 
 /** A pool checks a connection before it lends it out, if it has been idle for long. For HikariCP that is half a second. */
@@ -18,9 +19,8 @@ const NEW_MS = 1000;
 export type Urgency = "unnoticed" | "after-transaction" | "now";
 
 /** A connection that has no command in hand. */
-export interface Lull {
+export interface Lull extends Partial<TransactionHints> {
   readonly status: number;
-  readonly hasJustEndedTransaction: boolean;
   /** The code of the client's next command, if that has come. */
   readonly nextCommand: number | undefined;
 }
@@ -41,14 +41,14 @@ export class Departure {
     this.#idleSince = undefined;
   }
 
-  isDue({ status, hasJustEndedTransaction, nextCommand }: Lull): boolean {
+  isDue({ status, hasJustEndedTransaction = false, hasHadWrongFlag, nextCommand }: Lull): boolean {
     if (status & Status.inTransaction) return false;
     const now = this.#clock.now();
     this.#idleSince ??= now;
     const isNew = now - this.#beganAt < NEW_MS;
     const isUnused = nextCommand === undefined ? now - this.#idleSince >= UNUSED_MS : nextCommand === Com.ping;
     // For a JDBC client, turning autocommit off begins a transaction, although no flag shows one yet.
-    const isBetweenTransactions = (status & Status.autocommit) !== 0 || hasJustEndedTransaction;
+    const isBetweenTransactions = ((status & Status.autocommit) !== 0 && !hasHadWrongFlag) || hasJustEndedTransaction;
     if (this.urgency === "now") return isBetweenTransactions || isUnused;
     if (isNew || !isBetweenTransactions) return false;
     return isUnused || (this.urgency === "after-transaction" && hasJustEndedTransaction);

@@ -36,7 +36,8 @@ export class Relay implements Channel {
   /** Whether the conversation is at work, on a command or in an idle moment. */
   #isWorking = false;
   #isAdvancing = false;
-  #status: number;
+  /** Undefined after an error, which has no flags and may have left a transaction open. */
+  #status: number | undefined;
   /** The size of the last answer from the cache, until the connection has paid for it by waiting its turn. */
   #answeredBytes = 0;
   /** Set while a reply has arrived, but may not be passed on yet. */
@@ -63,6 +64,10 @@ export class Relay implements Channel {
   /** Closes once the departure is due. Call this again as time passes. */
   leave(departure: Departure): void {
     this.#departure = departure;
+    const askForStatus = async (): Promise<void> => {
+      this.#status = (await this.ask(Buffer.of(Com.ping))).status;
+    };
+    if (this.#status === undefined) this.ifIdle(askForStatus);
     this.#advance();
   }
 
@@ -121,10 +126,11 @@ export class Relay implements Channel {
   }
 
   get #isDueToLeave(): boolean {
-    if (!this.#departure) return false;
-    const hasJustEndedTransaction = this.#conversation?.hasJustEndedTransaction === true;
+    const status = this.#status;
+    if (!this.#departure || status === undefined) return false;
+    const { hasJustEndedTransaction, hasHadWrongFlag } = this.#conversation?.hints ?? {};
     const nextCommand = this.#client.bytes[HEADER_BYTES];
-    return this.#departure.isDue({ status: this.#status, hasJustEndedTransaction, nextCommand });
+    return this.#departure.isDue({ status, hasJustEndedTransaction, hasHadWrongFlag, nextCommand });
   }
 
   get #hasOnlyQueued(): boolean {
@@ -240,7 +246,7 @@ export class Relay implements Channel {
     // The client has been told that it succeeded, and its next statement may rely on that.
     if (reply.failed && exchange.request.isQueued)
       throw new Error("MySQL refused a statement that had been held back.");
-    if (exchange.request.client) this.#status = reply.status ?? this.#status;
+    if (exchange.request.client) this.#status = reply.failed ? undefined : (reply.status ?? this.#status);
     exchange.result.resolve(reply);
     if (exchange.isUploading) this.#close();
     return true;

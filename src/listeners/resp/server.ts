@@ -56,8 +56,8 @@ export class RespServer {
   }
 
   /** Answers the commands in hand, and takes no more. */
-  async close(): Promise<void> {
-    const limit = setTimeout(() => this.#connections.forEach(({ socket }) => socket.destroy()), DRAIN_MS);
+  async close(limitMs = DRAIN_MS): Promise<void> {
+    const limit = setTimeout(() => this.#connections.forEach(({ socket }) => socket.destroy()), limitMs);
     for (const { connection } of this.#connections.values()) connection.finish();
     await new Promise((resolve) => this.#server.close(resolve));
     clearTimeout(limit);

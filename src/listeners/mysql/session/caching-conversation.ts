@@ -1,5 +1,5 @@
 import type { Privileges } from "../cache/privileges.ts";
-import type { Channel, Command, Conversation, Handled, Login } from "../conversation.ts";
+import type { Channel, Command, Conversation, Handled, Login, TransactionHints } from "../conversation.ts";
 import { MalformedPacket, PayloadReader } from "../payload.ts";
 import { Capability, Com } from "../protocol.ts";
 import { MAX_STATEMENT_BYTES } from "../statements/client-statement.ts";
@@ -59,8 +59,8 @@ export class CachingConversation implements Conversation {
     }
   }
 
-  get hasJustEndedTransaction(): boolean {
-    return this.#session.state.hasJustEndedTransaction;
+  get hints(): TransactionHints {
+    return this.#session.state;
   }
 
   end(): void {

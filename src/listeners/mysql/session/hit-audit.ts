@@ -16,6 +16,7 @@ import type { Clock } from "../../../runtime/clock.ts";
 import type { Log } from "../../../runtime/log.ts";
 import type { Metrics } from "../../../runtime/metrics.ts";
 import { messageOf } from "../../../runtime/problem.ts";
+import type { Random } from "../../../runtime/random.ts";
 import type { Body } from "../../../store/body.ts";
 import type { SelectReads } from "../cache/select-reads.ts";
 import type { Reply } from "../conversation.ts";
@@ -26,6 +27,7 @@ import { digestOf, MAX_STORED_BYTES, toStored, whyUnstorable } from "./stored-re
 /** From one check to the next lies this many times the time of the first, so that slow shapes do not load MySQL. */
 const SPACING = 10;
 const MOST_SPACING_MS = 60_000;
+const MOST_SKIPPED = 1000;
 const LATELY_MS = 600_000;
 
 export interface HitAuditParts {
@@ -39,6 +41,7 @@ export interface HitAuditParts {
   readonly runs: SelectRuns;
   readonly changes: ChangeLog;
   readonly clock: Clock;
+  readonly random: Random;
   readonly metrics: Metrics;
   readonly log: Log;
 }
@@ -48,6 +51,9 @@ export class HitAudit {
   readonly counts: AuditCounts = { checked: 0, raced: 0, stale: 0 };
   readonly #parts: HitAuditParts;
   #dueAt = Number.NEGATIVE_INFINITY;
+  /** The hits that came too soon after the last check, and those that are still to be passed over. */
+  #unchecked = 0;
+  #toSkip: number | undefined;
   #staleAt = Number.NEGATIVE_INFINITY;
 
   constructor(parts: HitAuditParts) {
@@ -58,8 +64,17 @@ export class HitAudit {
     return this.#parts.clock.now() - this.#staleAt < LATELY_MS;
   }
 
+  /** Call this once for each hit. */
   isDue({ session, access, arrivedAt }: Cacheable): boolean {
-    if (arrivedAt < this.#dueAt || !this.#parts.settings()) return false;
+    const { settings, random } = this.#parts;
+    if (!settings()) return false;
+    if (arrivedAt < this.#dueAt) {
+      this.#unchecked++;
+      return false;
+    }
+    // The first hit that is due would be the first statement of a page every time, if pages come with pauses between them.
+    this.#toSkip ??= Math.floor(random.fraction() * Math.min(this.#unchecked + 1, MOST_SKIPPED));
+    if (this.#toSkip-- > 0) return false;
     // MySQL would answer it from a snapshot, which may be older than the cached result.
     return access !== "loose" || session.state.transaction.isUntouched;
   }
@@ -68,7 +83,7 @@ export class HitAudit {
   async check(read: Cacheable, wanted: Wanted, cached: Body): Promise<void> {
     const { settings, runs, changes, clock, metrics } = this.#parts;
     const [since, startedAt, leastSpacingMs] = [changes.now(), clock.now(), 1000 / (settings()?.rate ?? 1)];
-    this.#dueAt = Number.POSITIVE_INFINITY;
+    [this.#dueAt, this.#unchecked, this.#toSkip] = [Number.POSITIVE_INFINITY, 0, undefined];
     read.shape.account.period.audited++;
     metrics.countOwnStatement("audit");
     const reply = await runs.pass(read, { readsTable: true, keepBytes: MAX_STORED_BYTES }).finally(() => {

@@ -35,8 +35,9 @@ export class SessionState {
   status: number | undefined;
   /** Whether its `sql_log_bin` may be off. */
   skipsBinlog = false;
-  /** Whether its last statement was a COMMIT or a ROLLBACK. */
+  /** These two are its `TransactionHints`. */
   hasJustEndedTransaction = false;
+  hasHadWrongFlag = false;
   /** Under a global `autocommit=0`, MySQL's flags say that autocommit is on until the session turns it on. */
   #flagHidesAutocommitOff = false;
   readonly #defaultDialect: Dialect;
@@ -179,6 +180,7 @@ export class SessionState {
     this.database = settings.database || undefined;
     this.skipsBinlog = !settings.logsWrites;
     this.#flagHidesAutocommitOff = !settings.autocommit && (status & Status.autocommit) !== 0;
+    this.hasHadWrongFlag ||= this.#flagHidesAutocommitOff;
     // A known status may have a transaction that a hit began, and of which MySQL does not know yet.
     if (this.status === undefined && status & Status.inTransaction) this.transaction.loseSnapshot();
     this.status ??= status;

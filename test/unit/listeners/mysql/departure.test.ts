@@ -33,6 +33,7 @@ test("a transaction that has begun keeps its connection, even before its first s
   expect(await leavesAt({ status: Status.inTransaction, nextCommand: Com.ping }, { idleMs: 5000 })).toBeUndefined();
   expect(await leavesAt({ status: 0 })).toBeUndefined();
   expect(await leavesAt({ status: 0, nextCommand: Com.query }, { idleMs: 5000 })).toBeUndefined();
+  expect(await leavesAt({ hasHadWrongFlag: true })).toBeUndefined();
   // A pool with autocommit off has connections that it has never used.
   expect(await leavesAt({ status: 0 }, { idleMs: 1000 })).toBe("now");
 });
