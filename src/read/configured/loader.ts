@@ -100,12 +100,12 @@ export class Loader {
     { definition, values }: ReadRequest,
     tailed: Tailed | undefined,
   ): Promise<Value & { server?: Identity }> {
-    const { pool, replicas, limits, metrics } = this.#parts;
+    const { pool, replicas, limits, clock, metrics } = this.#parts;
     const { origin } = definition.cache;
     const tenant = tenantOf(definition);
     if (origin) {
       const ask = (takeTurn: () => Promise<void>): Promise<Value> =>
-        fetchValue(origin, values, limits.queryTimeoutMs, takeTurn);
+        fetchValue(origin, values, limits.queryTimeoutMs, takeTurn, clock);
       return this.#originSlots.run(() => this.#largeBodies.during(ask, tenant), tenant);
     }
     if (tailed && replicas.names.length > 0) {

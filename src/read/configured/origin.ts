@@ -1,10 +1,13 @@
 import type { BodyPattern, OriginConfig } from "../../config/config.ts";
 import { renderTemplate } from "../../config/template.ts";
 import { MAX_VALUE_BYTES, type Value } from "../../database/value.ts";
+import type { Clock } from "../../runtime/clock.ts";
 import { LARGE_RESULT_BYTES } from "../../runtime/large-results.ts";
 import { ReadError } from "../read-error.ts";
 
 const NOTHING: Value = { json: undefined, empty: true };
+
+let undici: typeof import("undici") | undefined;
 
 /**
  * Asks an application for a value. Nothing of the caller's request but the parameters reaches it. `takeTurn` is awaited
@@ -15,21 +18,26 @@ export async function fetchValue(
   values: readonly string[],
   timeoutMs: number,
   takeTurn: () => Promise<void>,
+  clock: Clock,
 ): Promise<Value> {
   const url = urlOf(origin, values);
-  const signal = AbortSignal.timeout(timeoutMs);
+  // Most processes have no origin, and the library takes a while to load.
+  undici ??= await import("undici");
+  const limit = new AbortController();
+  const timer = clock.after(timeoutMs, () => limit.abort());
   try {
-    const response = await fetch(url, {
-      headers: { accept: "application/json", ...origin.headers },
-      redirect: "manual",
-      signal,
+    const response = await undici.request(url, {
+      headers: headersOf(origin),
+      signal: limit.signal,
+      headersTimeout: 0,
+      bodyTimeout: 0,
     });
-    if (response.status !== 200 || origin.emptyStatuses.includes(200)) {
-      await response.body?.cancel();
-      if (origin.emptyStatuses.includes(response.status)) return NOTHING;
-      throw new Error(`The origin answered ${response.status}`);
+    if (response.statusCode !== 200 || origin.emptyStatuses.includes(200)) {
+      await response.body.dump();
+      if (origin.emptyStatuses.includes(response.statusCode)) return NOTHING;
+      throw new Error(`The origin answered ${response.statusCode}`);
     }
-    const json = await readText(response, takeTurn);
+    const json = await readText(response.body, takeTurn);
     const body: unknown = JSON.parse(json);
     // "No such row" is often a failure with one more field, such as a code.
     if (fits(body, origin.emptyBody)) return NOTHING;
@@ -37,7 +45,8 @@ export async function fetchValue(
     return { json, empty: false };
   } catch (error) {
     if (error instanceof ReadError) throw error;
-    if (signal.aborted) throw new ReadError("query-timeout", "The origin took longer than mysql.queryTimeout.", error);
+    if (limit.signal.aborted)
+      throw new ReadError("query-timeout", "The origin took longer than mysql.queryTimeout.", error);
     const cause =
       error instanceof SyntaxError ? new Error("The origin's body is not JSON") : ((error as Error).cause ?? error);
     throw new ReadError(
@@ -45,7 +54,20 @@ export async function fetchValue(
       "The origin gave no value as JSON with status 200. cachetail's log has the reason.",
       cause,
     );
+  } finally {
+    timer.cancel();
   }
+}
+
+/** The body is stored as it comes, so it must not be compressed. */
+function headersOf({ headers }: OriginConfig): Record<string, string> {
+  const own = Object.entries(headers).map(([name, value]) => [name.toLowerCase(), value]);
+  return {
+    accept: "application/json",
+    "user-agent": "cachetail",
+    ...Object.fromEntries(own),
+    "accept-encoding": "identity",
+  };
 }
 
 function urlOf({ url }: OriginConfig, values: readonly string[]): string {
@@ -64,10 +86,10 @@ function urlOf({ url }: OriginConfig, values: readonly string[]): string {
   return filled;
 }
 
-async function readText({ body }: Response, takeTurn: () => Promise<void>): Promise<string> {
+async function readText(body: AsyncIterable<Uint8Array>, takeTurn: () => Promise<void>): Promise<string> {
   const chunks: Uint8Array[] = [];
   let bytes = 0;
-  for await (const chunk of (body ?? []) as AsyncIterable<Uint8Array>) {
+  for await (const chunk of body) {
     if (bytes < LARGE_RESULT_BYTES && bytes + chunk.length >= LARGE_RESULT_BYTES) await takeTurn();
     bytes += chunk.length;
     if (bytes > MAX_VALUE_BYTES)
