@@ -1,5 +1,7 @@
 // Sets up kafkajs: adds the compression codecs that it lacks, and opens up the private parts that cachetail needs.
 import { createRequire } from "node:module";
+import { promisify } from "node:util";
+import zlib from "node:zlib";
 import { decompress as unzstd } from "fzstd";
 import kafkajs from "kafkajs";
 import lz4 from "lz4js";
@@ -66,6 +68,13 @@ function unsnappy(bytes: Buffer): Uint8Array {
   }
   return Buffer.concat(blocks);
 }
+
+// The default level takes several times as long, and the tailer waits for it.
+const [quickGzip, gunzip] = [promisify(zlib.gzip), promisify(zlib.unzip)];
+CompressionCodecs[CompressionTypes.GZIP] = () => ({
+  compress: ({ buffer }: { buffer: Buffer }) => quickGzip(buffer, { level: zlib.constants.Z_BEST_SPEED }),
+  decompress: (bytes: Buffer) => gunzip(bytes),
+});
 
 for (const [type, unpack] of [
   [CompressionTypes.Snappy, unsnappy],

@@ -25,10 +25,22 @@ const DML_TYPES: Readonly<Record<string, string>> = {
 };
 const MAX_SQL_LENGTH = 100_000;
 
+/** What differs between the kinds of message. */
+interface Fields {
+  readonly type: string;
+  readonly isDdl?: boolean;
+  readonly sql?: string;
+  readonly data?: readonly Cells[];
+  readonly old?: readonly Cells[] | null;
+  readonly pkNames?: readonly string[] | null;
+  readonly mysqlType?: Readonly<Record<string, string>>;
+  readonly sqlType?: Readonly<Record<string, number>>;
+}
+
 interface KnownTable {
   readonly table: Table;
   /** The fields that all messages about this table share. */
-  readonly about: object;
+  readonly about: Pick<Fields, "mysqlType" | "pkNames">;
 }
 
 type Cells = Readonly<Record<string, Cell>>;
@@ -159,7 +171,8 @@ export class CanalOutlet implements Outlet {
       const values = [...Object.values(data), ...Object.values(old ?? {})];
       if (values.includes(undefined)) return this.#incomplete(change, "partial-row");
       const message = this.#message(change, change.table, {
-        ...known.about,
+        pkNames: known.about.pkNames,
+        mysqlType: known.about.mysqlType,
         sqlType: Object.fromEntries(columns.map((column) => [column.name, widestType(column, data, old)])),
         type: change.operation.toUpperCase(),
         data: [data],
@@ -211,12 +224,21 @@ export class CanalOutlet implements Outlet {
     return this.#message(change, table, { type: change.kind === "rows" ? change.operation.toUpperCase() : "QUERY" });
   }
 
-  #message({ transaction }: Change, table: TableName, fields: object): Outgoing {
+  #message({ transaction }: Change, table: TableName, fields: Fields): Outgoing {
     const ts = this.#parts.clock.wallMs();
     // `es` is the time of the commit, which Canal gives in milliseconds but rounded down to a second.
     const es = Math.floor((transaction?.committedAtMs ?? ts) / 1000) * 1000;
     const gtid = /^[\da-f-]{36}:/.test(transaction?.id ?? "") ? transaction?.id : "";
-    const empty = { isDdl: false, sql: "", data: null, old: null, pkNames: null, mysqlType: null, sqlType: null };
+    const {
+      type,
+      isDdl = false,
+      sql = "",
+      data = null,
+      old = null,
+      pkNames = null,
+      mysqlType = null,
+      sqlType = null,
+    } = fields;
     return {
       key: displayName(table),
       value: JSON.stringify({
@@ -226,8 +248,14 @@ export class CanalOutlet implements Outlet {
         es,
         ts,
         gtid,
-        ...empty,
-        ...fields,
+        isDdl,
+        sql,
+        data,
+        old,
+        pkNames,
+        mysqlType,
+        sqlType,
+        type,
       }),
     };
   }
