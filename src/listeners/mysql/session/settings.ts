@@ -1,7 +1,8 @@
 // Asks MySQL for all that decides a session's replies. Global defaults and `init_connect` set these too, so they cannot
 // be inferred from the client's statements.
 
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
+import { LRUCache } from "lru-cache";
 import { type Identity, serverIdSql } from "../../../drivers/mysql/session.ts";
 import { type Dialect, dialectOf, type ServerVersion } from "../../../sql/dialect.ts";
 import type { Login, Reply } from "../conversation.ts";
@@ -56,8 +57,18 @@ export interface SettingsQuery {
   read(reply: Reply): Settings;
 }
 
+/** A client that connects for each request needs the same query each time. */
+const queries = new LRUCache<string, SettingsQuery>({ max: 100 });
+
 /** `alsoSet` has the names of the variables that the session has set. */
-export function settingsQuery(login: Login, alsoSet: Iterable<string>): SettingsQuery {
+export function settingsQuery(login: Login, alsoSet: ReadonlySet<string>): SettingsQuery {
+  const key = [login.serverVersion, login.capabilities, login.extendedCapabilities, ...alsoSet].join("\0");
+  const query = queries.get(key) ?? makeQuery(login, alsoSet);
+  queries.set(key, query);
+  return query;
+}
+
+function makeQuery(login: Login, alsoSet: Iterable<string>): SettingsQuery {
   const { id, mariadb } = dialectOf("", login.serverVersion).server as ServerVersion;
   const transaction = id >= (mariadb ? 110_100 : 50_720) ? "transaction" : "tx";
   const ofConnection = {
@@ -102,7 +113,7 @@ export function settingsQuery(login: Login, alsoSet: Iterable<string>): Settings
         values.slice(Object.keys(ofConnection).length),
       ];
       return {
-        fingerprint: createHash("sha256").update(JSON.stringify(deciding)).digest("base64url").slice(0, 22),
+        fingerprint: hash("sha256", JSON.stringify(deciding), "base64url").slice(0, 22),
         initRunsCode: row.init.split(";").some((statement) => !/^\s*(SET\s[^(]*)?$/i.test(statement)),
         allowCaching:
           row.autoIsNull === "0" &&
