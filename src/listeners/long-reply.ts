@@ -3,6 +3,8 @@ import type { Writable } from "node:stream";
 import { BYTES } from "../store/body.ts";
 import { type Claim, PIECE_BYTES, UNCOUNTED_BYTES } from "./reply-budget.ts";
 
+const SHORT_BYTES = 16 << 10;
+
 /** A reply whose values count against the budget. Its parts are never joined, since that would copy them all. */
 export interface LongReply {
   /** Strings with one character for each byte. */
@@ -25,24 +27,32 @@ export async function writeLongReply({ parts, claim }: LongReply, stream: Writab
   for (const piece of piecesOf(parts)) {
     if (socket.destroyed) break;
     claim.progress();
-    if (!stream.write(piece, BYTES)) await drained(stream, socket);
+    // Node copies the texts into one write. To join them first would copy them twice.
+    stream.cork();
+    for (const text of piece) stream.write(text, BYTES);
+    stream.uncork();
+    if (stream.writableNeedDrain) await drained(stream, socket);
   }
   claim.release();
 }
 
-function* piecesOf(parts: readonly string[]): Generator<string> {
-  let piece = "";
+function* piecesOf(parts: readonly string[]): Generator<string[]> {
+  let [piece, bytes] = [[] as string[], 0];
   for (const part of parts) {
     for (let at = 0; at < part.length; ) {
-      const end = at + PIECE_BYTES - piece.length;
-      piece += part.slice(at, end);
-      at = end;
-      if (piece.length < PIECE_BYTES) break;
+      const text = part.slice(at, at + PIECE_BYTES - bytes);
+      // Each text of a write has a cost of its own, so a short one is joined to a short one.
+      const last = piece.at(-1);
+      if (last !== undefined && Math.max(last.length, text.length) < SHORT_BYTES) piece[piece.length - 1] = last + text;
+      else piece.push(text);
+      at += text.length;
+      bytes += text.length;
+      if (bytes < PIECE_BYTES) break;
       yield piece;
-      piece = "";
+      [piece, bytes] = [[], 0];
     }
   }
-  if (piece !== "") yield piece;
+  if (bytes > 0) yield piece;
 }
 
 /** The waits on each socket. Pipelined HTTP responses can be many, and they share one listener for its close. */

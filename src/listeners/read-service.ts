@@ -13,7 +13,8 @@ const MAX_REMEMBERED_LENGTH = 200;
 /** All that a listener needs: a plan against which to resolve what it is sent, and a way to read. */
 export interface ReadService {
   plan(): Plan;
-  read(request: ReadRequest, strong: boolean, caller?: Caller): Answer | Promise<Answer>;
+  /** Whoever has just read the clock passes `now` on, since that is a good part of what a hit costs. */
+  read(request: ReadRequest, strong: boolean, caller?: Caller, now?: number): Answer | Promise<Answer>;
 }
 
 /** What bounds the load of one process. Its listeners share these. */

@@ -112,10 +112,12 @@ export class ReplyBudget implements Caller {
     /** All that the claim holds, and the part of it that is not shared. */
     let [held, own] = [0, 0];
     let released = false;
+    /** Set from its first value on. */
+    let joined: Account | undefined;
     const claim: Claim = {
       hold: (body) => {
         if (released) throw new NoRoom();
-        const connectionBytes = (this.#accounts.get(peer)?.bytes ?? 0) + body.length;
+        const connectionBytes = ((joined ?? this.#accounts.get(peer))?.bytes ?? 0) + body.length;
         const holdsOthers = connectionBytes > held + body.length;
         if (place === "pipelined" && holdsOthers && connectionBytes > AHEAD_BYTES) throw new NoRoom();
 
@@ -125,9 +127,8 @@ export class ReplyBudget implements Caller {
         const newBytes = ownBytes + (large && !this.#shared.has(etagOf(body)) ? body.length : 0);
         if (connectionBytes > SMALL_BYTES) this.#makeRoom(newBytes, large ? LARGE_BUDGET_BYTES : BUDGET_BYTES, peer);
 
-        const account = this.#accountOf(peer);
-        account.claims.add(claim);
-        account.bytes += body.length;
+        joined ??= this.#join(peer, claim);
+        joined.bytes += body.length;
         held += body.length;
         own += ownBytes;
         this.#bytes += ownBytes;
@@ -153,9 +154,10 @@ export class ReplyBudget implements Caller {
     return claim;
   }
 
-  #accountOf(peer: Peer): Account {
+  #join(peer: Peer, claim: Claim): Account {
     const account = this.#accounts.get(peer) ?? { claims: new Set<Claim>(), bytes: 0, wroteAt: this.#clock.now() };
     this.#accounts.set(peer, account);
+    account.claims.add(claim);
     return account;
   }
 
@@ -176,14 +178,13 @@ export class ReplyBudget implements Caller {
 
   /** Closes stalled connections, other than the one that asks, until the bytes fit. Throws `NoRoom` if they do not. */
   #makeRoom(bytes: number, limit: number, asking?: Peer): void {
-    const fits = (): boolean => this.#bytes + bytes <= limit;
-    if (fits()) return;
+    if (this.#bytes + bytes <= limit) return;
     const stalledSince = this.#clock.now() - STALLED_MS;
     for (const [peer, { claims, wroteAt }] of this.#accounts) {
       if (peer === asking || peer.writableLength === 0 || wroteAt > stalledSince) continue;
       peer.destroy();
       for (const claim of claims) claim.release();
-      if (fits()) return;
+      if (this.#bytes + bytes <= limit) return;
     }
     throw new NoRoom();
   }

@@ -38,3 +38,23 @@ export async function inParallel<T>(
   await Promise.allSettled(lanes);
   await Promise.all(lanes);
 }
+
+/** A hit in memory must not pay for promises, so a read gives its answer at once if it can. */
+export type Soon<T> = T | Promise<T>;
+
+/** Like `then`, but at once if the value is there. */
+export function andThen<T, Next>(value: Soon<T>, next: (value: T) => Soon<Next>): Soon<Next> {
+  return value instanceof Promise ? value.then(next) : next(value);
+}
+
+/** Like `Promise.all` over `map`, but at once if no work gives a promise. Once one does, a later throw only rejects. */
+export function mapSoon<Item, T>(items: readonly Item[], work: (item: Item) => Soon<T>): Soon<T[]> {
+  const results: T[] = [];
+  for (const item of items) {
+    const result = work(item);
+    if (result instanceof Promise)
+      return Promise.all([...results, result, ...items.slice(results.length + 1).map(async (later) => work(later))]);
+    results.push(result);
+  }
+  return results;
+}

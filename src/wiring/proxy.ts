@@ -111,7 +111,7 @@ export async function startProxy(context: Context): Promise<Proxy> {
   return {
     reads: {
       plan: () => planner.current.plan,
-      read: (request, strong, caller) => caches.read(request, strong, caller),
+      read: (request, strong, caller, now) => caches.read(request, strong, caller, now),
     },
     gate,
     hurry,

@@ -3,6 +3,7 @@ import type { Caller } from "../../read/configured/caller.ts";
 import { type ReadRequest, requestByKey } from "../../read/configured/request.ts";
 import type { Answer } from "../../read/read.ts";
 import { disclose, ReadError } from "../../read/read-error.ts";
+import { andThen, mapSoon, type Soon } from "../../runtime/async.ts";
 import type { Log } from "../../runtime/log.ts";
 import { type Body, BYTES, bytesOf, EMPTY_BODY } from "../../store/body.ts";
 import { MAX_READS_AT_ONCE } from "../listen.ts";
@@ -11,7 +12,7 @@ import { ReadBatch } from "../read-batch.ts";
 import { type LoadLimits, type ReadService, remembering } from "../read-service.ts";
 import { type Claim, NoRoom, type Peer, type ReplyPlace, UNCOUNTED_BYTES } from "../reply-budget.ts";
 import type { KeyCommand } from "./key-command.ts";
-import { bulk, bulkParts, errorLine, nil, OK, type Outcome, type Protocol, type Reply } from "./replies.ts";
+import { bulk, errorLine, nil, OK, type Outcome, type Protocol, partsOf, type Reply } from "./replies.ts";
 import type { Tracker } from "./tracker.ts";
 
 export interface KeyService extends ReadService {
@@ -31,7 +32,10 @@ export interface Reading {
 }
 
 /** A key as the client spelt it, and what it asks for. */
-type Resolved = readonly [key: string, request: ReadRequest];
+interface Resolved {
+  readonly key: string;
+  readonly request: ReadRequest;
+}
 
 export type ResolvedCommand = KeyCommand<Resolved>;
 
@@ -57,7 +61,7 @@ export class Keys {
   }
 
   resolve({ name, keys }: KeyCommand): ResolvedCommand {
-    return { name, keys: keys.map((key) => [key, this.#requestAt(key)]) };
+    return { name, keys: keys.map((key) => ({ key, request: this.#requestAt(key) })) };
   }
 
   /** A hit in the near cache is answered at once, with no promise in between. */
@@ -72,21 +76,27 @@ export class Keys {
 
   /** Gives `head`, and then the reply to each command. If any read fails, its error is the only reply. */
   run({ ...reading }: Reading, commands: readonly ResolvedCommand[], head = ""): Outcome | Promise<Outcome> {
-    return this.#withRetry(async (place) => {
-      const hasValues = commands.some(({ name }) => name === "GET" || name === "MGET");
+    const hasValues = commands.some(({ name }) => name === "GET" || name === "MGET");
+    return this.#withRetry((place) => {
       const batch = new ReadBatch(this.#load, hasValues ? "values" : "no-values");
       const claim = this.#load.budget.claim(reading.peer, place);
-      try {
-        const parts = [[head]];
-        for (const group of inGroups(commands))
-          parts.push(...(await Promise.all(group.map((command) => this.#replyTo(command, reading, batch, claim)))));
-        return inOneIfShort({ parts: parts.flat(), claim });
-      } catch (error) {
+      const fail = (error: unknown): never => {
         claim.release();
         batch.requireFit();
         // This calls off the other reads.
         batch.close();
         throw error;
+      };
+      const replyTo = (group: readonly ResolvedCommand[]): Soon<string[][]> =>
+        mapSoon(group, (command) => this.#replyTo(command, reading, batch, claim));
+      try {
+        let parts: Soon<string[]> = [head];
+        for (const group of inGroups(commands))
+          parts = andThen(parts, (earlier) => andThen(replyTo(group), (replies) => earlier.concat(...replies)));
+        const reply = andThen(parts, (all) => inOneIfShort({ parts: all, claim }));
+        return reply instanceof Promise ? reply.catch(fail) : reply;
+      } catch (error) {
+        return fail(error);
       }
     });
   }
@@ -96,28 +106,26 @@ export class Keys {
     return errorLine(`${code}: ${message}`);
   }
 
-  async #replyTo(
-    { name, keys }: ResolvedCommand,
-    { strong, protocol, tracking, tracker }: Reading,
-    batch: ReadBatch,
-    claim: Claim,
-  ): Promise<string[]> {
-    if (name === "SET" || name === "DEL") {
-      await this.#service.noteWritten(keys.map(([, request]) => request));
-      for (const [, { id }] of keys) this.#load.copies.drop(id);
-      // The push must come before the reply, or the client's next GET could still find its own copy.
-      tracking?.flush();
-      return [name === "SET" ? OK : `:${keys.length}\r\n`];
-    }
-    const readAll = <T>(take: (body: Body) => T): Promise<T[]> =>
-      Promise.all(
-        keys.map(async ([key, request]) => take((await this.#read(key, request, strong, tracker, batch)).body)),
+  #replyTo(command: ResolvedCommand, reading: Reading, batch: ReadBatch, claim: Claim): Soon<string[]> {
+    const [{ name, keys }, { strong, protocol, tracker }] = [command, reading];
+    if (name === "SET" || name === "DEL") return this.#noteWritten(command, reading);
+    const readAll = <T>(take: (answer: Answer) => T): Soon<T[]> =>
+      mapSoon(keys, ({ key, request }) => andThen(this.#read(key, request, strong, tracker, batch), take));
+    if (name === "EXISTS")
+      return andThen(
+        readAll(({ body }) => body !== EMPTY_BODY),
+        (found) => [`:${found.filter(Boolean).length}\r\n`],
       );
-    if (name === "EXISTS") return [`:${(await readAll((body) => body !== EMPTY_BODY)).filter(Boolean).length}\r\n`];
-    const values = await readAll((body) =>
-      body === EMPTY_BODY ? [nil(protocol)] : bulkParts(batch.hold(body, claim)),
-    );
-    return name === "GET" ? values.flat() : [`*${values.length}\r\n`, ...values.flat()];
+    const bodies = readAll(({ body }) => batch.hold(body, claim));
+    return andThen(bodies, (all) => partsOf(name === "MGET" ? `*${all.length}\r\n` : "", all, protocol));
+  }
+
+  async #noteWritten({ name, keys }: ResolvedCommand, { tracking }: Reading): Promise<string[]> {
+    await this.#service.noteWritten(keys.map(({ request }) => request));
+    for (const { request } of keys) this.#load.copies.drop(request.id);
+    // The push must come before the reply, or the client's next GET could still find its own copy.
+    tracking?.flush();
+    return [name === "SET" ? OK : `:${keys.length}\r\n`];
   }
 
   #read(
@@ -135,7 +143,7 @@ export class Keys {
     if (body === EMPTY_BODY) return nil(protocol);
     if (body.length <= UNCOUNTED_BYTES) return bulk(bytesOf(body));
     const claim = this.#load.budget.claim(peer, place);
-    return { parts: bulkParts(claim.hold(body)), claim };
+    return { parts: partsOf("", [claim.hold(body)], protocol), claim };
   }
 
   /** If the budget has no room for a command's values, it is given one more try. */

@@ -39,9 +39,13 @@ export class CacheReader {
   }
 
   /** A hit in the near cache is given at once, with no promise in between. */
-  read(request: ReadRequest, strong: boolean, caller: Caller = UNLIMITED_CALLER): Answer | Promise<Answer> {
-    const { reader, hotKeys, clock, metrics } = this.#parts;
-    const now = clock.now();
+  read(
+    request: ReadRequest,
+    strong: boolean,
+    caller: Caller = UNLIMITED_CALLER,
+    now = this.#parts.clock.now(),
+  ): Answer | Promise<Answer> {
+    const { reader, hotKeys, metrics } = this.#parts;
     hotKeys.count(request);
     const hit = strong
       ? undefined

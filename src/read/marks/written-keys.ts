@@ -41,7 +41,7 @@ export class WrittenKeys {
     if (isOwed && writtenAt !== UNDER_WAY) return this.#readStrongly(request, writtenAt, caller);
     // A process that has just joined may have missed marks. Without a verification, the read bypasses anyway.
     const mayBeMarked = isOwed || marks.markedUntil(ALL_KEYS, now) > gate.verifiedAt;
-    return reader.read(request, strong || (mayBeMarked && gate.isVerifiedAt(now)), caller);
+    return reader.read(request, strong || (mayBeMarked && gate.isVerifiedAt(now)), caller, now);
   }
 
   async #readStrongly(request: ReadRequest, writtenAt: number, caller: Caller | undefined): Promise<Answer> {
