@@ -1,16 +1,17 @@
 // Redis Cluster and Kafka, each beside the same work without it.
 
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Settings } from "../../test/support/cachetail.ts";
+import { eventually } from "../../test/support/eventually.ts";
 import { startCluster } from "../../test/support/servers/cluster.ts";
 import { startKafka } from "../../test/support/servers/kafka.ts";
 import { TOUCH, writeBacklog } from "../backlog.ts";
 import { alternate, alternateWarm, range, record, seconds } from "../measure.ts";
-import { items, type Rig, withRig } from "../rig.ts";
+import { ITEM, items, type Rig, withRig } from "../rig.ts";
 import { wrk } from "../wrk.ts";
 
 const [KEYS, BACKLOG] = [1000, 50_000];
 const SCHEMA = `${items(BACKLOG)}; ${TOUCH}`;
+const COUNTED = { ...ITEM, query: "SELECT n FROM item WHERE id = :id" };
 const BACKLOG_WORK = `Catching up on ${BACKLOG} transactions`;
 
 export async function cluster(): Promise<void> {
@@ -87,7 +88,7 @@ async function catchUp(
 ): Promise<number> {
   const redis = { ...(settings.redis as Settings), prefix: `${name}${runs++}` };
   // With this bound the tailer is never so far behind that it would flush instead.
-  const proxy = await rig.stack.start({ ...rig.direct, ...settings, redis, maxStaleness: "10m" });
+  const proxy = await rig.stack.start({ ...rig.direct, ...settings, redis, caches: [COUNTED], maxStaleness: "10m" });
   const counted = (metric: string): Promise<number> => proxy.metric(`cachetail_${metric}_total`, { cache: "item" });
   const flushes = await counted("flushes");
   proxy.signal("SIGSTOP");
@@ -95,11 +96,11 @@ async function catchUp(
   await whenWritten?.();
   const took = await seconds(async () => {
     proxy.signal("SIGCONT");
-    while ((await counted("invalidated_keys")) < BACKLOG) {
-      if ((await counted("flushes")) > flushes) throw new Error(`The cache was flushed.\n${proxy.stderr()}`);
-      await sleep(25);
-    }
+    await eventually(async () => {
+      if ((await counted("invalidated_keys")) < BACKLOG) throw new Error(`It has not caught up.\n${proxy.stderr()}`);
+    }, 60_000);
   });
+  if ((await counted("flushes")) > flushes) throw new Error(`The cache was flushed.\n${proxy.stderr()}`);
   await proxy.kill();
   return BACKLOG / took;
 }

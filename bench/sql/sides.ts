@@ -13,8 +13,9 @@ export const [CACHED, UNCACHED] = ["cached", "uncached"];
 export const [LISTENER, MYSQL] = ["cachetail", "MySQL"];
 /** It holds all results of oltp_read_only. The near cache and MariaDB's query cache each get this much. */
 export const CACHE_MEGABYTES = 256;
-/** A cache is warm once a round has this share of hits, or no more than the round before it. */
+/** A cache is warm once a round has this share of hits, or hardly more than the round before it. */
 const WARM_HIT_RATIO = 0.999;
+const LEAST_GAIN = 0.002;
 
 interface Listener {
   readonly proxy: Running;
@@ -90,7 +91,7 @@ export function comparer(
       const proxy = listeners[side];
       for (let last = -1; proxy; ) {
         const ratio = await hitRatioOf(proxy, () => round(side));
-        if (ratio >= WARM_HIT_RATIO || ratio <= last) break;
+        if (ratio >= WARM_HIT_RATIO || ratio < last + LEAST_GAIN) break;
         last = ratio;
       }
     }

@@ -4,11 +4,13 @@ sysbench.cmdline.options = {
   way = { "reconnect, text or range", "text" },
 }
 
-local ROWS = 10000
+local ROWS = 1000
+local driver
 local connection
 
 function thread_init()
-  connection = sysbench.sql.driver():connect()
+  driver = sysbench.sql.driver()
+  connection = driver:connect()
 end
 
 local function point()
@@ -20,7 +22,8 @@ function event()
     local first = sysbench.rand.uniform(0, 49) * 100 + 1
     connection:query(("SELECT id, c FROM sbtest1 WHERE id BETWEEN %d AND %d"):format(first, first + 999))
   elseif sysbench.opt.way == "reconnect" then
-    connection:reconnect()
+    connection:disconnect()
+    connection = driver:connect()
     connection:query("SET NAMES utf8mb4")
     for _ = 1, 3 do point() end
   else
