@@ -23,6 +23,7 @@ import { misses } from "./misses.ts";
 import { mixes } from "./mixes/mixes.ts";
 import { overload } from "./overload.ts";
 import { precision } from "./precision/precision.ts";
+import { release } from "./release.ts";
 import { remedies } from "./remedies.ts";
 import { sizes } from "./sizes.ts";
 import { breakEven } from "./sql/break-even.ts";
@@ -44,6 +45,7 @@ const BENCHMARKS: Record<string, () => Promise<void>> = {
   "catch-up": catchUp,
   latency,
   bulk,
+  release,
   sizes,
   growth,
   overload,
