@@ -1,13 +1,15 @@
 import { execFile } from "node:child_process";
-import { cpSync, readFileSync } from "node:fs";
+import { cpSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
 import { copyCheckout, ROOT } from "../support/checkout.ts";
+import { proxyClient } from "../support/proxy-client.ts";
 import { runChild, startChild } from "../support/servers/child.ts";
 import { startMysql } from "../support/servers/mysql.ts";
 import { startRedis } from "../support/servers/redis.ts";
 import { tempDir } from "../support/servers/temp-dir.ts";
+import { connectThrough } from "../support/sql-listener.ts";
 
 function npm(cwd: string, ...args: string[]): Promise<unknown> {
   // The compiler reports on stdout, which the error's message leaves out.
@@ -24,7 +26,17 @@ async function gitUrlOfCopy(folder: string): Promise<string> {
   return `git+file://${copy}`;
 }
 
-test("installed from a git URL, cachetail serves a read and invalidates it", { timeout: 400_000 }, async () => {
+async function tarballIn(folder: string): Promise<string> {
+  // Its scripts would rewrite dist under the other tests.
+  const copy = copyCheckout(folder);
+  await npm(copy, "pack", "--pack-destination", folder);
+  return join(folder, readdirSync(folder).find((name) => name.endsWith(".tgz")) ?? "");
+}
+
+test.for([
+  ["a git URL", gitUrlOfCopy],
+  ["a tarball", tarballIn],
+] as const)("installed from %s, cachetail runs all three ways in", { timeout: 400_000 }, async ([, packageIn]) => {
   const folder = tempDir("package");
   onTestFinished(folder.remove);
   const prefix = join(folder.path, "global");
@@ -37,7 +49,7 @@ test("installed from a git URL, cachetail serves a read and invalidates it", { t
     "--prefer-offline",
     "--no-audit",
     "--no-fund",
-    await gitUrlOfCopy(folder.path),
+    await packageIn(folder.path),
   );
   const program = join(prefix, "bin/cachetail");
 
@@ -60,7 +72,7 @@ test("installed from a git URL, cachetail serves a read and invalidates it", { t
   });
   const listening = /^.*"message":"listening".*\n/m;
   await cachetail.printed(listening);
-  const { url } = JSON.parse(listening.exec(cachetail.stderr())?.[0] ?? "") as { url: string };
+  const { url, sql } = JSON.parse(listening.exec(cachetail.stderr())?.[0] ?? "") as { url: string; sql: string };
 
   const read = async (): Promise<object> => {
     const response = await fetch(`${url}/v1/caches/shop/1`);
@@ -70,5 +82,23 @@ test("installed from a git URL, cachetail serves a read and invalidates it", { t
   await expect.poll(read, { timeout: 20_000 }).toMatchObject({ hit: true, row: { score: 37 } });
   await mysql.sql("UPDATE shop.tb_shop SET score = 49 WHERE id = 1");
   await expect.poll(read, { timeout: 20_000 }).toMatchObject({ hit: true, row: { score: 49 } });
+
+  await redis.client.set("user:1:profile", "old");
+  await mysql.sql("UPDATE shop.tb_user SET name = 'Grace' WHERE id = 1");
+  await expect.poll(() => redis.client.get("user:1:profile"), { timeout: 20_000 }).toBe(null);
+
+  const client = await connectThrough(Number(sql.split(":").at(-1)), {
+    user: "app",
+    password: "demo",
+    database: "shop",
+  });
+  const score = async () => (await client.query("SELECT score FROM tb_shop WHERE id = 1"))[0];
+  const hitsAfterRead = async () => {
+    await score();
+    return await proxyClient(url).metric("cachetail_reads_total", { cache: "sql", outcome: "hit" });
+  };
+  await expect.poll(hitsAfterRead, { timeout: 20_000 }).toBeGreaterThan(0);
+  await client.query("UPDATE tb_shop SET score = 50 WHERE id = 1");
+  expect(await score()).toEqual([{ score: 50 }]);
   expect(await cachetail.kill("SIGTERM")).toEqual({ code: 0, signal: null });
 });
