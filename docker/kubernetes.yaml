@@ -39,7 +39,7 @@ spec:
       securityContext: { runAsNonRoot: true }
       containers:
         - name: cachetail
-          image: cachetail:0.2.0
+          image: cachetail:0.3.0
           ports: [{ name: http, containerPort: 7480 }, { name: mysql, containerPort: 7406 }]
           # Not /readyz: when the tailer lags it fails on all pods at once, though each still answers from MySQL.
           readinessProbe: { httpGet: { path: /healthz, port: http } }
