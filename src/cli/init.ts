@@ -13,12 +13,21 @@ import { quoteName } from "../sql/tokens.ts";
 import { openMysql } from "./connect.ts";
 import { CommandError, Exit } from "./exit.ts";
 import { type CommonOptions, printable, readConfig, report } from "./shell.ts";
-import { looksSecret, type StarterCache, starterCache, starterFile, withoutPassword } from "./starter-config.ts";
+import {
+  LISTENER_ADDRESS,
+  looksSecret,
+  type StarterCache,
+  starterCache,
+  starterFile,
+  type Way,
+  withoutPassword,
+} from "./starter-config.ts";
 
 const SCHEMA = fileURLToPath(new URL("../../config/schema.json", import.meta.url));
 const MAX_TABLES = 200;
 
 interface InitOptions extends CommonOptions {
+  readonly way: Way;
   readonly mysql: string;
   readonly mysqlCa?: string;
   readonly redis: string;
@@ -26,13 +35,25 @@ interface InitOptions extends CommonOptions {
   readonly tables?: readonly string[];
 }
 
+interface ChosenCaches {
+  readonly caches: readonly StarterCache[];
+  /** The tables that got no cache. */
+  readonly skipped: readonly string[];
+}
+
 export async function initCommand(options: InitOptions): Promise<Exit> {
-  const file = options.config;
+  const { config: file, way } = options;
   if (existsSync(file))
     throw CommandError.usage(
       file,
       "The file exists, and init overwrites nothing.",
       "Move it, or name another with -c.",
+    );
+  if (way === "listener" && options.tables)
+    throw CommandError.usage(
+      "--tables",
+      "The MySQL listener has no list of tables.",
+      "Leave it out. To keep a table out of the cache, list it in sql.never.",
     );
   const [url, redis] = [parseMysqlUrl(options.mysql), parseRedisUrl(options.redis)];
   if (typeof url === "string") throw CommandError.usage("--mysql", url);
@@ -48,20 +69,29 @@ export async function initCommand(options: InitOptions): Promise<Exit> {
   const session = await openMysql({ ...url, tls });
   try {
     const catalog = await LiveCatalog.open(session);
-    const { caches, skipped } = await cachesOf(session, await chooseTables(catalog, options.tables));
+    const { caches, skipped }: ChosenCaches =
+      way === "listener"
+        ? { caches: [], skipped: [] }
+        : await cachesOf(session, await chooseTables(catalog, options.tables));
     const secrets = {
       ...(url.password && { MYSQL_PASSWORD: url.password }),
       ...(redis.password && { REDIS_PASSWORD: redis.password }),
     };
     const mysql = { url: withoutPassword(options.mysql, "MYSQL_PASSWORD"), ...(ca && { tls: { ca, verify } }) };
     const redisUrl = withoutPassword(options.redis, "REDIS_PASSWORD");
-    writeFileSync(file, starterFile({ schema: SCHEMA, mysql, redisUrl, caches }), { flag: "wx" });
+    writeFileSync(file, starterFile({ way, schema: SCHEMA, mysql, redisUrl, caches }), { flag: "wx" });
 
     const plan = await Plan.derive(readConfig(file, secrets).caches, catalog);
-    const grants = await leastGrants(session, url.database, plan);
+    const grants = await leastGrants(
+      session,
+      url.database,
+      way === "listener" ? [listenerRights(url.database)] : tableRights(plan),
+    );
     const variables = Object.keys(secrets);
-    report(options, { file, caches: caches.map(({ name }) => name), skipped, grants, variables }, [
-      `Wrote ${file} with ${caches.length} cache(s).`,
+    report(options, { file, way, caches: caches.map(({ name }) => name), skipped, grants, variables }, [
+      way === "listener"
+        ? `Wrote ${file} with the MySQL listener on ${LISTENER_ADDRESS}.`
+        : `Wrote ${file} with ${caches.length} cache(s).`,
       ...skipped.map((name) =>
         printable(
           `Left out ${name}: each unique key that it has looks secret, or is of a type that a cache's key cannot have.`,
@@ -74,12 +104,33 @@ export async function initCommand(options: InitOptions): Promise<Exit> {
       ...(variables.length > 0
         ? [`The file holds no password. Set ${variables.join(" and ")} in the environment.`]
         : []),
-      `Next: cachetail check -c ${file}`,
+      ...nextSteps(way, file),
     ]);
     return Exit.fine;
   } finally {
     session.close();
   }
+}
+
+function nextSteps(way: Way, file: string): string[] {
+  const check = `Next: cachetail check -c ${file}`;
+  const run = `Then: cachetail run -c ${file}`;
+  const steps: Record<Way, string[]> = {
+    "app-keys": [
+      `Change each key in ${file} to your application's pattern. The first run deletes every key that matches one.`,
+      check,
+      `Then: cachetail run -c ${file} --dry-run, which only prints the keys that each change would delete`,
+      run,
+    ],
+    listener: [
+      check,
+      run,
+      `Then point the application at ${LISTENER_ADDRESS}. It keeps its own MySQL user and password.`,
+      `To see what is cached: cachetail queries -c ${file}`,
+    ],
+    served: [check, run, `Then read a row over HTTP. ${file} has the path above each cache.`],
+  };
+  return steps[way];
 }
 
 async function chooseTables(catalog: LiveCatalog, given: readonly string[] = ["*"]): Promise<Table[]> {
@@ -100,10 +151,7 @@ async function chooseTables(catalog: LiveCatalog, given: readonly string[] = ["*
   return [...tables];
 }
 
-async function cachesOf(
-  session: Session,
-  tables: readonly Table[],
-): Promise<{ caches: StarterCache[]; skipped: string[] }> {
+async function cachesOf(session: Session, tables: readonly Table[]): Promise<ChosenCaches> {
   const caches: StarterCache[] = [];
   const skipped: string[] = [];
   for (const table of tables) {
@@ -130,14 +178,22 @@ async function cachesOf(
   return { caches, skipped };
 }
 
-async function leastGrants(session: Session, database: string, { definitions }: Plan): Promise<string[]> {
+function tableRights({ definitions }: Plan): string[] {
   const tables = new Set(
     definitions.flatMap(({ names }) => names.map((table) => quoteName(table.database, table.name))),
   );
+  return [...tables].map((table) => `SELECT ON ${table}`);
+}
+
+/** A client may read any table. Views and triggers tell the listener which tables a statement reaches. */
+function listenerRights(database: string): string {
+  return `SELECT, SHOW VIEW, TRIGGER ON ${quoteName(database)}.*`;
+}
+
+async function leastGrants(session: Session, database: string, rights: readonly string[]): Promise<string[]> {
   const { gtids } = await readServer(session);
-  const grants = [
-    "REPLICATION SLAVE, REPLICATION CLIENT ON *.*",
-    ...[...tables].map((table) => `SELECT ON ${table}`),
-  ].map((what) => `GRANT ${what} TO cachetail;`);
+  const grants = ["REPLICATION SLAVE, REPLICATION CLIENT ON *.*", ...rights].map(
+    (what) => `GRANT ${what} TO cachetail;`,
+  );
   return gtids === undefined && !session.mariadb ? [...grants, markerGrant(database, "cachetail")] : grants;
 }

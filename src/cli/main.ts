@@ -35,17 +35,22 @@ function count(text: string): number {
 
 command(
   "init",
-  "write a config for a database's tables, and print the grants that it needs",
+  "write a first config for a database, and print the grants that it needs",
   "-c shop.yaml --mysql mysql://root@127.0.0.1:3306/shop --tables tb_shop tb_user",
   async () => (await import("./init.ts")).initCommand,
 )
+  .addOption(
+    new Option("--way <way>", "keep your own Redis keys, change the connection string, or read through cachetail")
+      .choices(["app-keys", "listener", "served"])
+      .default("served"),
+  )
   .addOption(new Option("--mysql <url>", "the database").env("MYSQL_URL").makeOptionMandatory())
   .option("--mysql-ca <file>", "connect with TLS, trusting this certificate")
   .addOption(
     new Option("--mysql-verify <what>", "authority takes a certificate for any name").choices(["name", "authority"]),
   )
   .option("--redis <url>", "the Redis", "redis://127.0.0.1:6379")
-  .option("--tables <names...>", "only these; a * is any text")
+  .option("--tables <names...>", "only these; a * is any text; not with --way listener")
   .option("--json", "print the report as JSON");
 
 command(
