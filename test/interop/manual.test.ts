@@ -4,20 +4,24 @@ import { execFile } from "node:child_process";
 import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { promisify } from "node:util";
-import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { copyCheckout, ROOT } from "../support/checkout.ts";
 import { eventually } from "../support/eventually.ts";
 import { startChild } from "../support/servers/child.ts";
 import { freePort } from "../support/servers/free-port.ts";
 import { startMysql } from "../support/servers/mysql.ts";
-import { startRedis } from "../support/servers/redis.ts";
+import { findProgram } from "../support/servers/programs.ts";
+import { REDIS, startRedis } from "../support/servers/redis.ts";
 import { tempDir } from "../support/servers/temp-dir.ts";
 
 const read = (path: string) => readFileSync(join(ROOT, path), "utf8");
-const blocksOf = (path: string) =>
-  [...read(path).matchAll(/```(\w+)\n(.*?)```/gs)].map(([, language, text = ""]) => ({ language, text }));
+const blocksIn = (page: string) =>
+  [...page.matchAll(/```(\w+)\n(.*?)```/gs)].map(([, language, text = ""]) => ({ language, text }));
+const blocksOf = (path: string) => blocksIn(read(path));
 const README = blocksOf("README.md");
-const [INSTALL, ...STEPS] = blocksOf("docs/getting-started.md");
+const SECTIONS = read("docs/getting-started.md").split("\n## ");
+const stepsUnder = (heading: string) => blocksIn(SECTIONS.find((section) => section.startsWith(heading)) ?? "");
+const [INSTALL] = stepsUnder("Install");
 
 const folder = tempDir("manual");
 const prefix = join(folder.path, "global");
@@ -33,18 +37,24 @@ beforeAll(async () => {
 }, 400_000);
 
 /** A reader's terminal, beside a Redis and a MySQL that has the demo's database. */
-async function openTerminal(gtid: boolean) {
-  const [mysql, redis, port, home] = [
+async function openTerminal(gtid: boolean, withListener = false) {
+  const [mysql, redis, port, sqlPort, home] = [
     await startMysql({ gtid }),
     await startRedis(),
+    await freePort(),
     await freePort(),
     tempDir("home"),
   ];
   for (const end of [mysql.stop, redis.stop, home.remove]) onTestFinished(end);
   await mysql.sql(read("demo/shop.sql"));
-  const ports: Record<string, number> = { 3306: mysql.port, 6379: redis.port, 7480: port };
-  const withPorts = (text: string) => text.replace(/\b(3306|6379|7480)\b/g, (usual) => String(ports[usual]));
-  const env = { PATH: `${prefix}/bin:${process.env.PATH}`, CACHETAIL_HTTP_LISTEN: `127.0.0.1:${port}` };
+  const ports: Record<string, number> = { 3306: mysql.port, 6379: redis.port, 7406: sqlPort, 7480: port };
+  const withPorts = (text: string) => text.replace(/\b(3306|6379|7406|7480)\b/g, (usual) => String(ports[usual]));
+  const env = {
+    // redis-cli lies beside the server.
+    PATH: `${prefix}/bin:${process.env.PATH}:${dirname(await findProgram(REDIS))}`,
+    CACHETAIL_HTTP_LISTEN: `127.0.0.1:${port}`,
+    ...(withListener && { CACHETAIL_SQL_LISTEN: `127.0.0.1:${sqlPort}` }),
+  };
   const get = (path: string) => fetch(`http://127.0.0.1:${port}${path}`);
   let exported = `cd ${home.path}\n`;
 
@@ -77,14 +87,35 @@ function expectLines(output: string, shown: string) {
   ).toEqual(lines);
 }
 
-test.for([false, true])("getting started leads to a hit and an invalidation, with GTIDs: %s", async (gtid) => {
-  const { type } = await openTerminal(gtid);
+/** Creates the user, follows the section of one way in, and gives the last command's output. */
+async function follow(heading: string, type: (commands: string) => Promise<string>): Promise<string> {
   let output = "";
-  for (const { language, text } of STEPS) {
+  for (const { language, text } of [...stepsUnder("Create a MySQL user"), ...stepsUnder(heading)]) {
     if (language === "sh") output = await type(text);
     else expectLines(output, text);
   }
-  expect(output).toContain("shop.tb_shop");
+  return output;
+}
+
+describe.for([false, true])("getting started, with GTIDs: %s", (gtid) => {
+  test("a change deletes the application's own key", async () => {
+    const { type, get } = await openTerminal(gtid);
+    await follow("Keep your Redis keys", type);
+    // The sweep of a first start deletes the key too, so the journal must show that the change did.
+    await eventually(async () => expect(await (await get("/v1/invalidations")).text()).toContain("cache:tb_shop:1"));
+  });
+
+  test("the MySQL listener gives hits, and shows a write", async () => {
+    const { type } = await openTerminal(gtid, true);
+    await follow("Change the connection string", type);
+    const shapeWithHits = /^\d+ +[1-9]\d* .* FROM tb_shop WHERE id = \?/m;
+    await eventually(async () => expect(await type("cachetail queries -c listener.yaml")).toMatch(shapeWithHits));
+  });
+
+  test("a served cache gives a hit and an invalidation", async () => {
+    const { type } = await openTerminal(gtid);
+    expect(await follow("Read through cachetail", type)).toContain("shop.tb_shop");
+  });
 });
 
 test("the README's commands for your own database work", async () => {
@@ -124,6 +155,12 @@ test("the Chinese README has the same commands, config and links", () => {
   expect(links("README.zh-CN.md")).toEqual(links("README.md"));
 });
 
+test("the index lists every page", () => {
+  const pages = readdirSync(join(ROOT, "docs")).filter((name) => name.endsWith(".md") && name !== "README.md");
+  const index = read("docs/README.md");
+  expect(pages.filter((name) => !index.includes(`](${name})`))).toEqual([]);
+});
+
 test("every link between the pages leads to a file, and to a heading in it", () => {
   const anchorsOf = (path: string) =>
     [...read(path).matchAll(/^#+ (.*)/gm)].map(([, title = ""]) =>
@@ -135,6 +172,7 @@ test("every link between the pages leads to a file, and to a heading in it", () 
   const pages = [
     "README.md",
     "README.zh-CN.md",
+    "CHANGELOG.md",
     "CONTRIBUTING.md",
     "examples/shop/README.md",
     ...readdirSync(join(ROOT, "docs"))
