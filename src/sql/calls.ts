@@ -52,11 +52,16 @@ export function callsIn(
     const database = words[at - 1] === "." ? (mayBeName(qualifier) ? qualifier.text : "") : undefined;
     const rare = rareBuiltin(word, server);
     hasJsonTable ||= word === "JSON_TABLE";
-    const isBuiltIn = rare || isKnownCall(word) || MORE_KEYWORDS.has(word) || (hasJsonTable && word === "COLUMNS");
-    if (database !== undefined || !isBuiltIn) unknown.push({ kind: "FUNCTION", database, name: token.text });
+    const isKnown = isBuiltIn(word, server) || (hasJsonTable && word === "COLUMNS");
+    if (database !== undefined || !isKnown) unknown.push({ kind: "FUNCTION", database, name: token.text });
     if (rare === "changing") changing = word;
   }
   return { unknown, changing: unknown[0]?.name ?? changing };
+}
+
+/** Whether the server itself gives the word a meaning before a parenthesis. Otherwise it is a stored or a loadable function. */
+export function isBuiltIn(word: string, server: ServerVersion | undefined): boolean {
+  return isKnownCall(word) || MORE_KEYWORDS.has(word) || rareBuiltin(word, server) !== undefined;
 }
 
 /** Whether the parentheses after a name list columns, as in `WITH c(n) AS (` and `(SELECT 1) AS t(n)`. */
@@ -66,4 +71,9 @@ function isNamingAt(tokens: readonly Token[], words: readonly string[], at: numb
   do end += 2;
   while (mayBeName(tokens[end - 1]) && words[end] === ",");
   return words[end] === ")" && words[end + 1] === "AS" && words[end + 2] === "(";
+}
+
+/** Continues the sentence "The query uses ...". Nothing tells what such a function reads. */
+export function loadable(name: string): string {
+  return `${name}(), which is neither built in nor a stored function`;
 }

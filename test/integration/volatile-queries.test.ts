@@ -160,6 +160,16 @@ describe.each(["8.4", "mariadb"] as const)("on %s", (flavor) => {
     expect(await judge(queries)).toEqual(queries.map(asVolatile));
   });
 
+  test.runIf(flavor !== "mariadb")("and one that calls a loadable function, even in a view or a routine", async () => {
+    await mysql.sql(`USE db; CREATE FUNCTION service_release_locks RETURNS INT SONAME 'locking_service.so';
+      CREATE VIEW loading AS SELECT service_release_locks('n') AS v FROM slot;
+      CREATE FUNCTION by_loadable() RETURNS INT DETERMINISTIC RETURN service_release_locks('n')`);
+    const queries = ["service_release_locks('n') AS v FROM slot", "v FROM loading", "by_loadable() AS v FROM slot"].map(
+      (rest) => `SELECT ${rest}`,
+    );
+    expect(await judge(queries)).toEqual(queries.map(asVolatile));
+  });
+
   test("ordinary uses of dates and times are still cached", async () => {
     const queries = [...STEADY, ...STEADY_ON[flavor]];
     for (const sql of queries) expect.soft(await differsBetweenDays(sql), sql).toBe(false);

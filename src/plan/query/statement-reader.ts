@@ -8,6 +8,7 @@ import {
   tableId,
   type View,
 } from "../../schema/table.ts";
+import { isBuiltIn, loadable } from "../../sql/calls.ts";
 import { comparisonsIn, type Operand } from "../../sql/comparisons.ts";
 import { DEFAULT_DIALECT } from "../../sql/dialect.ts";
 import { volatileIn } from "../../sql/functions.ts";
@@ -196,6 +197,7 @@ export class StatementReader {
     const stored =
       call.word === "" || (await this.#catalog.isFunction({ database: this.#database, name: lastPart(call.name) }));
     if (stored) this.#inventory.obscurities.add(`calls the stored function ${call.name.join(".")}`);
+    else if (!isBuiltIn(call.word, this.#catalog.dialect.server)) this.#inventory.volatile.add(loadable(call.word));
   }
 
   async #from(from: From, context: Context, nest: Nest): Promise<Scope> {

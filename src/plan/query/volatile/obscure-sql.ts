@@ -7,6 +7,7 @@ import {
   type TableName,
   tableId,
 } from "../../../schema/table.ts";
+import { callsIn, loadable } from "../../../sql/calls.ts";
 import { DEFAULT_DIALECT, type Dialect } from "../../../sql/dialect.ts";
 import { isKnownCall, volatileIn } from "../../../sql/functions.ts";
 import { keyword, mayBeName, type Token, tokenizeAs } from "../../../sql/tokens.ts";
@@ -66,6 +67,7 @@ export async function searchObscure(query: string, catalog: Catalog): Promise<Ob
       } else for (const what of volatileColumnsIn(tokens, relation)) note(what);
     }
 
+    for (const name of await loadableIn(tokens, database, catalog)) note(loadable(name));
     for (const { kind, name } of await routinesIn(tokens, database, catalog)) {
       const routine = `the stored ${kind.toLowerCase()} ${displayName(name)}`;
       const source = await catalog.routine(kind, name);
@@ -90,6 +92,19 @@ function volatileColumnsIn(tokens: readonly Token[], table: Relation): string[] 
       if (volatile) return `the column ${column}`;
       return dataType === "time" ? `the TIME column ${column}, which may become a date` : [];
     });
+}
+
+async function loadableIn(tokens: readonly Token[], database: string, catalog: Catalog): Promise<string[]> {
+  const words = tokens.map(keyword);
+  // A routine's own name stands before its first parenthesis.
+  const bodyAt = words[0] === "CREATE" ? words.indexOf("(") : 0;
+  const names: string[] = [];
+  for (const called of callsIn(tokens, words, catalog.dialect.server, bodyAt).unknown) {
+    const mayBe =
+      called.kind === "FUNCTION" && called.database === undefined && words.includes(called.name.toUpperCase());
+    if (mayBe && !(await catalog.isFunction({ database, name: called.name }))) names.push(called.name.toUpperCase());
+  }
+  return names;
 }
 
 async function routinesIn(
