@@ -112,7 +112,8 @@ function memoryOf(nearCache: boolean | number | string): Memory | undefined {
   if (nearCache === false || nearCache === 0) return undefined;
   const size = nearCache === true ? DEFAULT_NEAR_CACHE : nearCache;
   const maxBytes = typeof size === "number" || /^[\d.]+ *[kmg]?b$/i.test(size) ? bytes.parse(size) : null;
-  if (maxBytes !== null && maxBytes >= 1 && Number.isFinite(maxBytes)) return new Memory(Math.floor(maxBytes));
+  if (maxBytes !== null && maxBytes >= 1 && Number.isFinite(maxBytes))
+    return new Memory(Math.floor(maxBytes), systemClock);
   throw new TypeError(`nearCache is ${String(nearCache)}. Give true, a count of bytes, or a size such as "64MB".`);
 }
 

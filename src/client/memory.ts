@@ -1,4 +1,6 @@
 import { LRUCache } from "lru-cache";
+import type { Clock } from "../runtime/clock.ts";
+import { SuspensionWatch } from "../runtime/suspension.ts";
 
 /** About what a copy costs beside its texts. A parsed value takes up to twice as much as its JSON. */
 const COPY_BYTES = 200;
@@ -13,8 +15,10 @@ export class Memory {
   trustedUntil = Number.NEGATIVE_INFINITY;
   hitAt = Number.NEGATIVE_INFINITY;
   readonly #copies: LRUCache<string, Copy>;
+  readonly #suspension: SuspensionWatch;
 
-  constructor(maxBytes: number) {
+  constructor(maxBytes: number, clock: Clock) {
+    this.#suspension = new SuspensionWatch(clock);
     this.#copies = new LRUCache({ maxSize: maxBytes });
   }
 
@@ -24,6 +28,7 @@ export class Memory {
 
   /** Gives undefined if it has no value to trust. Each caller gets a value of its own. */
   get(label: string, now: number): unknown {
+    if (this.#suspension.hasWoken(now)) this.clear();
     const copy = now < this.trustedUntil ? this.#copies.get(label) : undefined;
     if (!copy || now >= copy.until) return undefined;
     this.hitAt = now;

@@ -1,6 +1,7 @@
 import { type Deferred, deferred } from "../runtime/async.ts";
 import type { Clock } from "../runtime/clock.ts";
 import { Signal } from "../runtime/signal.ts";
+import { SuspensionWatch } from "../runtime/suspension.ts";
 import { type Checkpoint, contains, type Place } from "../source/checkpoint.ts";
 import type { Head } from "../source/head.ts";
 import type { Broadcast } from "../store/broadcasts.ts";
@@ -64,6 +65,7 @@ export class Gate {
   readonly #verifications: Verifications;
   readonly #maxStalenessMs: number;
   readonly #clock: Clock;
+  readonly #suspension: SuspensionWatch;
   readonly #startedAt: number;
   readonly #floors: (Position | undefined)[] = [];
   /** Counts the breaks in the chain of broadcasts. */
@@ -90,6 +92,7 @@ export class Gate {
     this.#verifications = new Verifications(maxStalenessMs);
     this.#maxStalenessMs = maxStalenessMs;
     this.#clock = clock;
+    this.#suspension = new SuspensionWatch(clock);
     this.#startedAt = clock.now();
   }
 
@@ -144,6 +147,7 @@ export class Gate {
   }
 
   isVerifiedAt(now: number): boolean {
+    if (this.#suspension.hasWoken(now)) this.#break();
     return now - this.#verifiedAt <= this.#maxStalenessMs;
   }
 

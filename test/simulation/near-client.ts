@@ -55,7 +55,7 @@ export class NearClient implements Actor {
     this.#world = world;
     this.#counts = counts;
     this.#clock = new VirtualClock(world.scheduler, this);
-    this.#memory = new world.product.Memory(MEMORY_BYTES);
+    this.#memory = new world.product.Memory(MEMORY_BYTES, this.#clock);
   }
 
   get link(): Link | undefined {

@@ -3,6 +3,7 @@ import { Clock, type Timer } from "../../src/runtime/clock.ts";
 /** A clock that moves only when a test says so. */
 export class ManualClock extends Clock {
   #now = 0;
+  #suspendedMs = 0;
   readonly #timers = new Set<{ at: number; action: () => void }>();
 
   now(): number {
@@ -10,7 +11,12 @@ export class ManualClock extends Clock {
   }
 
   wallMs(): number {
-    return this.#now;
+    return this.#now + this.#suspendedMs;
+  }
+
+  /** Only the wall clock moves, as while the whole machine sleeps. */
+  suspend(ms: number): void {
+    this.#suspendedMs += ms;
   }
 
   after(delayMs: number, action: () => void): Timer {

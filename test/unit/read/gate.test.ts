@@ -70,6 +70,22 @@ test("verification counts from when the probe was sent, not from when it was ans
   expect(gate.verified).toBe(false);
 });
 
+test("no verification outlasts a suspension of the machine, not even that of a probe under way", async () => {
+  const { clock, gate, probe } = setUp();
+  probe(10);
+  const underWay = gate.sendProbe();
+  await clock.advance(10);
+  expect(gate.verified).toBe(true);
+  clock.suspend(60_000);
+  await clock.advance(10);
+  expect(gate.verified).toBe(false);
+  underWay.arrive(head(10));
+  expect(gate.verified).toBe(false);
+  probe(10);
+  await clock.advance(10);
+  expect(gate.verified).toBe(true);
+});
+
 test("heartbeats alone keep nobody verified", async () => {
   const { clock, gate, commit, probe } = setUp();
   probe(10);
