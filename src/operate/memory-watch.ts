@@ -43,18 +43,20 @@ export class MemoryWatch {
 
     const limited = servers.filter((info) => Number(info("maxmemory")) > 0);
     const evicting = this.#clock.now() - this.#evictedAt < EVICTING_FOR_MS;
-    const full = limited.find((info) => usedShareOf(info) >= 1);
-    const filling = limited.find(
-      (info) => usedShareOf(info) >= FILLING_SHARE && info("maxmemory_policy") === "noeviction",
-    );
-    const [kind, info] = evicting
-      ? (["evicting", limited[0]] as const)
-      : full
-        ? (["full", full] as const)
-        : (["filling", filling] as const);
-    this.#pressure = info ? { kind, limit: info("maxmemory_human"), policy: info("maxmemory_policy") } : null;
+    this.#pressure = pressureAmong(limited, evicting);
     if (this.#pressure) this.#log.warn("Redis is at its maxmemory", { problem: describePressure(this.#pressure) });
   }
+}
+
+function pressureAmong(limited: readonly Info[], isEvicting: boolean): MemoryPressure | null {
+  const of = (kind: MemoryPressure["kind"], info: Info | undefined): MemoryPressure | null =>
+    info ? { kind, limit: info("maxmemory_human"), policy: info("maxmemory_policy") } : null;
+  if (isEvicting) return of("evicting", limited[0]);
+  const full = limited.find((info) => usedShareOf(info) >= 1);
+  const filling = limited.find(
+    (info) => usedShareOf(info) >= FILLING_SHARE && info("maxmemory_policy") === "noeviction",
+  );
+  return of("full", full) ?? of("filling", filling);
 }
 
 function usedShareOf(info: Info): number {
