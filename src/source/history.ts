@@ -10,6 +10,8 @@ import type { Checkpoint, Place, Trail } from "./checkpoint.ts";
 
 const FIRST_EVENT_OFFSET = 4;
 const READ_LIMIT_MS = 60_000;
+/** A backlog that takes longer than this to look through costs less to flush. */
+const SHUTDOWN_SEARCH_MS = 10_000;
 
 interface BinlogFile {
   readonly Log_name: string;
@@ -50,6 +52,31 @@ export class BinlogHistory {
     return sizeOf(trail.file) >= trail.to && (await this.#holdsTrail(trail)) ? undefined : restored(trail.file);
   }
 
+  /**
+   * Whether the run of the server in which the checkpoint was taken ended with a shutdown. If it did not, the binlog looks
+   * the same after a crash as after a restore that removed only commits which the tailer had yet to read:
+   *   MySQL   is copied while it runs, then commits "lost"
+   *   proxy   caches "lost", and the tailer stops before it has read that commit
+   *   MySQL   is restored, and still has all that the tailer read
+   */
+  async showsShutdown({ server, file, offset }: Checkpoint): Promise<boolean> {
+    let expectsNewFile = true;
+    try {
+      for await (const event of this.#events(file, offset, SHUTDOWN_SEARCH_MS)) {
+        const type = header.type(event);
+        // The shutdown of an earlier run says nothing about this one.
+        if (type === EventType.stop) return header.timestamp(event) >= server.boot;
+        if (type === EventType.rotate && header.next(event) > 0) expectsNewFile = true;
+        if (type !== EventType.format) continue;
+        if (!expectsNewFile) return false;
+        expectsNewFile = false;
+      }
+    } catch (error) {
+      if (!isHistoryGone(error)) throw error;
+    }
+    return false;
+  }
+
   /** When a binlog file was created, or undefined if it is gone. */
   fileStamp(file: string): Promise<number | undefined> {
     return this.#readEvents(file, FIRST_EVENT_OFFSET, 0, () => {});
@@ -82,17 +109,9 @@ export class BinlogHistory {
     to: number,
     onEvent: (event: Buffer) => void,
   ): Promise<number | undefined> {
-    const news = new Signal(this.#clock);
-    const stream = this.#mysql.openBinlog({ file, offset: from }, () => news.notify());
-    const deadline = this.#clock.now() + READ_LIMIT_MS;
     let stamp: number | undefined;
     try {
-      while (this.#clock.now() < deadline) {
-        const event = stream.shift();
-        if (!event) {
-          await news.wait(1000);
-          continue;
-        }
+      for await (const event of this.#events(file, from, READ_LIMIT_MS)) {
         if (header.type(event) === EventType.format) {
           // A second one begins the next file, so this file ends before `to`.
           if (stamp !== undefined) return undefined;
@@ -102,10 +121,24 @@ export class BinlogHistory {
         onEvent(event);
         if (header.next(event) >= to) return stamp;
       }
-      throw new Error(`MySQL did not send ${file} up to offset ${to} within ${READ_LIMIT_MS} ms`);
     } catch (error) {
       if (isHistoryGone(error)) return undefined;
       throw error;
+    }
+    throw new Error(`MySQL did not send ${file} up to offset ${to} within ${READ_LIMIT_MS} ms`);
+  }
+
+  /** The events from an offset on, through later files too, until the time is up. */
+  async *#events(file: string, offset: number, limitMs: number): AsyncGenerator<Buffer> {
+    const news = new Signal(this.#clock);
+    const stream = this.#mysql.openBinlog({ file, offset }, () => news.notify());
+    const deadline = this.#clock.now() + limitMs;
+    try {
+      while (this.#clock.now() < deadline) {
+        const event = stream.shift();
+        if (event) yield event;
+        else await news.wait(1000);
+      }
     } finally {
       stream.close();
     }

@@ -10,6 +10,8 @@ export async function findStart(history: BinlogHistory, session: Session, stored
   let lost = typeof stored === "string" ? stored : undefined;
   if (typeof stored !== "string") {
     lost = whyForeign(stored, head) ?? (await history.whyRewritten(session, stored));
+    if (!lost && stored.server.boot !== head.server.boot && !(await history.showsShutdown(stored)))
+      lost = "MySQL restarted with no shutdown in its binlog, as after a crash or a restore";
     if (!lost) return { checkpoint: { ...stored, server: head.server, durable: head.durable } };
   }
   const { server, gtids, file, offset, durable } = head;

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { eventually } from "../support/eventually.ts";
 import { startKafka } from "../support/servers/kafka.ts";
 import type { MysqlOptions } from "../support/servers/mysql.ts";
-import { restartAfter, snapshot } from "../support/servers/mysql-snapshot.ts";
+import { restartAfter, restartCleanly, snapshot } from "../support/servers/mysql-snapshot.ts";
 import { DURABLE, downgradeCheckpoint, expectCached, ownServer } from "./own-server.ts";
 
 const SERVERS = {
@@ -73,6 +73,27 @@ test.for<[Server, "running" | "stopped"]>([
   await expectCached(proxy, "old1", "new2");
 });
 
+test.for(Object.keys(SERVERS) as Server[])(
+  "nor does the loss of a commit that the tailer never read: %s",
+  async (server) => {
+    const { mysql, stack, rename } = await ownServer(SERVERS[server]);
+    const settings = { maxStaleness: "60s" };
+    const proxy = await stack.embed(settings);
+    await expectCached(proxy, "Noodles");
+    const restore = await snapshot(mysql, "hot");
+    const thaw = stack.relay.freezeBinlog();
+    await mysql.sql(rename(2, "lost"));
+    expect((await proxy.warm("shop", 2)).body).toMatchObject({ name: "lost" });
+
+    await proxy.stop();
+    await restore();
+    thaw();
+    await restartAfter(mysql, rename(3, "new"));
+
+    await expectCached(await stack.embed(settings), "Noodles", "Dumplings");
+  },
+);
+
 test.for(Object.keys(SERVERS) as Server[])("an ordinary restart keeps the cache: %s", async (server) => {
   const { mysql, stack, rename } = await ownServer(SERVERS[server]);
   let proxy = await stack.embed();
@@ -85,14 +106,14 @@ test.for(Object.keys(SERVERS) as Server[])("an ordinary restart keeps the cache:
   await mysql.sql(Array.from({ length: 400 }, (_, n) => rename(1, `${n}`)).join(""));
   await expectCached(proxy, "399", "Dumplings");
 
-  await mysql.restart();
-  await mysql.sql(rename(1, "crashed"));
-  await expectKept("crashed");
+  await mysql.sql("FLUSH BINARY LOGS");
+  await restartCleanly(mysql);
+  await mysql.sql(rename(1, "restarted"));
+  await expectKept("restarted");
 
   await proxy.stop();
-  await mysql.sql(rename(1, "shut down"));
-  await mysql.kill("SIGTERM");
-  await mysql.restart();
+  await mysql.sql(`FLUSH BINARY LOGS; ${rename(1, "shut down")}`);
+  await restartCleanly(mysql);
   proxy = await stack.embed();
   await expectKept("shut down");
 
@@ -100,7 +121,7 @@ test.for(Object.keys(SERVERS) as Server[])("an ordinary restart keeps the cache:
   await proxy.caughtUp();
   await proxy.stop();
   await downgradeCheckpoint(stack);
-  await mysql.restart();
+  await restartCleanly(mysql);
   proxy = await stack.embed();
   await expectKept("upgraded");
 });
@@ -118,7 +139,7 @@ test("a region behind a relay keeps its cache through a restart, and drops it af
     kafka: { brokers, consume: { format: "relay", topics: topic } },
   });
   await expectCached(region, "Noodles", "Dumplings");
-  await mysql.restart();
+  await restartCleanly(mysql);
   await region.caughtUp();
   expect((await region.read("shop", 2)).outcome).toBe("hit");
 

@@ -4,6 +4,7 @@ import { check, errorsOf } from "../support/check.ts";
 import { eventually } from "../support/eventually.ts";
 import { startKafka } from "../support/servers/kafka.ts";
 import { type MysqlOptions, startMysql } from "../support/servers/mysql.ts";
+import { restartCleanly } from "../support/servers/mysql-snapshot.ts";
 import { SHOP, SHOP_CACHE } from "../support/shop.ts";
 import {
   DURABLE,
@@ -157,7 +158,7 @@ test("a server with only innodb_read_only, as Aurora's readers have, is not take
   expect(errorsOf(await check(stack))).toMatchObject([{ code: "mysql-innodb-read-only" }]);
   await eventually(async () => expect((await proxy.get("/readyz")).status).toBe(503));
   expect((await proxy.strongRead("shop", 1)).body).toMatchObject({ code: "mysql-unavailable" });
-  await mysql.restart();
+  await restartCleanly(mysql);
   await proxy.caughtUp();
   expect((await proxy.read("shop", 1)).outcome).toBe("hit");
 });
@@ -214,16 +215,14 @@ test("a global setting that changes a query's answer costs that cache, and no ot
   ]);
 });
 
-test("durability that is turned off while another program's topics are read makes the next restart flush", async () => {
+test("any restart flushes while another program's topics are read, since they would not show a restore", async () => {
   const kafka = await startKafka();
   onTestFinished(kafka.stop);
   const { mysql, stack } = await ownServer({});
   const consume = { format: "canal", topics: await kafka.topic() };
   const proxy = await stack.embed({ kafka: { brokers: kafka.brokers, consume } });
 
-  await mysql.sql("SET GLOBAL sync_binlog = 0");
-  await eventually(async () => expect(await storedCheckpoint(stack)).toMatchObject({ durable: false }));
-  await mysql.restart();
+  await restartCleanly(mysql);
 
   await eventually(() =>
     expect(proxy.logs("flush")).toContainEqual(expect.objectContaining({ cache: "shop", reason: "checkpoint-lost" })),

@@ -1,7 +1,18 @@
 // Writes the events of MySQL's binlog, without checksums, as the driver hands them to the core.
 import { DATABASE, type Data, type Row, type RowChange, type Write } from "./shop.ts";
 
-const TYPES = { query: 2, rotate: 4, format: 15, xid: 16, tableMap: 19, insert: 30, update: 31, delete: 32, gtid: 33 };
+const TYPES = {
+  query: 2,
+  stop: 3,
+  rotate: 4,
+  format: 15,
+  xid: 16,
+  tableMap: 19,
+  insert: 30,
+  update: 31,
+  delete: 32,
+  gtid: 33,
+};
 const HEADER_BYTES = 19;
 const INT_COLUMN = 3;
 export const FIRST_OFFSET = 4;
@@ -29,6 +40,8 @@ export function place({ type, body }: Unplaced, timestamp: number, offset: numbe
 }
 
 export const FORMAT: Unplaced = { type: TYPES.format, body: Buffer.alloc(100) };
+
+export const STOP: Unplaced = { type: TYPES.stop, body: Buffer.alloc(0) };
 
 export function rotateTo(file: string, offset: number): Unplaced {
   return { type: TYPES.rotate, body: Buffer.concat([littleEndian(offset, 8), Buffer.from(file)]) };

@@ -130,9 +130,11 @@ export const MYSQL_FAULTS = {
     return "";
   }),
   "restart MySQL": ofPrimary(({ address: { server }, scheduler, chance }) => {
-    server.crash(chance.happens(0.3));
+    const isPlanned = chance.happens(0.5);
+    if (isPlanned) server.shutDown();
+    else server.crash(chance.happens(0.5));
     scheduler.after(chance.between(50, 2000), () => server.restart());
-    return "";
+    return isPlanned ? "after a shutdown" : "after a crash";
   }),
   "MySQL fails over": ofPrimary((world) => {
     const { address, scheduler, chance } = world;

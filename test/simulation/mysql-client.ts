@@ -231,6 +231,7 @@ export class SimulatedBinlogStream {
         }
         sent = file.transactions.length;
         if (fileIndex === server.files.length - 1) break;
+        if (file.last && endOf(file.last) > start) events.push(file.last);
         fileIndex++;
         sent = -1;
       }

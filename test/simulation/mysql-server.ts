@@ -1,4 +1,4 @@
-import { eventsOf, FIRST_OFFSET, FORMAT, place } from "./binlog-events.ts";
+import { eventsOf, FIRST_OFFSET, FORMAT, place, rotateTo, STOP, type Unplaced } from "./binlog-events.ts";
 import type { Network } from "./network.ts";
 import type { Data, TableName, Write } from "./shop.ts";
 import type { Timeline } from "./timeline.ts";
@@ -19,6 +19,8 @@ export interface BinlogFile {
   readonly after: number;
   readonly transactions: Transaction[];
   size: number;
+  /** The event that ends it. A crash leaves none. */
+  last?: Buffer;
 }
 
 /** What a server begins with: the data and GTIDs that it has replicated from earlier primaries. */
@@ -64,7 +66,7 @@ export class MysqlServer {
     this.#timeline = timeline;
     this.uuid = network.chance.uuid();
     this.boot = this.#seconds();
-    this.rotate();
+    this.#beginFile();
   }
 
   /** What a new SELECT sees. */
@@ -185,17 +187,37 @@ export class MysqlServer {
     }
   }
 
+  shutDown(): void {
+    this.crash(false);
+    this.#endFile(STOP);
+  }
+
   /** Recovery commits all that is in the binlog. */
   restart(): void {
     this.up = true;
     this.boot = Math.max(this.boot + 1, this.#seconds());
     this.#finishCommits();
-    this.rotate();
+    this.#beginFile();
   }
 
   rotate(): void {
+    this.#endFile(rotateTo(this.#nextFileName, FIRST_OFFSET));
+    this.#beginFile();
+  }
+
+  get #nextFileName(): string {
+    return `binlog.${String(this.files.length + 1).padStart(6, "0")}`;
+  }
+
+  #endFile(last: Unplaced): void {
+    const file = this.files.at(-1) as BinlogFile;
+    file.last = place(last, this.#seconds(), file.size);
+    file.size += file.last.length;
+  }
+
+  #beginFile(): void {
     this.files.push({
-      name: `binlog.${String(this.files.length + 1).padStart(6, "0")}`,
+      name: this.#nextFileName,
       stamp: this.#seconds(),
       after: this.transactions.length,
       transactions: [],

@@ -110,8 +110,9 @@ export class Database {
     }, 60_000);
   }
 
-  async restart(): Promise<void> {
+  async restart(signal: NodeJS.Signals): Promise<void> {
     this.downtime.begin();
+    await this.primary.kill(signal);
     await this.primary.restart();
     this.downtime.end();
   }

@@ -99,7 +99,8 @@ export const REDIS_FAULTS = {
 } satisfies Faults;
 
 export const MYSQL_FAULTS: Faults = {
-  "mysql-restart": ({ database }) => database.restart(),
+  "mysql-crash": ({ database }) => database.restart("SIGKILL"),
+  "mysql-restart": ({ database }) => database.restart("SIGTERM"),
   "binlog-killed": async ({ database }) => database.binlogLinks.forEach((link) => link.cut()),
   async "binlog-half-open"({ database }) {
     // It is never released, so the tailer has to notice.

@@ -1,6 +1,7 @@
 /** The binlog's event types that cachetail tells apart. From 160 on they are MariaDB's. */
 export const EventType = {
   query: 2,
+  stop: 3,
   rotate: 4,
   format: 15,
   xid: 16,
@@ -17,7 +18,7 @@ export const EventType = {
 
 /** The types of event that change no data, and so can be skipped. */
 export const HARMLESS_EVENTS: ReadonlySet<number> = new Set([
-  3, // STOP
+  EventType.stop,
   5, // INTVAR, which like the next two is context for the statement that follows
   13, // RAND
   14, // USER_VAR

@@ -35,7 +35,7 @@ async function findStart(session: Session, topics: Topics, stored: Checkpoint | 
     return { server, durable, offsets, topicIds, checksums, file: "", offset: 0, fileStamp: 0 };
   };
   if (typeof stored === "string") return { checkpoint: await startAt(head), lost: stored };
-  const foreign = whyReplaced(stored, head) ?? whyForeign(stored, head);
+  const foreign = whyReplaced(stored, head) ?? whyForeign(stored, head) ?? whyMaybeRestored(stored, head);
   if (foreign !== undefined) return { checkpoint: await startAt(head), lost: foreign };
   const resumed = await startAt(stored);
   const lost = whyRewritten(stored, resumed);
@@ -45,6 +45,11 @@ async function findStart(session: Session, topics: Topics, stored: Checkpoint | 
 function whyReplaced(stored: Place, head: Place): string | undefined {
   const topic = replacedTopic(stored, head);
   return topic && `the topic ${topic} was deleted and created again`;
+}
+
+/** Only the binlog can tell a restart from a restore. */
+function whyMaybeRestored(stored: Place, head: Place): string | undefined {
+  return stored.server.boot === head.server.boot ? undefined : "MySQL restarted, and may have been restored";
 }
 
 /**

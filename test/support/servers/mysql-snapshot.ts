@@ -30,5 +30,11 @@ export async function restartAfter(mysql: MysqlServer, statements: string): Prom
   const port = await freePort();
   await mysql.restart([`--port=${port}`]);
   await (await mysql.connect({ port })).query(statements);
+  await restartCleanly(mysql);
+}
+
+/** A plain `restart` kills the server. */
+export async function restartCleanly(mysql: MysqlServer): Promise<void> {
+  await mysql.kill("SIGTERM");
   await mysql.restart();
 }
