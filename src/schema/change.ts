@@ -43,6 +43,7 @@ export type FlushReason =
   | "large-transaction"
   | "tailer-behind"
   | "unfinished"
+  | "shard-failover"
   /** Of a rule that the MySQL listener has just asked for, or has given up. Operators are not told of these. */
   | "new-rule"
   | "unwanted";

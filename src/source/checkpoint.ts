@@ -37,6 +37,8 @@ export interface Checkpoint extends Place {
   readonly unlogged?: string;
   /** The UUIDs of the server's replication group, if it has one. */
   readonly group?: readonly string[];
+  /** On Redis Cluster, the histories of the shards in which app-owned keys were handled. */
+  readonly shards?: string;
   /** Why changes after this checkpoint are known to be missing. Whoever resumes from it must flush everything. */
   readonly gap?: string;
   /** Whether the server syncs every commit to disk, so that a crash cannot lose a transaction that was already read. */

@@ -1,6 +1,7 @@
 import { isKeyDenied } from "../drivers/redis/client.ts";
 import type { Batch } from "../mapping/batch.ts";
 import { isAppEffect, isServedEffect } from "../mapping/strategy.ts";
+import { isAppOwned } from "../plan/definition.ts";
 import type { Random } from "../runtime/random.ts";
 import { earliest } from "../source/checkpoint.ts";
 import { formatPosition, type Position } from "../store/position.ts";
@@ -9,13 +10,15 @@ import type { AppApplier } from "./app-applier.ts";
 import { Ledger, type SpaceListener } from "./ledger.ts";
 import { type SecondDelete, SecondDeleteSet } from "./second-delete.ts";
 import type { ServedApplier } from "./served-applier.ts";
-import type { Inherited, Progress, Sink } from "./sink.ts";
+import type { ShardWatch } from "./shard-watch.ts";
+import type { Covering, Inherited, Progress, Sink } from "./sink.ts";
 
 export interface CommitterParts {
   readonly state: StateStore;
   readonly served: ServedApplier;
   readonly appOwned: AppApplier;
   readonly spaces: SpaceListener;
+  readonly shards: ShardWatch;
   readonly queueSecondDelete: (
     secondDelete: SecondDelete,
     delayMs: number,
@@ -33,6 +36,7 @@ export class Committer implements Sink {
   #position: Position;
   /** The position that each bucket must have for the next commit. */
   #from: readonly string[];
+  #shardHistories: string | undefined;
 
   /** `states` has one state for each bucket. The run resumes from what all of them have handled. */
   constructor(parts: CommitterParts, states: readonly State[]) {
@@ -48,6 +52,7 @@ export class Committer implements Sink {
     };
     this.#position = { epoch: parts.random.token(), count: 0 };
     this.#from = states.map((state) => state.position);
+    this.#shardHistories = this.inherited.checkpoint?.shards;
   }
 
   get nextCount(): number {
@@ -57,6 +62,7 @@ export class Committer implements Sink {
   async commit(batch: Batch, { covering, postponers, checkpoint, visible }: Progress): Promise<void> {
     const { state, served, appOwned, queueSecondDelete, onCommitted, random } = this.#parts;
     const count = this.nextCount;
+    this.#followShards(batch, covering);
     const effects = batch.effects();
     const secondDeletes = new SecondDeleteSet();
     const servedWork = await served.prepare(effects.filter(isServedEffect), batch, this.#ledger, secondDeletes);
@@ -84,7 +90,7 @@ export class Committer implements Sink {
         ...changes,
         from: this.#from,
         to,
-        checkpoint,
+        checkpoint: { ...checkpoint, shards: this.#shardHistories },
         visible,
         fresh,
         deletions: servedWork.deletions,
@@ -103,5 +109,14 @@ export class Committer implements Sink {
     this.#from = this.#from.map(() => to);
     appOwned.startSweeps(appWork, fresh, visible);
     onCommitted(batch);
+  }
+
+  /** One commit stores both the sweeps and the new histories, so a tailer that ends before it leaves the work to the next. */
+  #followShards(batch: Batch, { plan }: Covering): void {
+    const before = this.#shardHistories;
+    this.#shardHistories = this.#parts.shards.histories ?? before;
+    if (before === undefined || before === this.#shardHistories) return;
+    for (const definition of plan.all.filter(isAppOwned))
+      batch.flush(definition, "shard-failover", "a shard of Redis may have lost deletes", undefined);
   }
 }

@@ -26,6 +26,7 @@ import { openOutlets } from "../tail/publish/outlets.ts";
 import { Reaper } from "../tail/reaper.ts";
 import type { SecondDeleteQueue } from "../tail/second-delete-queue.ts";
 import { ServedApplier } from "../tail/served-applier.ts";
+import { ShardWatch } from "../tail/shard-watch.ts";
 import { Sweeper } from "../tail/sweeper.ts";
 import { type TailerParts, tail } from "../tail/tailer.ts";
 import { buildAppKeys, buildReplicas, buildStores, type Context, mysqlFor } from "./context.ts";
@@ -55,6 +56,7 @@ interface TermParts {
   readonly sweeper: Sweeper;
   readonly reaper: Reaper;
   readonly keyWatch: KeyWatch;
+  readonly shards: ShardWatch;
 }
 
 export async function buildCandidate(
@@ -93,7 +95,8 @@ export async function buildCandidate(
     if (hasSecondDeletes(planner.current.config)) await openQueue();
   };
 
-  const openCommitter = async (session: Session, { sweeper, reaper, keyWatch }: TermParts): Promise<Committer> => {
+  const openCommitter = async (session: Session, termParts: TermParts): Promise<Committer> => {
+    const { sweeper, reaper, keyWatch, shards } = termParts;
     let states = await state.read();
     if (states.some((ofBucket) => ofBucket.needsMigration)) {
       await state.migrate(planner.current.plan.definitions);
@@ -114,6 +117,7 @@ export async function buildCandidate(
         states[0]?.sweeps ?? [],
       ),
       spaces: reaper,
+      shards,
       queueSecondDelete: async (secondDelete, delayMs, visible) =>
         (await openQueue()).add(secondDelete, delayMs, visible),
       onCommitted: (batch) => reportBatch(batch, { journal, metrics, clock, log }),
@@ -133,7 +137,8 @@ export async function buildCandidate(
       wasEvicting,
       wasSweptAfter: (cache, time) => sweeper.wasSweptAfter(cache, time),
     });
-    const termParts = { sweeper, reaper, keyWatch };
+    const shards = new ShardWatch(redis, clock, log);
+    const termParts = { sweeper, reaper, keyWatch, shards };
     lastTerm = termParts;
     const tailer: TailerParts = {
       planner,
@@ -154,6 +159,7 @@ export async function buildCandidate(
       tail(tailer, term),
       reaper.run(term),
       keyWatch.run(term),
+      shards.run(term),
       sendHeartbeats({ planner, notices, handledAsOf, clock, log }, term),
       keepFilters({ planner, filters, state, names, mysql, clock, log }, term),
     ]);

@@ -89,6 +89,37 @@ test("a shard that fails over and loses deletes has them done again", async ({ s
   expect(await proxy.metric("cachetail_flushes_total", { cache: "shop" })).toBe(1);
 });
 
+test.for(["running", "stopped"])(
+  "keys that a failover brings back are swept, though no change is replayed: cachetail %s",
+  async (state, { stack }) => {
+    const name = `back-${state}`;
+    const settings = {
+      redis: { ...cluster.settings, prefix: stack.name },
+      caches: [owned(name, { secondDelete: false })],
+    };
+    let proxy = await stack.embed(settings);
+    await proxy.logged("swept");
+    const stored = async () => JSON.parse((await client.hget(`${stack.name}:{0}:state`, "checkpoint")) ?? "");
+    await eventually(async () => expect(await stored()).toHaveProperty("shards"));
+    await proxy.stop();
+    await fill(name);
+    if (state === "running") {
+      proxy = await stack.embed(settings);
+      await proxy.caughtUp();
+      expect(await held(name)).toHaveLength(ids.length);
+    }
+    for (const node of client.nodes("master")) await node.wait(1, 1000);
+
+    await cluster.failOver(() => Promise.all(ids.map((id) => client.del(`${name}:${id}`))));
+    if (state === "stopped") proxy = await stack.embed(settings);
+
+    await eventually(() =>
+      expect(proxy.logs("flush")).toContainEqual(expect.objectContaining({ reason: "shard-failover" })),
+    );
+    await eventually(async () => expect(await held(name)).toEqual([]));
+  },
+);
+
 test("on a cluster, Redisson and cachetail block and wake each other", async () => {
   await cluster.settle();
   const locks = new Locks(client, { leaseMs: 3_600_000, retryMs: 3_600_000 });
