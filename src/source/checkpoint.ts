@@ -37,6 +37,8 @@ export interface Checkpoint extends Place {
   readonly unlogged?: string;
   /** The UUIDs of the server's replication group, if it has one. */
   readonly group?: readonly string[];
+  /** Stands for the time zone of the server's operating system, which a restart can change. */
+  readonly systemZone?: number;
   /** On Redis Cluster, the histories of the shards in which app-owned keys were handled. */
   readonly shards?: string;
   /** Why changes after this checkpoint are known to be missing. Whoever resumes from it must flush everything. */

@@ -15,6 +15,7 @@ import {
   readServerSettings,
   type ServerFinding,
 } from "../source/settings.ts";
+import { readSystemZone } from "../source/system-zone.ts";
 
 const UNLOGGED_WRITES = "MySQL applied replicated writes that are not in its binlog";
 
@@ -34,6 +35,7 @@ export class ServerWatch {
   #known: ReadonlySet<string> = new Set();
   #unlogged: string | undefined;
   #durable = false;
+  #systemZone = 0;
   #group: readonly string[] = [];
   /** Filters change only with a restart. Undefined if the user may not ask for them. */
   #status: BinlogStatus | undefined;
@@ -53,12 +55,14 @@ export class ServerWatch {
       throw error;
     });
     watch.#unlogged = await watch.#look();
+    watch.#systemZone = await readSystemZone(session);
     return watch;
   }
 
-  /** Why the server has taken writes since a stored checkpoint that no source can give, if it has. */
+  /** Why results may have changed since a stored checkpoint in a way that no source can tell of. */
   whyLost(stored: Checkpoint): string | undefined {
     if (stored.gap !== undefined) return stored.gap;
+    if ((stored.systemZone ?? this.#systemZone) !== this.#systemZone) return "MySQL's system has another time zone";
     if (this.#unlogged === undefined) return undefined;
     // A checkpoint of version 0.1 does not say what was applied, so it is good only if nothing was.
     return (stored.unlogged ?? "") === this.#unlogged ? undefined : UNLOGGED_WRITES;
@@ -67,7 +71,8 @@ export class ServerWatch {
   /** The checkpoint as it is stored, with what probes and the next run need to notice unlogged or lost writes. */
   stamp(checkpoint: Checkpoint): Checkpoint {
     const group = this.#group.length > 0 ? this.#group : undefined;
-    return { ...checkpoint, group, unlogged: this.#unlogged, durable: checkpoint.durable && this.#durable };
+    const durable = checkpoint.durable && this.#durable;
+    return { ...checkpoint, group, unlogged: this.#unlogged, systemZone: this.#systemZone, durable };
   }
 
   /** Throws if the run must start again. The error is a `HistoryGap` if writes may have gone by unseen. */

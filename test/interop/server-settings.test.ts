@@ -215,6 +215,33 @@ test("a global setting that changes a query's answer costs that cache, and no ot
   ]);
 });
 
+test.for(["8.4", "5.7", "mariadb"] as const)(
+  "a restart in another time zone of the system flushes: %s",
+  async (flavor) => {
+    const { mysql, stack } = await ownServer({ flavor, args: DURABLE });
+    await stack.sql(
+      "CREATE TABLE visit (id INT PRIMARY KEY, at TIMESTAMP); INSERT INTO visit VALUES (1, FROM_UNIXTIME(86400))",
+    );
+    const restartIn = async (zone: string) => {
+      await mysql.kill("SIGTERM");
+      await mysql.restart([], { TZ: zone });
+    };
+    // These are the zones of China and of Costa Rica, which have the same abbreviation.
+    await restartIn("CST-8");
+    const visit = { name: "visit", key: "visit:{id}", query: "SELECT HOUR(at) AS hour FROM visit WHERE id = :id" };
+    const proxy = await stack.embed({ caches: [visit] });
+    expect((await proxy.warm("visit", 1)).body).toEqual({ hour: 8 });
+
+    await restartIn("CST-8");
+    await proxy.caughtUp();
+    expect(await proxy.read("visit", 1)).toMatchObject({ outcome: "hit", body: { hour: 8 } });
+
+    await restartIn("CST6");
+    await proxy.caughtUp();
+    expect((await proxy.warm("visit", 1)).body).toEqual({ hour: 18 });
+  },
+);
+
 test("any restart flushes while another program's topics are read, since they would not show a restore", async () => {
   const kafka = await startKafka();
   onTestFinished(kafka.stop);

@@ -11,8 +11,8 @@ export interface Server {
   readonly kill: (signal?: NodeJS.Signals) => Promise<void>;
   /** Sends a signal, such as SIGSTOP, and does not wait. */
   readonly signal: (signal: NodeJS.Signals) => void;
-  /** Starts again on the same port and data, with these extra arguments, after SIGKILL if it is running. */
-  readonly restart: (args?: readonly string[]) => Promise<void>;
+  /** Starts again on the same port and data, with these extra arguments and variables, after SIGKILL if it is running. */
+  readonly restart: (args?: readonly string[], env?: NodeJS.ProcessEnv) => Promise<void>;
   /** Ends the process and removes its data. */
   readonly stop: () => Promise<void>;
 }
@@ -32,9 +32,9 @@ export async function startServer({ program, dir, args, ready }: Launch): Promis
   const kill = async (signal?: NodeJS.Signals): Promise<void> => {
     await child?.kill(signal);
   };
-  const restart = async (extra: readonly string[] = []): Promise<void> => {
+  const restart = async (extra: readonly string[] = [], env: NodeJS.ProcessEnv = {}): Promise<void> => {
     await kill();
-    child = startChild(program, [...args(port), ...extra]);
+    child = startChild(program, [...args(port), ...extra], env);
     await child.printed(ready);
   };
   const stop = async (): Promise<void> => {
