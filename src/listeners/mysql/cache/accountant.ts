@@ -63,12 +63,12 @@ export class Accountant {
     while (!stop.aborted) {
       await clock.pause(RULE_REPORT_EVERY_MS, stop);
       const shapes = this.#parts.shapes();
-      metrics.sqlAccounts.resting = shapes.filter(({ account }) => account.standing === "resting").length;
-      if (shapes.length === 0 || stop.aborted) continue;
+      if (stop.aborted) return;
       const hasLookups = shapes.some((shape) => rulesOf(shape).some(looksUp));
       const bill = hasLookups ? await reports.bill().catch(warn) : undefined;
-      this.#settle(shapes, this.#lookupsSinceLast(bill));
-      await this.#reportWishes(shapes).catch(warn);
+      if (shapes.length > 0) this.#settle(shapes, this.#lookupsSinceLast(bill));
+      metrics.sqlAccounts.resting = shapes.filter(({ account }) => account.standing === "resting").length;
+      if (shapes.length > 0) await this.#reportWishes(shapes).catch(warn);
     }
   }
 
