@@ -244,13 +244,15 @@ test("a new rule is not flushed for a row that was logged before the rule was re
   const { proxy, client } = await startBlog(stack);
   await client.warm("SELECT id FROM visit");
   const flushes = (reason: string) => proxy.metric("cachetail_flushes_total", { cache: "sql", reason });
-  const rulesBefore = await flushes("new-definition");
+  const covered = async () =>
+    (await stack.redis.client.hkeys("cachetail:{0}:state")).filter((field) => field.startsWith("cache:")).length;
+  const coveredBefore = await covered();
   const thaw = stack.relay.freezeBinlog();
   await stack.sql("UPDATE post SET title = 'x' WHERE id = 2");
   const sql = "SELECT title FROM post WHERE id = 1";
   await eventually(async () => {
     await client.run(sql);
-    expect(await flushes("new-definition")).toBeGreaterThan(rulesBefore);
+    expect(await covered()).toBeGreaterThan(coveredBefore);
   });
   thaw();
   await proxy.caughtUp();
