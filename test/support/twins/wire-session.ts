@@ -1,3 +1,4 @@
+import { PayloadReader } from "../../../src/listeners/mysql/payload.ts";
 import { Capability, Com, FirstByte, Status } from "../../../src/listeners/mysql/protocol.ts";
 import { command, logInRaw, type RawLogin } from "../raw-mysql-client.ts";
 
@@ -42,6 +43,8 @@ export async function wireSession(port: number, login: RawLogin & { capabilities
       const at = payload[0] === FirstByte.eof && hasEofPackets ? 3 : afterNumber(payload, afterNumber(payload, 1));
       reply.status = payload.readUInt16LE(at) & ~PLAN_FLAGS;
       payload.writeUInt16LE(reply.status, at);
+      if (payload[0] === FirstByte.ok && reply.status & Status.sessionStateChanged)
+        sortTrackedState(payload.subarray(at + 4));
     };
     const readDefinitions = async (count: number): Promise<void> => {
       for (let done = 0; done < count; done++) await next();
@@ -78,6 +81,22 @@ export async function wireSession(port: number, login: RawLogin & { capabilities
       await client.rest();
     },
   };
+}
+
+/** MariaDB lists the variables that a SET has changed in another order after each start. `tail` begins with the OK's info. */
+function sortTrackedState(tail: Buffer): void {
+  const reader = new PayloadReader(tail, 0);
+  reader.bytes(reader.lengthEncoded());
+  const length = reader.lengthEncoded();
+  const start = reader.offset;
+  const items: Buffer[] = [];
+  while (reader.offset < start + length) {
+    const itemAt = reader.offset;
+    reader.bytes(1);
+    reader.bytes(reader.lengthEncoded());
+    items.push(tail.subarray(itemAt, reader.offset));
+  }
+  Buffer.concat(items.sort((one, other) => one.compare(other))).copy(tail, start);
 }
 
 /** The offset after a length-encoded number below 65,536. */
