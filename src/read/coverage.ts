@@ -22,6 +22,8 @@ export class BucketCoverage {
   #pending = new Map<string, PendingSince>();
   /** The last answer of `uncoveredIn`. It is asked every second, and working it out takes a look at every cache. */
   #uncovered: { readonly plan: Plan; readonly caches: readonly string[] } | undefined;
+  /** The last answer of `of`. Every hit asks, and to compare two equal ids takes a twentieth of a hit's time. */
+  #last: { readonly definition: Covered; readonly coverage: Coverage | undefined } | undefined;
 
   /** The caches for which the tailer has put off work. */
   get pending(): ReadonlyMap<string, PendingSince> {
@@ -33,9 +35,12 @@ export class BucketCoverage {
   }
 
   /** Undefined unless the tailer covers this very definition. */
-  of({ cache, id }: Covered): Coverage | undefined {
-    const coverage = this.#covered.get(cache.name);
-    return coverage?.id === id ? coverage : undefined;
+  of(definition: Covered): Coverage | undefined {
+    if (this.#last?.definition !== definition) {
+      const coverage = this.#covered.get(definition.cache.name);
+      this.#last = { definition, coverage: coverage?.id === definition.id ? coverage : undefined };
+    }
+    return this.#last.coverage;
   }
 
   /** The names of the plan's caches that the tailer defines otherwise, or not at all. */
@@ -49,6 +54,7 @@ export class BucketCoverage {
 
   apply({ caches, pending, whole }: Notice, verifications: Verifications): void {
     const before = this.#pending;
+    this.#last = undefined;
     if (whole) {
       this.#covered.clear();
       this.#uncovered = undefined;

@@ -48,7 +48,7 @@ export async function startListeners(
   const written = new WrittenKeys({ ...marking, reader: reads, maxStalenessMs: config.maxStalenessMs, clock });
   const keys: KeyService = {
     plan: () => reads.plan(),
-    read: (request, strong, caller) => written.read(request, strong, caller),
+    read: (request, strong, caller, now) => written.read(request, strong, caller, now),
     noteWritten: (requests) => written.noteWritten(requests),
   };
   const resp = config.resp && new RespServer(config.resp, keys, load, log);

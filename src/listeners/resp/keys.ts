@@ -109,8 +109,9 @@ export class Keys {
   #replyTo(command: ResolvedCommand, reading: Reading, batch: ReadBatch, claim: Claim): Soon<string[]> {
     const [{ name, keys }, { strong, protocol, tracker }] = [command, reading];
     if (name === "SET" || name === "DEL") return this.#noteWritten(command, reading);
+    const now = this.#load.clock.now();
     const readAll = <T>(take: (answer: Answer) => T): Soon<T[]> =>
-      mapSoon(keys, ({ key, request }) => andThen(this.#read(key, request, strong, tracker, batch), take));
+      mapSoon(keys, ({ key, request }) => andThen(this.#read(key, request, strong, tracker, batch, now), take));
     if (name === "EXISTS")
       return andThen(
         readAll(({ body }) => body !== EMPTY_BODY),
@@ -134,8 +135,9 @@ export class Keys {
     strong: boolean,
     tracker: Tracker | undefined,
     caller: Caller,
+    now?: number,
   ): Answer | Promise<Answer> {
-    if (!tracker) return this.#service.read(request, strong, caller);
+    if (!tracker) return this.#service.read(request, strong, caller, now);
     return tracker.read(key, request, () => this.#service.read(request, strong, caller));
   }
 

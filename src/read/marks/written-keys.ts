@@ -33,9 +33,13 @@ export class WrittenKeys {
     write.end();
   }
 
-  read(request: ReadRequest, strong: boolean, caller?: Caller): Answer | Promise<Answer> {
-    const { marks, gate, reader, clock } = this.#parts;
-    const now = clock.now();
+  read(
+    request: ReadRequest,
+    strong: boolean,
+    caller?: Caller,
+    now = this.#parts.clock.now(),
+  ): Answer | Promise<Answer> {
+    const { marks, gate, reader } = this.#parts;
     const writtenAt = marks.markedUntil(request.id, now);
     const isOwed = writtenAt > Number.NEGATIVE_INFINITY && writtenAt >= (this.#readAt.get(request.id) ?? writtenAt);
     if (isOwed && writtenAt !== UNDER_WAY) return this.#readStrongly(request, writtenAt, caller);
