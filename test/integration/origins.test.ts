@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
+import { brotliCompressSync, gzipSync } from "node:zlib";
 import { expect, onTestFinished } from "vitest";
 import { deferred } from "../../src/runtime/async.ts";
 import { eventually } from "../support/eventually.ts";
@@ -48,6 +49,19 @@ test("the second delete removes what a lagging origin gave", async ({ stack }) =
   expect((await proxy.read("tree", "Noodles")).body).toBe("old");
   origin.answer = (response) => response.end('"new"');
   await eventually(async () => expect((await proxy.read("tree", "Noodles")).body).toBe("new"));
+});
+
+test("an origin is asked for plain text, and is understood if it compresses anyway", async ({ stack }) => {
+  const { origin, proxy } = await start(stack);
+  const read = (name: string, encoding: string, body: Buffer) => {
+    origin.answer = (response) => response.setHeader("content-encoding", encoding).end(body);
+    return proxy.read("tree", name);
+  };
+  expect((await read("a", "gzip", gzipSync('"a"'))).body).toBe("a");
+  expect((await read("b", "br", brotliCompressSync('"b"'))).body).toBe("b");
+  expect((await read("c", "gzip", Buffer.from('"c"'))).body).toMatchObject({ code: "origin-failed" });
+  expect((await read("d", "gzip", gzipSync(Buffer.alloc(32 << 20)))).body).toMatchObject({ code: "result-too-large" });
+  expect(origin.requests[0]?.headers).toMatchObject({ "accept-encoding": "identity", "user-agent": "cachetail" });
 });
 
 test("empty answers are remembered; errors, redirects and other text are not", async ({ stack }) => {

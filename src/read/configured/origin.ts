@@ -1,3 +1,5 @@
+import { pipeline, type Readable } from "node:stream";
+import { createBrotliDecompress, createUnzip } from "node:zlib";
 import type { BodyPattern, OriginConfig } from "../../config/config.ts";
 import { renderTemplate } from "../../config/template.ts";
 import { MAX_VALUE_BYTES, type Value } from "../../database/value.ts";
@@ -37,7 +39,7 @@ export async function fetchValue(
       if (origin.emptyStatuses.includes(response.statusCode)) return NOTHING;
       throw new Error(`The origin answered ${response.statusCode}`);
     }
-    const json = await readText(response.body, takeTurn);
+    const json = await readText(unpacked(response.body, response.headers["content-encoding"]), takeTurn);
     const body: unknown = JSON.parse(json);
     // "No such row" is often a failure with one more field, such as a code.
     if (fits(body, origin.emptyBody)) return NOTHING;
@@ -59,7 +61,7 @@ export async function fetchValue(
   }
 }
 
-/** The body is stored as it comes, so it must not be compressed. */
+/** The body is stored as plain text, so compressing it would only cost both sides time. */
 function headersOf({ headers }: OriginConfig): Record<string, string> {
   const own = Object.entries(headers).map(([name, value]) => [name.toLowerCase(), value]);
   return {
@@ -84,6 +86,13 @@ function urlOf({ url }: OriginConfig, values: readonly string[]): string {
     );
   }
   return filled;
+}
+
+/** Some origins hold their values compressed, and send them so whatever is asked for. */
+function unpacked(body: Readable, encoding: string | string[] = "identity"): Readable {
+  if (!/^((x-)?gzip|deflate|br)$/i.test(String(encoding))) return body;
+  // An error reaches whoever reads the last stream.
+  return pipeline(body, /^br$/i.test(String(encoding)) ? createBrotliDecompress() : createUnzip(), () => {});
 }
 
 async function readText(body: AsyncIterable<Uint8Array>, takeTurn: () => Promise<void>): Promise<string> {
