@@ -41,6 +41,6 @@ export async function downgradeCheckpoint(stack: Stack): Promise<void> {
   await stack.redis.client.hset(STATE, "checkpoint", JSON.stringify(old));
 }
 
-export async function storedCheckpoint({ redis }: Stack): Promise<Checkpoint> {
+async function storedCheckpoint({ redis }: Stack): Promise<Checkpoint> {
   return JSON.parse((await redis.client.hget(STATE, "checkpoint")) ?? "");
 }

@@ -6,14 +6,7 @@ import { startKafka } from "../support/servers/kafka.ts";
 import { type MysqlOptions, startMysql } from "../support/servers/mysql.ts";
 import { restartCleanly } from "../support/servers/mysql-snapshot.ts";
 import { SHOP, SHOP_CACHE } from "../support/shop.ts";
-import {
-  DURABLE,
-  downgradeCheckpoint,
-  expectCached,
-  type OwnServer,
-  ownServer,
-  storedCheckpoint,
-} from "./own-server.ts";
+import { DURABLE, downgradeCheckpoint, expectCached, type OwnServer, ownServer } from "./own-server.ts";
 
 const REPLICATING = {
   MariaDB: { flavor: "mariadb", args: DURABLE },
