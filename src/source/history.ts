@@ -64,8 +64,8 @@ export class BinlogHistory {
     try {
       for await (const event of this.#events(file, offset, SHUTDOWN_SEARCH_MS)) {
         const type = header.type(event);
-        // The shutdown of an earlier run says nothing about this one.
-        if (type === EventType.stop) return header.timestamp(event) >= server.boot;
+        // The shutdown of an earlier run says nothing about this one, and can fall in the second in which this one began.
+        if (type === EventType.stop) return header.timestamp(event) > server.boot;
         if (type === EventType.rotate && header.next(event) > 0) expectsNewFile = true;
         if (type !== EventType.format) continue;
         if (!expectsNewFile) return false;

@@ -1,5 +1,6 @@
 import { cp, readFile, rm } from "node:fs/promises";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { freePort } from "./free-port.ts";
 import type { MysqlServer } from "./mysql.ts";
 
@@ -10,7 +11,7 @@ import type { MysqlServer } from "./mysql.ts";
 export async function snapshot(mysql: MysqlServer, kind: "hot" | "cold"): Promise<() => Promise<void>> {
   const [data, copy] = [join(mysql.dir, "data"), join(mysql.dir, "snapshot")];
   if (kind === "cold") {
-    await mysql.kill("SIGTERM");
+    await shutDown(mysql);
     await cp(data, copy, { recursive: true });
     await mysql.restart();
   } else {
@@ -35,6 +36,12 @@ export async function restartAfter(mysql: MysqlServer, statements: string): Prom
 
 /** A plain `restart` kills the server. */
 export async function restartCleanly(mysql: MysqlServer): Promise<void> {
-  await mysql.kill("SIGTERM");
+  await shutDown(mysql);
   await mysql.restart();
+}
+
+/** Waits for the next second first. A shutdown in the second of the server's start could be that of its earlier run. */
+export async function shutDown(mysql: MysqlServer): Promise<void> {
+  await sleep(1050 - (Date.now() % 1000));
+  await mysql.kill("SIGTERM");
 }
