@@ -3,6 +3,7 @@ import { eventually } from "../support/eventually.ts";
 import { startKafka } from "../support/servers/kafka.ts";
 import type { MysqlOptions } from "../support/servers/mysql.ts";
 import { restartAfter, restartCleanly, snapshot } from "../support/servers/mysql-snapshot.ts";
+import { startBlog } from "../support/sql-blog.ts";
 import { DURABLE, downgradeCheckpoint, expectCached, ownServer } from "./own-server.ts";
 
 const SERVERS = {
@@ -93,6 +94,22 @@ test.for(Object.keys(SERVERS) as Server[])(
     await expectCached(await stack.embed(settings), "Noodles", "Dumplings");
   },
 );
+
+test("the listener keeps nothing from a run that the tailer has not reached, since a restore could undo it unseen", async () => {
+  const { mysql, stack } = await ownServer({});
+  const { proxy, client, connect } = await startBlog(stack);
+  const sql = "SELECT name FROM tb_shop WHERE id = ?";
+  await client.warm(sql, [1]);
+  const thaw = stack.relay.freezeBinlog();
+  await restartCleanly(mysql);
+
+  const later = await connect();
+  for (let read = 0; read < 5; read++) expect((await later.select(sql, [2])).hit).toBe(false);
+
+  thaw();
+  await proxy.caughtUp();
+  expect(await later.warm(sql, [2])).toEqual([{ name: "Dumplings" }]);
+});
 
 test.for(Object.keys(SERVERS) as Server[])("an ordinary restart keeps the cache: %s", async (server) => {
   const { mysql, stack, rename } = await ownServer(SERVERS[server]);

@@ -25,6 +25,8 @@ export interface Settings {
   /** How many bytes a character in its statements may have and still reach MySQL as the same UTF-8. */
   readonly utf8Bytes: 1 | 3 | 4;
   readonly server: Identity;
+  /** The server's clock when they were asked for, in the seconds of `server.boot`. */
+  readonly askedAt: number;
   readonly idleTimeoutMs: number;
   /** The same for sessions that get the same bytes from SHOW GRANTS. */
   readonly grantee: string;
@@ -75,6 +77,7 @@ function makeQuery(login: Login, alsoSet: Iterable<string>): SettingsQuery {
     serverId: serverIdSql(mariadb),
     // It is built on the server's start time, and takes far less time to read than the uptime.
     boot: "(UUID_SHORT() >> 24) & 4294967295",
+    now: "UNIX_TIMESTAMP()",
     isolation: `@@${transaction}_isolation`,
     readOnly: `@@${transaction}_read_only + 0`,
     idleSeconds: mariadb ? MARIADB_IDLE_SECONDS : "@@wait_timeout",
@@ -128,6 +131,7 @@ function makeQuery(login: Login, alsoSet: Iterable<string>): SettingsQuery {
         dialect: dialectOf(row.sqlMode, login.serverVersion),
         utf8Bytes: utf8BytesOf([row.clientCharset, row.connectionCharset]),
         server: { id: row.serverId, boot: Number(row.boot) },
+        askedAt: Number(row.now),
         idleTimeoutMs: Number(row.idleSeconds) * 1000,
         grantee: JSON.stringify([row.serverId, row.boot, row.account, row.roles]),
         userWithoutRoles: (mariadb ? !row.roles : !row.roles || row.roles === "NONE")
@@ -148,9 +152,11 @@ function utf8BytesOf(charsets: readonly string[]): Settings["utf8Bytes"] {
 }
 
 /**
- * Whether the session's connection leads to this server, and not to an earlier run of it. The start time that a session
- * reads may be late, as `UUID_SHORT` counts upwards from it.
+ * Whether the session's connection leads to this run of this server. The start time that a session reads gains a second
+ * for each 16 million calls of `UUID_SHORT`, so it stays near the true one. That of a later run is nearer to the present,
+ * for as long as the tailed run is still trusted.
  */
-export function reaches({ server }: Settings, tailed: Identity): boolean {
-  return server.id === tailed.id && server.boot >= tailed.boot;
+export function reaches({ server, askedAt }: Settings, tailed: Identity): boolean {
+  const lateBy = server.boot - tailed.boot;
+  return server.id === tailed.id && (lateBy === 0 || (lateBy > 0 && lateBy < askedAt - server.boot));
 }
