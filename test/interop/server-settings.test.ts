@@ -4,7 +4,7 @@ import { check, errorsOf } from "../support/check.ts";
 import { eventually } from "../support/eventually.ts";
 import { startKafka } from "../support/servers/kafka.ts";
 import { type MysqlOptions, startMysql } from "../support/servers/mysql.ts";
-import { restartCleanly } from "../support/servers/mysql-snapshot.ts";
+import { restartCleanly, shutDown } from "../support/servers/mysql-snapshot.ts";
 import { SHOP, SHOP_CACHE } from "../support/shop.ts";
 import { DURABLE, downgradeCheckpoint, expectCached, type OwnServer, ownServer } from "./own-server.ts";
 
@@ -145,7 +145,7 @@ test("a server with only innodb_read_only, as Aurora's readers have, is not take
   const proxy = await stack.embed({ maxStaleness: "500ms" });
   await expectCached(proxy, "Noodles");
 
-  await mysql.kill("SIGTERM");
+  await shutDown(mysql);
   await mysql.restart(["--innodb-read-only"]);
 
   expect(errorsOf(await check(stack))).toMatchObject([{ code: "mysql-innodb-read-only" }]);
@@ -213,10 +213,10 @@ test.for(["8.4", "5.7", "mariadb"] as const)(
   async (flavor) => {
     const { mysql, stack } = await ownServer({ flavor, args: DURABLE });
     await stack.sql(
-      "CREATE TABLE visit (id INT PRIMARY KEY, at TIMESTAMP); INSERT INTO visit VALUES (1, FROM_UNIXTIME(86400))",
+      "CREATE TABLE visit (id INT PRIMARY KEY, at TIMESTAMP); INSERT INTO visit VALUES (1, FROM_UNIXTIME(86400)), (2, FROM_UNIXTIME(14 * 86400))",
     );
     const restartIn = async (zone: string) => {
-      await mysql.kill("SIGTERM");
+      await shutDown(mysql);
       await mysql.restart([], { TZ: zone });
     };
     // These are the zones of China and of Costa Rica, which have the same abbreviation.
@@ -232,6 +232,12 @@ test.for(["8.4", "5.7", "mariadb"] as const)(
     await restartIn("CST6");
     await proxy.caughtUp();
     expect((await proxy.warm("visit", 1)).body).toEqual({ hour: 18 });
+    expect((await proxy.warm("visit", 2)).body).toEqual({ hour: 18 });
+
+    // Summer time from the second Sunday of a month to the third leaves the offset at the start of every month as it was.
+    await restartIn("CST6CDT,M1.2.0,M1.3.0");
+    await proxy.caughtUp();
+    expect((await proxy.warm("visit", 2)).body).toEqual({ hour: 19 });
   },
 );
 

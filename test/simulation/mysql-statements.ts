@@ -50,7 +50,7 @@ function lookedUp({ lookupMs }: MysqlServer, column: string, shops: readonly Row
 
 const HANDLERS: readonly [RegExp, Handler][] = [
   [/^SET /, () => []],
-  [/^SELECT CONCAT\(CONVERT_TZ/, () => [{ times: "" }]],
+  [/^SELECT SUM\(CRC32/, () => [{ checksum: "0" }]],
   [
     /^SELECT (IF\(@@global.gtid_mode|@@global.read_only)/,
     (server) => [
