@@ -1,6 +1,6 @@
 import { ResultTooLarge } from "../database/json-result.ts";
 import type { Pool } from "../drivers/mysql/pool.ts";
-import type { Session } from "../drivers/mysql/session.ts";
+import { type Identity, type Session, sameRun } from "../drivers/mysql/session.ts";
 import type { Clock } from "../runtime/clock.ts";
 import type { Log } from "../runtime/log.ts";
 import { messageOf } from "../runtime/problem.ts";
@@ -8,6 +8,7 @@ import { Overloaded, type Tenant } from "../runtime/semaphore.ts";
 import { hasGtidsWithin } from "./barrier.ts";
 import type { Checkpoint } from "./checkpoint.ts";
 import { Gtids } from "./gtids.ts";
+import { readSystemZone } from "./system-zone.ts";
 
 /** After a failure or a wait in vain, a replica gets no fills for this long. */
 const REST_MS = 1000;
@@ -29,12 +30,14 @@ interface Replica {
   /** What it had when it was last asked. Undefined if it gave no answer. */
   executed: Gtids | undefined;
   askAgainAt: number;
+  /** The time zone of its operating system, in the run that was last asked. */
+  system?: { readonly run: Identity; readonly zone: number };
 }
 
 type Primary = Pick<Checkpoint, "server" | "group">;
 
 /** What a fill's answer must be at least as new as. */
-export interface Tailed extends Primary {
+export interface Tailed extends Primary, Pick<Checkpoint, "systemZone"> {
   /** The GTIDs of every change that has been invalidated. */
   readonly visible: string;
 }
@@ -60,7 +63,7 @@ export class Replicas {
 
   /** Runs a fill's query on a replica that has all that was invalidated. Undefined if the primary must run it. */
   async fill<T>(
-    { visible, ...primary }: Tailed,
+    { visible, systemZone, ...primary }: Tailed,
     query: (session: Session) => Promise<T>,
     tenant: Tenant,
   ): Promise<T | undefined> {
@@ -74,6 +77,9 @@ export class Replicas {
         // What it has from any other server, such as commits that a failover lost, will never be invalidated.
         if (await hasForeignGtids(session, visible, primary))
           throw new Error("It has transactions that are not the primary's");
+        // Only now has the session taken on the query's settings.
+        if (session.settings.time_zone === "SYSTEM" && (await systemZoneOf(replica, session)) !== systemZone)
+          throw new Error("Its system's time zone is not the primary's. Set mysql.timeZone");
         return result;
       }, tenant);
     } catch (error) {
@@ -119,6 +125,12 @@ export class Replicas {
     replica.askAgainAt = this.#clock.now() + REMEMBER_MS;
     return replica.executed;
   }
+}
+
+async function systemZoneOf(replica: Replica, session: Session): Promise<number> {
+  if (!replica.system || !sameRun(replica.system.run, session.identity))
+    replica.system = { run: session.identity, zone: await readSystemZone(session) };
+  return replica.system.zone;
 }
 
 /** Whether the server has transactions, beyond `gtids`, that come neither from the primary nor from its group. */

@@ -1,13 +1,15 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { test as baseTest, expect, onTestFinished } from "vitest";
-import { check } from "../support/check.ts";
+import { check, errorsOf } from "../support/check.ts";
 import { eventually } from "../support/eventually.ts";
 import { freePort } from "../support/servers/free-port.ts";
 import { startMysql, startReplica } from "../support/servers/mysql.ts";
+import { shutDown } from "../support/servers/mysql-snapshot.ts";
 import { PROFILE_CACHE, SHOP, SHOP_FILL } from "../support/shop.ts";
 import { startStack } from "../support/stack.ts";
 import { stackTest } from "../support/stack-test.ts";
+import { ownServer } from "./own-server.ts";
 
 const test = stackTest(SHOP).extend<{ replica: Awaited<ReturnType<typeof startReplica>> }>({
   replica: async ({ mysql, stack }, use) => {
@@ -49,6 +51,41 @@ test("a replica with rows that the primary never had fills nothing", async ({ st
   expect((await (await stack.embed(settings)).warm("shop", 1)).body).toMatchObject({ name: "Noodles" });
   expect((await check(stack, settings)).problems).toMatchObject([{ code: "replica-errant" }]);
 });
+
+baseTest.for([
+  ["CST-8", "replica"],
+  ["CST6", "primary"],
+  ["UTC", "primary"],
+] as const)(
+  "beside a primary in China's time zone, a replica in %s leaves its fills to the %s",
+  async ([zone, outcome]) => {
+    const { mysql, stack } = await ownServer({});
+    await stack.sql(
+      "CREATE TABLE visit (id INT PRIMARY KEY, at TIMESTAMP); INSERT INTO visit VALUES (1, FROM_UNIXTIME(86400))",
+    );
+    await mysql.restart([], { TZ: "CST-8" });
+    const replica = await startReplica(mysql);
+    onTestFinished(replica.stop);
+    const restartIn = async (TZ: string) => {
+      await shutDown(replica);
+      await replica.restart([], { TZ });
+      await replica.catchUp();
+    };
+    await restartIn("CST-8");
+    const visit = { name: "visit", key: "visit:{id}", query: "SELECT HOUR(at) AS hour FROM visit WHERE id = :id" };
+    const settings = { mysql: { replicas: stack.mysqlUrl(replica.port), replicaWait: "8s" }, caches: [visit] };
+    const proxy = await stack.embed(settings);
+
+    await restartIn(zone);
+    await proxy.caughtUp();
+
+    expect(await proxy.read("visit", 1)).toMatchObject({ outcome: "miss", body: { hour: 8 } });
+    expect(await proxy.metric("cachetail_replica_fills_total", { outcome })).toBe(1);
+    expect(errorsOf(await check(stack, settings))).toMatchObject(
+      outcome === "replica" ? [] : [{ code: "replica-time-zone" }],
+    );
+  },
+);
 
 test.for(["DELETE FROM", "TRUNCATE"])(
   "after %s, a key that the application filled from a lagging replica goes once that has the change",

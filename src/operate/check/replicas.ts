@@ -1,5 +1,4 @@
 import type { MysqlConfig } from "../../config/config.ts";
-import { LiveCatalog } from "../../database/catalog.ts";
 import { addressText } from "../../drivers/address.ts";
 import { connectorFor, withSession } from "../../drivers/mysql/connector.ts";
 import type { Session } from "../../drivers/mysql/session.ts";
@@ -7,6 +6,7 @@ import { failure, messageOf, type Problem, warning } from "../../runtime/problem
 import { readServer } from "../../source/head.ts";
 import { hasForeignGtids } from "../../source/replicas.ts";
 import { groupOf, readServerSettings } from "../../source/settings.ts";
+import { readSystemZone } from "../../source/system-zone.ts";
 
 const CHECK_TIMEOUT_MS = 10_000;
 
@@ -23,13 +23,13 @@ export async function checkReplicas({ replicas }: MysqlConfig, primary: Session)
       ),
     ];
   }
-  const zone = (await LiveCatalog.open(primary)).timeZone;
+  const zone = await zoneOf(primary);
   const group = groupOf(await readServerSettings(primary));
   const problems: Problem[] = [];
   for (const replica of replicas) {
     const where = addressText(replica);
     const look = async (session: Session): Promise<void> => {
-      if ((await LiveCatalog.open(session)).timeZone !== zone) {
+      if ((await zoneOf(session)) !== zone) {
         problems.push(
           failure(
             "replica-time-zone",
@@ -60,4 +60,9 @@ export async function checkReplicas({ replicas }: MysqlConfig, primary: Session)
     );
   }
   return problems;
+}
+
+async function zoneOf(session: Session): Promise<string | number> {
+  const zone = session.settings.time_zone;
+  return zone === "SYSTEM" ? readSystemZone(session) : zone;
 }

@@ -82,7 +82,7 @@ export class QueryFill implements Fill, RedisUse {
   async #fillUnderLease({ view, keep }: Filling, lease: HeldLease): Promise<Answer | "revoked" | undefined> {
     const { loader, locks } = this.#parts;
     const { definition } = this.#request;
-    const { server, group } = view.checkpoint;
+    const { server, group, systemZone } = view.checkpoint;
     lease.keepAlive();
     const lock = await locks.take(this.#request, "write", this.#lockDeadline);
     let saves = false;
@@ -92,7 +92,7 @@ export class QueryFill implements Fill, RedisUse {
         // During any wait the entry may have been invalidated, and a query under that lease would be in vain.
         const inDoubt = waited || lock.kind === "held" || lease.old;
         saves = !inDoubt || (await lease.retake(view.position));
-        return saves ? { server, group, visible: lease.visible } : undefined;
+        return saves ? { server, group, systemZone, visible: lease.visible } : undefined;
       });
       if (!loaded) return "revoked";
       const { body, empty } = loaded;
