@@ -52,7 +52,8 @@ export class Committer implements Sink {
     };
     this.#position = { epoch: parts.random.token(), count: 0 };
     this.#from = states.map((state) => state.position);
-    this.#shardHistories = this.inherited.checkpoint?.shards;
+    // Sweeps are recorded in the first bucket. Another may have the new histories from a commit that this one missed.
+    this.#shardHistories = states[0]?.checkpoint?.shards;
   }
 
   get nextCount(): number {
@@ -111,7 +112,7 @@ export class Committer implements Sink {
     onCommitted(batch);
   }
 
-  /** One commit stores both the sweeps and the new histories, so a tailer that ends before it leaves the work to the next. */
+  /** One script stores both the sweeps and the new histories, so a tailer that ends before it leaves the work to the next. */
   #followShards(batch: Batch, { plan }: Covering): void {
     const before = this.#shardHistories;
     this.#shardHistories = this.#parts.shards.histories ?? before;

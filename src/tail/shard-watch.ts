@@ -1,6 +1,7 @@
 import { hash } from "node:crypto";
 import { primaries, type Redis } from "../drivers/redis/client.ts";
 import { readInfo } from "../drivers/redis/info.ts";
+import { slotsOf } from "../drivers/redis/keyspace.ts";
 import type { Clock } from "../runtime/clock.ts";
 import type { Log } from "../runtime/log.ts";
 import { messageOf } from "../runtime/problem.ts";
@@ -31,13 +32,21 @@ export class ShardWatch {
   async run(term: AbortSignal): Promise<void> {
     while (this.#redis.isCluster && !term.aborted) {
       try {
-        const infos = await Promise.all(primaries(this.#redis).map((server) => readInfo(server, "replication")));
-        const ids = infos.map((info) => info("master_replid")).sort();
-        if (ids.length > 0) this.#histories = hash("sha256", ids.join(), "base64url");
+        this.#histories = await readHistories(this.#redis);
       } catch (error) {
         if (!term.aborted) this.#log.warn("redis command failed", { error: messageOf(error) });
       }
       await this.#clock.pause(LOOK_EVERY_MS, term);
     }
   }
+}
+
+async function readHistories(redis: Redis): Promise<string> {
+  const servers = primaries(redis);
+  // The client forgets a primary while their connection is down, and that must not look like a failover.
+  await slotsOf(servers);
+  const infos = await Promise.all(servers.map((server) => readInfo(server, "replication")));
+  // The client may also take a replica for a primary at first. A replica has its primary's id.
+  const ids = new Set(infos.map((info) => info("master_replid")));
+  return hash("sha256", [...ids].sort().join(), "base64url");
 }

@@ -1,8 +1,12 @@
+import { once } from "node:events";
+import { Cluster } from "ioredis";
 import { afterAll, expect, onTestFinished } from "vitest";
 import { Locks } from "../../src/lock/index.ts";
+import { ShardWatch } from "../../src/tail/shard-watch.ts";
 import { check, errorsOf } from "../support/check.ts";
 import { AFTER_CHANGE, AT_FIRST, CHANGE_EVERY_TYPE, EVERY_TYPE, readEveryType, SHOPS } from "../support/collections.ts";
 import { eventually } from "../support/eventually.ts";
+import { ManualClock } from "../support/manual-clock.ts";
 import { startCluster } from "../support/servers/cluster.ts";
 import { startRedis, VALKEY } from "../support/servers/redis.ts";
 import { SHOP, SHOP_CACHE } from "../support/shop.ts";
@@ -119,6 +123,47 @@ test.for(["running", "stopped"])(
     await eventually(async () => expect(await held(name)).toEqual([]));
   },
 );
+
+test("a sweep for a failover is not lost when the first bucket alone has missed its commit", async ({ stack }) => {
+  const settings = { redis: { ...cluster.settings, prefix: stack.name }, caches: [owned("missed")] };
+  const stateOf = (bucket: number) => `${stack.name}:{${bucket}}:state`;
+  const stored = async (bucket: number) => JSON.parse((await client.hget(stateOf(bucket), "checkpoint")) ?? "");
+  const first = await stack.embed(settings);
+  await first.logged("swept");
+  await eventually(async () => expect(await stored(5)).toHaveProperty("shards"));
+  const earlier = await stored(5);
+  await stack.sql("UPDATE tb_shop SET name = 'new'");
+  await first.caughtUp();
+  await first.stop();
+  await client.hset(stateOf(5), "checkpoint", JSON.stringify(earlier));
+  await client.hset(stateOf(0), "checkpoint", JSON.stringify({ ...(await stored(0)), shards: "before the failover" }));
+
+  const second = await stack.embed(settings);
+
+  expect(await second.logged("flush")).toMatchObject({ cache: "missed", reason: "shard-failover" });
+});
+
+test("a lost connection to a primary is not taken for a failover", async () => {
+  await cluster.settle();
+  const redis = new Cluster([cluster.settings.url]);
+  onTestFinished(() => redis.disconnect());
+  await once(redis, "ready");
+  const watch = new ShardWatch(redis, new ManualClock(), { warn() {} } as never);
+  const lookOnce = async () => {
+    const term = new AbortController();
+    const running = watch.run(term.signal);
+    term.abort();
+    await running;
+    return watch.histories;
+  };
+  const before = await lookOnce();
+  expect(before).toBeDefined();
+
+  redis.nodes("master")[0]?.disconnect();
+  await eventually(() => expect(redis.nodes("master")).toHaveLength(2));
+
+  expect(await lookOnce()).toBe(before);
+});
 
 test("on a cluster, Redisson and cachetail block and wake each other", async () => {
   await cluster.settle();

@@ -30,7 +30,7 @@ export async function* scan(redis: Redis, glob: string, needs: "all" | "some" = 
  * Asks each server which slots it owns, and returns the answers as one text to compare. It throws if a slot is missing
  * or is being moved.
  */
-async function slotsOf(servers: readonly Redis[]): Promise<string> {
+export async function slotsOf(servers: readonly Redis[]): Promise<string> {
   const lists = await Promise.all(servers.map(async (server) => String(await server.cluster("NODES"))));
   const ranges = lists.map((list) => {
     const ownLine = /^.*myself.*/m.exec(list)?.[0];
