@@ -65,7 +65,7 @@ export class MysqlServer {
     this.#network = network;
     this.#timeline = timeline;
     this.uuid = network.chance.uuid();
-    this.boot = this.#seconds();
+    this.boot = this.seconds;
     this.#beginFile();
   }
 
@@ -124,7 +124,7 @@ export class MysqlServer {
     const file = this.files.at(-1) as BinlogFile;
     const number = this.transactions.length + 1;
     const events = eventsOf(write, this.uuid, number).map((unplaced) => {
-      const event = place(unplaced, this.#seconds(), file.size);
+      const event = place(unplaced, this.seconds, file.size);
       file.size += event.length;
       return event;
     });
@@ -195,7 +195,7 @@ export class MysqlServer {
   /** Recovery commits all that is in the binlog. */
   restart(): void {
     this.up = true;
-    this.boot = Math.max(this.boot + 1, this.#seconds());
+    this.boot = Math.max(this.boot + 1, this.seconds);
     this.#finishCommits();
     this.#beginFile();
   }
@@ -211,14 +211,14 @@ export class MysqlServer {
 
   #endFile(last: Unplaced): void {
     const file = this.files.at(-1) as BinlogFile;
-    file.last = place(last, this.#seconds(), file.size);
+    file.last = place(last, this.seconds, file.size);
     file.size += file.last.length;
   }
 
   #beginFile(): void {
     this.files.push({
       name: this.#nextFileName,
-      stamp: this.#seconds(),
+      stamp: this.seconds,
       after: this.transactions.length,
       transactions: [],
       size: FIRST_OFFSET + place(FORMAT, 0, FIRST_OFFSET).length,
@@ -249,7 +249,7 @@ export class MysqlServer {
     return this.transactions[count - 1]?.data ?? this.#inherited.data;
   }
 
-  #seconds(): number {
+  get seconds(): number {
     return 1_000_000 + Math.floor(this.#network.scheduler.now / 1000);
   }
 }

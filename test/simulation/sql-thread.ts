@@ -150,6 +150,7 @@ export class SqlThread {
     const known: Readonly<Record<string, string | number>> = {
       "@@server_uuid": this.#server.uuid,
       "(UUID_SHORT() >> 24) & 4294967295": this.#boot,
+      "UNIX_TIMESTAMP()": this.#server.seconds,
       "@@transaction_isolation": modes.level.replace(" ", "-"),
       "@@transaction_read_only + 0": Number(modes.isReadOnly),
       "@@completion_type": "NO_CHAIN",
