@@ -12,12 +12,11 @@ const ON_EVERY_SERVER = [
     "sql-cache",
     "sql-sessions",
     "sql-transactions",
-    "sql-own-writes",
     "sql-idle-statements",
     "sql-hidden-state",
     "sql-unlogged",
   ].map((name) => `test/integration/${name}.test.ts`),
-  ...["parser-fuzz", "random-queries", "random-shapes", "sql-differential", "printed-fixes"].map(
+  ...["parser-fuzz", "random-queries", "random-shapes", "sql-differential", "sql-own-writes", "printed-fixes"].map(
     (name) => `test/long/${name}.test.ts`,
   ),
 ];
