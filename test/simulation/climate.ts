@@ -227,7 +227,7 @@ export const WEAK_SPOTS: Readonly<Record<Mutant, Climate>> = {
   "no-min": favouring(anywhere("Redis rolls back behind a proxy")),
   "no-unregistering": favouring(anywhere("slow MySQL")),
   "no-lookup-hold": favouring(anywhere("slow binlog"), { writeGap: [8, 20], faultGap: [100, 300] }),
-  "no-inherited-hold": favouring(anywhere("slow lookups"), {
+  "no-inherited-hold": favouring(anywhere("the binlog lags steadily"), {
     unravellingShare: 1,
     writeGap: [300, 600],
     readGap: [1, 2],

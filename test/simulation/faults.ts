@@ -119,6 +119,12 @@ export const MYSQL_FAULTS = {
   "stall the binlog": onLink((link, world) => link.stall(duration(world)), "binlog"),
   "slow MySQL": congest("mysql"),
   "slow binlog": congest("binlog"),
+  "the binlog lags steadily"(world) {
+    const { network, scheduler, chance } = world;
+    network.binlogLagMs = chance.between(60, 200);
+    scheduler.after(duration(world), () => (network.binlogLagMs = 0));
+    return `${network.binlogLagMs.toFixed(0)} ms`;
+  },
   "binlog far ahead of the commit"(world) {
     const { server } = world.address;
     server.commitLagMs = world.chance.between(10, 500);

@@ -13,6 +13,8 @@ export class Network {
   readonly links = new Set<Link>();
   /** While a kind of link is congested, this is the longest that a message on it may take. */
   readonly congestionMs: Record<LinkKind, number> = { redis: 0, mysql: 0, binlog: 0, client: 0 };
+  /** While this is set, every message of the binlog takes so long. */
+  binlogLagMs = 0;
 
   constructor(scheduler: Scheduler, chance: Chance) {
     this.scheduler = scheduler;
@@ -20,6 +22,7 @@ export class Network {
   }
 
   latencyMs(kind: LinkKind): number {
+    if (kind === "binlog" && this.binlogLagMs > 0) return this.binlogLagMs;
     const congestionMs = this.congestionMs[kind];
     if (congestionMs > 0 && this.chance.happens(0.3)) return this.chance.between(1, congestionMs);
     return this.chance.happens(0.02) ? this.chance.between(1, 30) : this.chance.between(0.05, 0.6);

@@ -101,11 +101,10 @@ export async function play(seed: string, climate: Climate, product: Product, rea
   repeatInEveryStorm(drawWriteGap(climate.writeGap), () => {
     const { server } = world.address;
     if (chance.happens(climate.unravellingShare)) {
-      let afterMs = 0;
-      for (const write of unravelling(server.loggedData, chance)) {
-        afterMs += chance.between(0.5, 300);
-        scheduler.after(afterMs, () => server.write(write(server.loggedData, timeline.length)));
-      }
+      // If the tailer lags by between one gap and two, each lookup sees the next write and no later one.
+      const gapMs = chance.between(10, 200);
+      for (const [place, write] of unravelling(server.loggedData, chance).entries())
+        scheduler.after(place * gapMs, () => server.write(write(server.loggedData, timeline.length)));
       return;
     }
     // Writes come in bursts, so that one is often logged while another is being handled.
