@@ -79,8 +79,14 @@ baseTest.for([
     await restartIn(zone);
     await proxy.caughtUp();
 
+    const fills = () => proxy.metric("cachetail_replica_fills_total", { outcome });
+    const before = await fills();
     expect(await proxy.read("visit", 1)).toMatchObject({ outcome: "miss", body: { hour: 8 } });
-    expect(await proxy.metric("cachetail_replica_fills_total", { outcome })).toBe(1);
+    expect(await fills()).toBe(before + 1);
+    if (outcome === "primary")
+      expect(await proxy.logged("a replica is passed over")).toMatchObject({
+        error: expect.stringContaining("time zone"),
+      });
     expect(errorsOf(await check(stack, settings))).toMatchObject(
       outcome === "replica" ? [] : [{ code: "replica-time-zone" }],
     );
