@@ -10,8 +10,9 @@ export interface Actor {
 
 interface Event {
   at: number;
-  /** Breaks ties in the order of scheduling. */
-  order: number;
+  /** Ties are broken by when it was due before any pause, and then by the order of scheduling. */
+  readonly dueAt: number;
+  readonly order: number;
   readonly actor: Actor | undefined;
   /** Undefined once cancelled. Only a command to the real Redis gives a promise. */
   action: (() => unknown) | undefined;
@@ -30,7 +31,8 @@ export class Scheduler {
 
   after(delayMs: number, action: () => unknown, actor?: Actor): Timer {
     if (Number.isNaN(delayMs)) throw new Error("A delay is not a number, so virtual time would never end.");
-    const event: Event = { at: this.now + delayMs, order: 0, actor, action };
+    const at = this.now + delayMs;
+    const event: Event = { at, dueAt: at, order: this.#scheduled++, actor, action };
     this.#push(event);
     return {
       cancel() {
@@ -70,7 +72,6 @@ export class Scheduler {
 
   #push(event: Event): void {
     const heap = this.#heap;
-    event.order = this.#scheduled++;
     let index = heap.length;
     while (index > 0 && isEarlier(event, heap[(index - 1) >> 1] as Event)) {
       heap[index] = heap[(index - 1) >> 1] as Event;
@@ -104,7 +105,7 @@ function unawaited(action: () => void): () => void {
 }
 
 function isEarlier(one: Event, other: Event): boolean {
-  return one.at < other.at || (one.at === other.at && one.order < other.order);
+  return (one.at - other.at || one.dueAt - other.dueAt || one.order - other.order) < 0;
 }
 
 /** One process's clock. It starts at zero with the process, and its timers stop and pause with it. */
