@@ -29,6 +29,7 @@ export function mediawiki(): Promise<void> {
       site,
       paths: wiki.PATHS,
       browse: wiki.browse,
+      readsTheClock: true,
       async write(side, serial) {
         const article = (serial % wiki.ARTICLES) + 1;
         await editors[side](`Recipe ${article}`, wiki.recipe(article, `Stir ${serial} times.`));

@@ -26,6 +26,8 @@ export interface Installed {
   readonly browse: (visit: Visit) => Promise<Pages>;
   /** Changes at least one of the pages. Each call has a new `serial`. */
   readonly write?: (side: Side, serial: number) => Promise<void>;
+  /** Some of its SELECTs contain the current time. */
+  readonly readsTheClock?: boolean;
   /** The target for the share of SELECTs that never reach MySQL. */
   readonly leastSavedPercent?: number;
 }
@@ -41,8 +43,9 @@ export async function compare(
   const account = await createAccount(stack);
   const proxy = await stack.start({ mysql: { url: stack.mysqlUrl(mysql.port) }, sql: DEFAULT_SQL_LISTENER });
   const ports = { listener: await sqlPort(proxy), mysql: mysql.port };
-  const { site, paths, browse, write, leastSavedPercent } = await install(account, ports);
-  await warmPages(proxy, site.through, paths);
+  const { site, paths, browse, write, readsTheClock, leastSavedPercent } = await install(account, ports);
+  const warm = (): Promise<void> => warmPages(proxy, site.through, paths, { readsTheClock });
+  await warm();
 
   const selectsSoFar = async (): Promise<number> =>
     Number((await stack.sql("SHOW GLOBAL STATUS LIKE 'Com_select'"))[0]?.Value);
@@ -99,7 +102,7 @@ export async function compare(
     if (isDeepStrictEqual(expected, lastPages)) everyWriteShowed = false;
     passes = [];
     await proxy.caughtUp();
-    await warmPages(proxy, site.through, paths);
+    await warm();
     lastPages = await browse(site.straight);
     return sample;
   };

@@ -16,10 +16,18 @@ export async function readPages(visit: Visit, paths: readonly string[]): Promise
   return pages;
 }
 
-/** Reads the pages until a whole pass fills no entry and meets no shape that is still to be analysed. */
-export function warmPages(cachetail: Running, visit: Visit, paths: readonly string[]): Promise<void> {
+/**
+ * Reads the pages until a whole pass fills no entry and meets no shape that is still to be analysed. A site that puts the
+ * current time into its SELECTs misses in every new second, so with `readsTheClock` only the shapes count.
+ */
+export function warmPages(
+  cachetail: Running,
+  visit: Visit,
+  paths: readonly string[],
+  { readsTheClock = false } = {},
+): Promise<void> {
   const coldReads = async (): Promise<number> =>
-    (await cachetail.metric("cachetail_reads_total", { cache: "sql", outcome: "miss" })) +
+    (readsTheClock ? 0 : await cachetail.metric("cachetail_reads_total", { cache: "sql", outcome: "miss" })) +
     (await cachetail.metric("cachetail_sql_bypasses_total", { reason: "new" }));
   return eventually(async () => {
     const before = await coldReads();
