@@ -18,7 +18,7 @@ export async function readPages(visit: Visit, paths: readonly string[]): Promise
 
 /**
  * Reads the pages until a whole pass fills no entry and meets no shape that is still to be analysed. A site that puts the
- * current time into its SELECTs misses in every new second, so with `readsTheClock` only the shapes count.
+ * current time into its SELECTs misses in every new second, so with `readsTheClock` a pass may have misses.
  */
 export function warmPages(
   cachetail: Running,
