@@ -13,7 +13,7 @@ export async function runCommand(options: { config: string; dryRun?: boolean }):
   const signalled = new Promise<NodeJS.Signals>((resolve) => process.on("SIGTERM", resolve).on("SIGINT", resolve));
   // Unheard, it would end a process that is still starting.
   process.on("SIGHUP", () => {});
-  const [file, readAt] = [options.config, Date.now()];
+  const file = options.config;
   const { config, problems: inFile, files } = loadConfig(file, process.env);
   if (!config) throw new CommandError(Exit.usage, inFile);
   if (options.dryRun) {
@@ -38,7 +38,6 @@ export async function runCommand(options: { config: string; dryRun?: boolean }):
   const daemon = await startDaemon({
     file,
     files,
-    readAt,
     config,
     plan,
     log,

@@ -1,4 +1,6 @@
 import { failure, type Problem, warning } from "../runtime/problem.ts";
+import { type FileText, readText } from "./file.ts";
+import { stampSync } from "./stamp.ts";
 
 export type Path = readonly (string | number)[];
 
@@ -34,8 +36,8 @@ export class Findings {
   locate: (path: Path) => TextPosition = () => FILE_START;
   /** The environment variable that is named for a setting's problems in place of the file, by the setting's name. */
   readonly variables = new Map<string, string>();
-  /** The paths of the certificates and secrets that the config names. */
-  readonly files = new Set<string>();
+  /** The stamps of the files that were read: the config file, and the certificates and secrets that it names. */
+  readonly files = new Map<string, string>();
   /** The top-level keys under which an error was reported. */
   readonly spoiltSections = new Set<Path[number] | undefined>();
   readonly #file: string;
@@ -43,6 +45,12 @@ export class Findings {
 
   constructor(file: string) {
     this.#file = file;
+  }
+
+  /** The stamp comes before the file's first reading, so that a change at any later moment shows as a new stamp. */
+  read(path: string): FileText {
+    if (!this.files.has(path)) this.files.set(path, stampSync(path));
+    return readText(path);
   }
 
   /** `file:line:column path`, or `VARIABLE path`. */

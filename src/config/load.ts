@@ -5,7 +5,6 @@ import { type Config, cdcFormatOf } from "./config.ts";
 import { readDocument } from "./document.ts";
 import { settingVariables, variableOf } from "./environment.ts";
 import { checkKeys, isMap } from "./fields.ts";
-import { readText } from "./file.ts";
 import { Findings } from "./findings.ts";
 import { readKafka } from "./kafka.ts";
 import { readListeners } from "./listeners.ts";
@@ -15,6 +14,7 @@ import { readMysql, readRedis } from "./servers.ts";
 import { allSettings, settings } from "./settings.ts";
 import { DEFAULT_FILE, NO_FILE } from "./source.ts";
 import { readSql } from "./sql.ts";
+import type { Stamps } from "./stamp.ts";
 import { Expansion } from "./variables.ts";
 
 const OTHER_SOURCES =
@@ -22,16 +22,16 @@ const OTHER_SOURCES =
 
 /**
  * Reads the config from a file, or from none if that is `NO_FILE`, and from the environment, and finds all its
- * problems. `config` is undefined exactly when one of them is an error. `files` are the certificates and secrets that it names.
+ * problems. `config` is undefined exactly when one of them is an error. `files` are all the files that were read.
  */
 export function loadConfig(
   file: string,
   env: NodeJS.ProcessEnv,
-): { config: Config | undefined; problems: Problem[]; files: string[] } {
+): { config: Config | undefined; problems: Problem[]; files: Stamps } {
   const findings = new Findings(file);
   const config = file === NO_FILE ? fromEnvironment(env, findings) : fromFile(file, env, findings);
   const { problems } = findings;
-  return { config: hasErrors(problems) ? undefined : config, problems, files: [...findings.files] };
+  return { config: hasErrors(problems) ? undefined : config, problems, files: findings.files };
 }
 
 function fromEnvironment(env: NodeJS.ProcessEnv, findings: Findings): Config {
@@ -46,7 +46,7 @@ function fromEnvironment(env: NodeJS.ProcessEnv, findings: Findings): Config {
 }
 
 function fromFile(file: string, env: NodeJS.ProcessEnv, findings: Findings): Config | undefined {
-  const read = readText(file);
+  const read = findings.read(file);
   if ("fault" in read) {
     const fix = file === DEFAULT_FILE ? `${read.fix} ${OTHER_SOURCES}` : read.fix;
     findings.add(failure("config-unreadable", file, read.fault, fix));

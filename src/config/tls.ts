@@ -2,7 +2,6 @@ import { createPrivateKey, X509Certificate } from "node:crypto";
 import { resolve } from "node:path";
 import type { TlsConfig } from "../drivers/address.ts";
 import type { ListenerTls } from "./config.ts";
-import { readText } from "./file.ts";
 import type { Settings } from "./read-settings.ts";
 import { tlsFields } from "./settings.ts";
 
@@ -47,8 +46,7 @@ function readPems({ byName, folder, at }: Settings, tls: string): TlsConfig {
     const file = byName.get(`${tls}.${name}`);
     if (typeof file !== "string") continue;
     const place = at(`${tls}.${name}`);
-    place.findings.files.add(resolve(folder, file));
-    const read = readText(resolve(folder, file));
+    const read = place.findings.read(resolve(folder, file));
     if ("fault" in read) {
       place.error("config-tls-file", read.fault, `Name a PEM file. A relative path starts at ${folder}.`);
     } else if (isPem(name, read.text)) {

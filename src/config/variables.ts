@@ -1,6 +1,5 @@
 import { resolve } from "node:path";
 import { TOO_LARGE } from "./document.ts";
-import { readText } from "./file.ts";
 import { type ConfigPlace, Fault } from "./findings.ts";
 import { nearest } from "./suggest.ts";
 
@@ -75,8 +74,7 @@ export class Expansion {
   #lookUp([reference, name, fallback, file]: RegExpExecArray, place: ConfigPlace): string | Fault {
     if (reference === "$${") return "${";
     if (file !== undefined) {
-      place.findings.files.add(resolve(this.#folder, file));
-      const read = readText(resolve(this.#folder, file));
+      const read = place.findings.read(resolve(this.#folder, file));
       // Editors and `echo` end a secret with a line break.
       if ("text" in read) return read.text.replace(/[\r\n]+$/, "");
       return new Fault("config-secret-file", read.fault, `${read.fix} A relative path starts at ${this.#folder}.`);

@@ -1,7 +1,7 @@
-import { statSync, unwatchFile, watchFile } from "node:fs";
 import { isDeepStrictEqual } from "node:util";
 import { type CacheConfig, type Config, cdcFormatOf } from "../config/config.ts";
 import { loadConfig } from "../config/load.ts";
+import type { Stamps } from "../config/stamp.ts";
 import type { Planner } from "../database/planner.ts";
 import type { Plan } from "../plan/plan.ts";
 import { type Resolved, withConfig } from "../plan/resolve.ts";
@@ -10,9 +10,9 @@ import type { Clock, Timer } from "../runtime/clock.ts";
 import { type Log, logProblems } from "../runtime/log.ts";
 import { failure, hasErrors, messageOf, type Problem } from "../runtime/problem.ts";
 import { checkDatabase } from "./check/check.ts";
+import { FileWatch } from "./file-watch.ts";
 import { withLiveSettings } from "./live-settings.ts";
 
-const POLL_MS = 250;
 /** Editors write in steps, so the file must have been still for this long. */
 const SETTLE_MS = 300;
 const RETRY_MS = 5000;
@@ -36,10 +36,8 @@ const FIXED: Readonly<Record<Exclude<keyof Config, "caches" | "protects" | "audi
 
 export interface ReloadParts {
   readonly file: string;
-  /** The certificates and secrets that it named. */
-  readonly files: readonly string[];
-  /** When the running config was read, in ms since 1970. */
-  readonly readAt: number;
+  /** The files from which the running config was read. */
+  readonly files: Stamps;
   readonly planner: Planner;
   readonly clock: Clock;
   readonly log: Log;
@@ -53,25 +51,21 @@ export class Reloader {
   /** It has the newest live settings even while the file's caches are refused, as they are while MySQL is down. */
   live: Config;
   readonly #parts: ReloadParts;
-  readonly #changed = (): void => this.#schedule(SETTLE_MS);
+  readonly #watch: FileWatch;
   #timer: Timer | undefined;
   #running = Promise.resolve();
-  #watched: readonly string[] = [];
   #renew: (config: Config) => void = () => {};
 
   constructor(parts: ReloadParts) {
     this.#parts = parts;
     this.live = parts.planner.current.config;
+    this.#watch = new FileWatch(parts.files);
   }
 
   /** `renew` gives the listeners their live settings. */
   start(renew: (config: Config) => void): void {
-    const { file, files, readAt } = this.#parts;
     this.#renew = renew;
-    this.#watch([file, ...files]);
-    // A file may have changed between its first reading and the watch.
-    const stats = this.#watched.map((path) => statSync(path, { throwIfNoEntry: false }));
-    if (stats.some((each) => each?.isFile() && each.ctimeMs > readAt)) this.#changed();
+    this.#watch.start(this.#parts.clock, () => this.#schedule(SETTLE_MS));
   }
 
   reload(): void {
@@ -79,17 +73,8 @@ export class Reloader {
   }
 
   close(): void {
-    this.#watch([]);
+    this.#watch.close();
     this.#timer?.cancel();
-  }
-
-  /** It polls each path's status. Unlike a watch on a file, that still works after the file or a link to it is replaced. */
-  #watch(paths: readonly string[]): void {
-    const wanted = [...new Set(paths)];
-    for (const path of this.#watched) if (!wanted.includes(path)) unwatchFile(path, this.#changed);
-    for (const path of wanted)
-      if (!this.#watched.includes(path)) watchFile(path, { interval: POLL_MS, persistent: false }, this.#changed);
-    this.#watched = wanted;
   }
 
   #schedule(delayMs: number): void {
@@ -106,7 +91,7 @@ export class Reloader {
     const { file, planner, log, onReload } = this.#parts;
     const { config: read, problems: inFile, files } = loadConfig(file, process.env);
     // A file that is refused may name fewer, and its mend may be to one of the others.
-    if (this.#watched.length > 0) this.#watch([file, ...files, ...(read ? [] : this.#watched)]);
+    this.#watch.follow(read ? files : new Map([...this.#watch.stamps, ...files]));
     if (!read) return this.#refuse(inFile);
     // This comes first, since the new certificates may be needed to reach MySQL.
     const running = withLiveSettings(this.live, read);

@@ -33,14 +33,14 @@ export interface Daemon {
   stop(): Promise<void>;
 }
 
-export interface DaemonParts extends Snapshot, Pick<ReloadParts, "file" | "files" | "readAt"> {
+export interface DaemonParts extends Snapshot, Pick<ReloadParts, "file" | "files"> {
   readonly log: Log;
   /** Joins this process's metrics with those of the other workers, and gives what scrapes them all. */
   readonly share?: (metrics: Metrics) => () => Promise<string>;
 }
 
 /** Builds and starts all that `cachetail run` is: a proxy, a candidate for tailer, and the listeners. */
-export async function startDaemon({ file, files, readAt, config, plan, log, share }: DaemonParts): Promise<Daemon> {
+export async function startDaemon({ file, files, config, plan, log, share }: DaemonParts): Promise<Daemon> {
   const host = systemHost;
   const { clock } = host;
   const metrics = new Metrics();
@@ -59,7 +59,6 @@ export async function startDaemon({ file, files, readAt, config, plan, log, shar
   const reloader = new Reloader({
     file,
     files,
-    readAt,
     planner,
     clock,
     log,

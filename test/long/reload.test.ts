@@ -78,28 +78,59 @@ test("an app-owned cache that a reload adds is swept, and gets its second delete
   await eventually(async () => expect(await stack.redis.client.get("user:1:profile")).toBeNull());
 });
 
-test("a ConfigMap's swap of links is seen, and SIGHUP reads a secret's file again", async ({ stack }) => {
+/** A folder laid out as Kubernetes mounts a ConfigMap: `config.yaml` leads through a link to the current version. */
+function configMap() {
   const dir = tempDir("configmap");
   onTestFinished(dir.remove);
   const at = (name: string) => join(dir.path, name);
-  const publish = (version: string, caches: object[]) => {
-    mkdirSync(at(version));
-    save(at(`${version}/config.yaml`), stack.settings({ caches }));
-    symlinkSync(version, at("..data_tmp"));
-    renameSync(at("..data_tmp"), at("..data"));
-  };
-  publish("..1", [SHOP_CACHE]);
   symlinkSync("..data/config.yaml", at("config.yaml"));
-  const child = startCachetail(["run"], at("config.yaml"));
-  onTestFinished(() => child.kill().then(() => {}));
-  const proxy = withWaits(await listening(child));
+  return {
+    at,
+    write(version: string, settings: object) {
+      mkdirSync(at(version));
+      save(at(`${version}/config.yaml`), settings);
+    },
+    swapTo(version: string) {
+      symlinkSync(version, at("..data_tmp"));
+      renameSync(at("..data_tmp"), at("..data"));
+    },
+    run() {
+      const child = startCachetail(["run"], at("config.yaml"));
+      onTestFinished(() => child.kill().then(() => {}));
+      return child;
+    },
+  };
+}
 
-  writeFileSync(at("name"), "first\r\n");
-  publish("..2", [{ ...USER, name: "${file:name}" }]);
+test("a ConfigMap's swap of links is seen, and SIGHUP reads a secret's file again", async ({ stack }) => {
+  const map = configMap();
+  map.write("..1", stack.settings({ caches: [SHOP_CACHE] }));
+  map.swapTo("..1");
+  const proxy = withWaits(await listening(map.run()));
+
+  writeFileSync(map.at("name"), "first\r\n");
+  map.write("..2", stack.settings({ caches: [{ ...USER, name: "${file:name}" }] }));
+  map.swapTo("..2");
   await proxy.warm("first", 1);
-  writeFileSync(at("name"), "second\n");
+  writeFileSync(map.at("name"), "second\n");
   proxy.signal("SIGHUP");
   await proxy.warm("second", 1);
+});
+
+test("a swap to an older file is seen, though it comes after the file is read and before it is watched", async ({
+  stack,
+}) => {
+  const map = configMap();
+  map.write("..1", stack.settings({ caches: [SHOP_CACHE] }));
+  map.write("..2", stack.settings({ caches: [USER] }));
+  map.swapTo("..1");
+  const check = stack.relay.holdReply(/^SELECT CURRENT_USER/);
+  const child = map.run();
+  await check.reached;
+  map.swapTo("..2");
+  check.release();
+  const proxy = withWaits(await listening(child));
+  expect((await proxy.warm("user", 1)).body).toEqual({ name: "Ada" });
 });
 
 test("workers share a port and one set of metrics, reload, are replaced, and stop together", async ({ stack }) => {

@@ -39,7 +39,6 @@ export async function embed(settings: Settings, lines: LogLine[]): Promise<Embed
   const daemon = await startDaemon({
     file: file.path,
     files,
-    readAt: Date.now(),
     config,
     plan,
     log,
