@@ -68,22 +68,23 @@ export class Commands {
     };
   }
 
-  run(client: ClientState, words: readonly string[]): Outcome | Promise<Outcome> {
+  /** `now` is any time since the command arrived. */
+  run(client: ClientState, words: readonly string[], now: number): Outcome | Promise<Outcome> {
     try {
-      return this.#run(client, words[0] === "GET" ? "GET" : (words[0] ?? "").toUpperCase(), words);
+      return this.#run(client, words[0] === "GET" ? "GET" : (words[0] ?? "").toUpperCase(), words, now);
     } catch (error) {
       if (client.transaction) client.transaction.isAborted = true;
       return this.#keys.refuse(error);
     }
   }
 
-  #run(client: ClientState, name: string, words: readonly string[]): Outcome | Promise<Outcome> {
+  #run(client: ClientState, name: string, words: readonly string[], now: number): Outcome | Promise<Outcome> {
     const { transaction } = client;
     if (!client.authenticated && !["AUTH", "HELLO", "QUIT"].includes(name)) return NO_AUTH;
     // What CLIENT CACHING has said holds for the next command, or for a whole transaction.
     if (!transaction) client.tracker = trackerForNext(client);
     client.caching = undefined;
-    if (name === "GET" && words.length === 2 && !transaction) return this.#keys.get(client, words[1] ?? "");
+    if (name === "GET" && words.length === 2 && !transaction) return this.#keys.get(client, words[1] ?? "", now);
     const command = readKeyCommand(name, words.slice(1));
     if (transaction && !["EXEC", "DISCARD", "QUIT"].includes(name)) return this.#queue(transaction, command);
     if (typeof command === "string") return errorLine(command);

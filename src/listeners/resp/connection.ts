@@ -1,7 +1,9 @@
 import type { Socket } from "node:net";
+import type { Clock } from "../../runtime/clock.ts";
 import { BYTES } from "../../store/body.ts";
 import { type LongReply, writeLongReply } from "../long-reply.ts";
 import type { Pacer } from "../pacer.ts";
+import type { LoadLimits } from "../read-service.ts";
 import { PIECE_BYTES } from "../reply-budget.ts";
 import { pushOf } from "./client-command.ts";
 import type { ClientState, Commands } from "./commands.ts";
@@ -36,6 +38,7 @@ export class Connection implements Line {
   readonly #socket: Socket;
   readonly #commands: Commands;
   readonly #pacer: Pacer;
+  readonly #clock: Clock;
   readonly #client: ClientState;
   readonly #schedule: (connection: Connection) => void;
   readonly #parser = new CommandParser();
@@ -55,7 +58,7 @@ export class Connection implements Line {
     id: number,
     socket: Socket,
     commands: Commands,
-    pacer: Pacer,
+    { pacer, clock }: Pick<LoadLimits, "pacer" | "clock">,
     schedule: (connection: Connection) => void,
   ) {
     this.id = id;
@@ -63,6 +66,7 @@ export class Connection implements Line {
     this.#commands = commands;
     this.#client = commands.newClient(socket, this);
     this.#pacer = pacer;
+    this.#clock = clock;
     this.#schedule = schedule;
     socket.on("data", (chunk) => {
       this.#parser.push(chunk.toString(BYTES));
@@ -169,6 +173,8 @@ export class Connection implements Line {
     const socket = this.#socket;
     if (this.#awaitsTurn || socket.destroyed) return;
     this.#schedule(this);
+    // All these commands have already arrived, so a value that is fresh now is fresh enough for each.
+    const now = this.#clock.now();
     while (
       !this.#client.quit &&
       this.#waiting.length < MAX_UNANSWERED &&
@@ -191,7 +197,7 @@ export class Connection implements Line {
         socket.resume();
         return;
       }
-      const outcome = this.#commands.run(this.#client, words);
+      const outcome = this.#commands.run(this.#client, words, now);
       this.#pacer.spend(PACER_LINE, Math.max(1, words.length - 1), outcome);
       this.#answer(outcome);
     }

@@ -65,10 +65,10 @@ export class Keys {
   }
 
   /** A hit in the near cache is answered at once, with no promise in between. */
-  get({ peer, strong, protocol, tracker }: Reading, key: string): Outcome | Promise<Outcome> {
+  get({ peer, strong, protocol, tracker }: Reading, key: string, now: number): Outcome | Promise<Outcome> {
     const { budget } = this.#load;
     return this.#withRetry((place) => {
-      const answer = this.#read(key, this.#requestAt(key), strong, tracker, budget);
+      const answer = this.#read(key, this.#requestAt(key), strong, tracker, budget, now);
       if (answer instanceof Promise) return answer.then(({ body }) => this.#valueReply(body, protocol, peer, place));
       return this.#valueReply(answer.body, protocol, peer, place);
     });
@@ -135,7 +135,7 @@ export class Keys {
     strong: boolean,
     tracker: Tracker | undefined,
     caller: Caller,
-    now?: number,
+    now: number,
   ): Answer | Promise<Answer> {
     if (!tracker) return this.#service.read(request, strong, caller, now);
     return tracker.read(key, request, () => this.#service.read(request, strong, caller));

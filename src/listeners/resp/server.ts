@@ -31,7 +31,7 @@ export class RespServer {
     this.#config = config;
     this.#pacer = load.pacer;
     const accept = (socket: Socket): void => {
-      const connection = new Connection(++this.#lastId, socket, commands, load.pacer, (due) => this.#schedule(due));
+      const connection = new Connection(++this.#lastId, socket, commands, load, (due) => this.#schedule(due));
       this.#connections.set(connection.id, { connection, socket });
       socket.on("close", () => this.#connections.delete(connection.id));
       // A TLS handshake can end after the stop has begun.
