@@ -41,7 +41,7 @@ export class Reader {
     const { gate, near, flights, changes, filler, clock } = this.#parts;
     const startedAt = clock.now();
     if (!gate.isVerifiedAt(startedAt)) return "tailer-behind";
-    if (read.notBefore > gate.verifiedAt && gate.expectedWaitMs(probeFor(read)) >= read.patienceMs) {
+    if (read.notBefore > gate.verifiedAt && this.#wouldWaitTooLong(read)) {
       if (read.notBefore !== WITH_COMMITS_UNDER_WAY) gate.noteImpatientRead();
       return "written";
     }
@@ -49,8 +49,12 @@ export class Reader {
     const key = locating instanceof Promise ? await clock.until(read.deadline, locating) : locating;
     if (!key) return "tailer-behind";
     const { definition, space, bucket, entry, variant, guards } = key;
-    const mustWait = read.notBefore !== BOUNDED && this.stampOf(read, bucket, clock.now()) === undefined;
-    const wanted = mustWait ? await this.#awaitTailer(read, startedAt) : read;
+    let wanted: Wanted | undefined = read;
+    if (this.#mustWait(read, bucket)) {
+      const deadline = Math.min(read.deadline, startedAt + read.patienceMs);
+      const head = await clock.until(deadline, gate.passedHead(probeFor(read)));
+      wanted = head && this.#stillWanted(read, startedAt);
+    }
     if (!wanted) return "written";
 
     // From here to the flight there is no await, or a rollback's older checkpoint could arrive after the check.
@@ -101,12 +105,20 @@ export class Reader {
     return stamp;
   }
 
-  /** Waits until the tailer has passed a new probe. Gives what is still to be asked of the gate after that. */
-  async #awaitTailer(read: Read, startedAt: number): Promise<Wanted | undefined> {
+  #wouldWaitTooLong(read: Read): boolean {
+    return Number.isFinite(read.patienceMs) && this.#parts.gate.expectedWaitMs(probeFor(read)) >= read.patienceMs;
+  }
+
+  /** Whether the read can only be answered once the tailer has passed a new probe. */
+  #mustWait(read: Read, bucket: number): boolean {
     const { gate, clock } = this.#parts;
+    if (read.notBefore === BOUNDED) return false;
+    return read.notBefore > gate.verifiedAt || this.stampOf(read, bucket, clock.now()) === undefined;
+  }
+
+  /** What is still to be asked of the gate once the tailer has passed that probe. */
+  #stillWanted(read: Read, startedAt: number): Wanted | undefined {
     const { id, dependencies, notBefore } = read;
-    const deadline = Math.min(read.deadline, startedAt + read.patienceMs);
-    if (!(await clock.until(deadline, gate.passedHead(probeFor(read))))) return undefined;
     if (notBefore !== WITH_COMMITS_UNDER_WAY) return read;
     // The tailer may have passed one of those commits by putting its work off.
     return this.#isPending(read) ? undefined : { id, dependencies, notBefore: startedAt };

@@ -90,8 +90,8 @@ export class CacheReader {
     const { reader, headIsMysqls, clock } = this.#parts;
     // Having heard of every write proves nothing about a result that changes without one.
     if (strong && (!headIsMysqls || request.definition.volatile)) return undefined;
-    const answer = await reader
-      .fetch({
+    try {
+      const answer = await reader.fetch({
         id: request.id,
         dependencies: [request.definition],
         notBefore: strong ? clock.now() : BOUNDED,
@@ -101,9 +101,11 @@ export class CacheReader {
         mayJoin: true,
         locate: () => this.keyOf(request),
         fill: new QueryFill(request, caller, this.#parts),
-      })
-      .catch(bypassIfCallerLeft);
-    return typeof answer === "object" ? answer : undefined;
+      });
+      return typeof answer === "object" ? answer : undefined;
+    } catch (error) {
+      return bypassIfCallerLeft(error);
+    }
   }
 
   async #withoutCache(request: ReadRequest, strong: boolean, caller: Caller): Promise<Answer> {
