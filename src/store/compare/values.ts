@@ -79,16 +79,25 @@ export function differences(cached: unknown, truth: unknown, how: Comparison): s
 /** Whether the two lists hold the same rows, in any order. */
 function sameRows(cached: readonly unknown[], truth: readonly unknown[], how: Comparison): boolean {
   if (cached.length !== truth.length) return false;
-  if (!how.loosely) return cached.map(textOf).sort().join() === truth.map(textOf).sort().join();
-  const unmatched = new Set(cached.keys());
-  return truth.every((row) => {
-    for (const index of unmatched) {
-      const firstDifference = differingPaths(cached[index], row, "", how).next();
-      if (!firstDifference.done) continue;
-      unmatched.delete(index);
-      return true;
-    }
-    return false;
+  const [unmatched, sought] = [withoutPartners(cached, truth), withoutPartners(truth, cached)];
+  if (!how.loosely) return sought.length === 0;
+  // Both lists are gone through from the end, so rows that are in the same order are found and taken out at once.
+  return sought.toReversed().every((row) => {
+    const at = unmatched.findLastIndex((other) => differingPaths(other, row, "", how).next().done);
+    if (at >= 0) unmatched.splice(at, 1);
+    return at >= 0;
+  });
+}
+
+/** The rows that are left once each of the partners has taken out one with the very same text. */
+function withoutPartners(rows: readonly unknown[], partners: readonly unknown[]): unknown[] {
+  const counts = new Map<string, number>();
+  for (const text of partners.map(textOf)) counts.set(text, (counts.get(text) ?? 0) + 1);
+  return rows.filter((row) => {
+    const text = textOf(row);
+    const count = counts.get(text) ?? 0;
+    counts.set(text, count - 1);
+    return count <= 0;
   });
 }
 
