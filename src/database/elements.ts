@@ -17,6 +17,8 @@ export type Element = readonly string[];
 
 export interface Elements {
   readonly elements: readonly Element[];
+  /** The same elements, unless they are a list's or a hash's. */
+  readonly byMember: ReadonlyMap<string, Element>;
   /** How many rows Redis would have refused, and what was wrong with the first. It is logged, so it quotes no value. */
   readonly leftOut: { readonly count: number; readonly why: string } | undefined;
 }
@@ -66,7 +68,7 @@ export async function selectElements(
       add(memberElement(cache.type, (name) => cellAt(places.get(name) ?? 0)));
     }
   });
-  return { elements: inOrder.length > 0 ? inOrder : [...byMember.values()], leftOut };
+  return { elements: inOrder.length > 0 ? inOrder : [...byMember.values()], byMember, leftOut };
 }
 
 export function memberOf(element: Element): string {

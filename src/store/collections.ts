@@ -1,10 +1,10 @@
 import type { CollectionKind } from "../config/config.ts";
-import type { Element } from "../database/elements.ts";
+import type { Element, Elements } from "../database/elements.ts";
 import type { Redis } from "../drivers/redis/client.ts";
 import { Script } from "../drivers/redis/script.ts";
 import type { Clock } from "../runtime/clock.ts";
 import type { Random } from "../runtime/random.ts";
-import { readElements } from "./compare/collections.ts";
+import { pagesBeside, readElements } from "./compare/collections.ts";
 import type { Names } from "./names.ts";
 import type { Vouchers } from "./vouchers.ts";
 
@@ -43,6 +43,9 @@ export interface Turn {
 
 /** After `lost`, nothing was written, and the rebuild must begin again. */
 export type Written = "done" | "lost" | "wrong-type";
+
+/** Whether elements in Redis are as good as those that the query gives in their place. */
+type MayStay = (held: readonly Element[], truth: readonly Element[]) => boolean;
 
 /**
  * Writes the lists, sets and hashes of an application. The rebuilds of one key take turns under a lock, from before their
@@ -113,11 +116,19 @@ export class CollectionStore {
   }
 
   /** Says whether what the key holds may stay, and if so takes it for rebuilt. A missing key holds no elements. */
-  async keepIf({ key, kind }: Turn, mayStay: (held: readonly Element[]) => boolean, ttlMs: number): Promise<boolean> {
-    const found = await this.#redis.type(key);
-    if (found !== COMMANDS[kind].type) return found === "none" && mayStay([]);
-    if (!mayStay(await readElements(this.#redis, key, kind))) return false;
-    await this.#vouchers.vouch(key, undefined, ttlMs);
+  async keepIf(turn: Turn, truth: Elements, mayStay: MayStay, ttlMs: number): Promise<boolean> {
+    const found = await this.#redis.type(turn.key);
+    if (found !== COMMANDS[turn.kind].type) return found === "none" && truth.elements.length === 0;
+    if (!(await this.#holds(turn, truth, mayStay))) return false;
+    await this.#vouchers.vouch(turn.key, undefined, ttlMs);
+    return true;
+  }
+
+  async #holds({ key, kind }: Turn, truth: Elements, mayStay: MayStay): Promise<boolean> {
+    const redis = this.#redis;
+    if (kind === "hash") return mayStay(await readElements(redis, key, kind), truth.elements);
+    if ((await redis.call(COMMANDS[kind].count, key)) !== truth.elements.length) return false;
+    for await (const [held, wanted] of pagesBeside(redis, key, kind, truth)) if (!mayStay(held, wanted)) return false;
     return true;
   }
 }

@@ -62,6 +62,9 @@ async function startWithShops(stack: Stack, caches: readonly { name: string }[] 
   return { ...started, checked };
 }
 
+/** Makes the collections of type 10 too large for one page, and for a digest. */
+const MANY_SHOPS = `INSERT INTO shop VALUES ${Array.from({ length: 2500 }, (_, at) => `(${100 + at}, 10, 'Stall ${at}')`).join()}`;
+
 const troublesOf = async (proxy: Running) => ((await proxy.get("/v1/status")).body as Overview).troubles.join("\n");
 
 test("a string, a field and every collection are right again after a delete, an old value or an addition", async ({
@@ -107,6 +110,44 @@ test("a string, a field and every collection are right again after a delete, an 
     .hset("hash:1", "name", "Old")
     .exec();
   await eventually(async () => expect(await all()).toEqual(right));
+});
+
+test("a large collection is right again after a write to any of its pages, and is not written while it is right", async ({
+  stack,
+}) => {
+  await stack.sql(MANY_SHOPS);
+  const { redis } = await start(stack, [
+    ZSET,
+    collection("list", "name", "WHERE type_id = :id ORDER BY id"),
+    collection("set", "id AS member"),
+    collection("geo", "id AS member, id / 100 AS longitude, 1 AS latitude"),
+  ]);
+  const all = () =>
+    Promise.all([
+      redis.zrange("zset:10", 0, -1, "WITHSCORES"),
+      redis.lrange("list:10", 0, -1),
+      redis.smembers("set:10").then((members) => members.sort()),
+      redis.zrange("geo:10", 0, -1, "WITHSCORES"),
+    ]);
+  const right = await all();
+  const mended = () => eventually(async () => expect(await all()).toEqual(right));
+
+  await redis.pipeline().zadd("zset:10", 99, 2000).lset("list:10", -1, "Old").geoadd("geo:10", 50, 50, 2000).exec();
+  await redis.pipeline().srem("set:10", 2000).sadd("set:10", 9).exec();
+  await mended();
+  await redis.pipeline().zrem("zset:10", 1).rpop("list:10").srem("set:10", 1).zrem("geo:10", 1).exec();
+  await mended();
+
+  const keys = ["zset:10", "list:10", "set:10", "geo:10"];
+  const queries = () => [/AS score/, /SELECT name FROM/, /AS member FROM/, /AS latitude/].map(stack.relay.count);
+  const renames = async () => /cmdstat_rename:calls=\d+/.exec(await redis.info("commandstats"))?.[0];
+  const [renamesBefore, queriesBefore] = [await renames(), queries()];
+  // Setting a TTL is a write too. Once a key's second query has begun, the check that made its first has ended.
+  await eventually(async () => {
+    await Promise.all(keys.map((key) => redis.expire(key, 9999)));
+    expect(Math.min(...queries().map((count, at) => count - (queriesBefore[at] ?? 0)))).toBeGreaterThanOrEqual(2);
+  });
+  expect([await renames(), typeof renamesBefore]).toEqual([renamesBefore, "string"]);
 });
 
 test("the right data in the application's own words stays, and so does what is no row", async ({ stack }) => {

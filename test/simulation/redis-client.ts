@@ -126,7 +126,7 @@ export class SimulatedRedisClient extends EventEmitter {
 
   async call(command: string, ...args: (Argument | Argument[])[]): Promise<unknown> {
     if (command === "CLIENT") return this.#send(0, async () => this.#runClientCommand(args.map(String)));
-    return asText(await this.callBuffer(command, args.flat()));
+    return asText(await this.callBuffer(command.toLowerCase(), args.flat()));
   }
 
   async callBuffer(command: string, args: Argument[]): Promise<unknown> {

@@ -12,7 +12,7 @@ const MEMBERS_KEY = "cachetail:members";
 const MARKS_CHANNELS = "cachetail:marks";
 /** The application's keys, and those that cachetail keeps in their slots. All lie in the first shard. */
 const APP_KEYS = [APP_PREFIX, ...["claim", "lock", "draft", "built", "digests"].map((role) => `cachetail:{*}:${role}`)];
-const READS = ["hmget", "exists", "get", "hget", "hexists", "type", "lrange", "hscan", "zscan"];
+const READS = ["hmget", "exists", "get", "hget", "hexists", "type", "lrange", "llen", "zcard", "hscan", "zscan"];
 const WRITES = ["unlink", "set", "hset", "hdel", "rpush", "zadd", "zrem"];
 /** A write runs as a script, so that it is tracked as those of cachetail's scripts are. */
 const ONE_WRITE = "-- Runs one command\nreturn redis.call(unpack(ARGV))";

@@ -1,7 +1,7 @@
 // Compares a collection in Redis with what its query gives.
 
 import type { CollectionKind } from "../../config/config.ts";
-import { type Element, memberOf } from "../../database/elements.ts";
+import { type Element, type Elements, memberOf } from "../../database/elements.ts";
 import type { Redis } from "../../drivers/redis/client.ts";
 import { SCAN_COUNT } from "../../drivers/redis/keyspace.ts";
 import { parseExactly } from "../../runtime/json.ts";
@@ -11,12 +11,13 @@ import { type Comparison, type Difference, valueDifferences } from "./values.ts"
 const CELL_DEGREES = 360 / 2 ** 26;
 
 /** It reads in pages, so that Redis is not blocked. A write meanwhile may show as a difference that does not last. */
-export async function readElements(redis: Redis, key: string, kind: CollectionKind): Promise<Element[]> {
-  const elements: Element[] = [];
+async function* pagesOf(redis: Redis, key: string, kind: CollectionKind): AsyncGenerator<Element[]> {
   if (kind === "list") {
-    for (let at = 0; elements.length === at; at += SCAN_COUNT)
-      for (const value of await redis.lrange(key, at, at + SCAN_COUNT - 1)) elements.push([value]);
-    return elements;
+    for (let at = 0; ; at += SCAN_COUNT) {
+      const values = await redis.lrange(key, at, at + SCAN_COUNT - 1);
+      yield values.map((value) => [value]);
+      if (values.length < SCAN_COUNT) return;
+    }
   }
   const command = ({ set: "sscan", hash: "hscan", zset: "zscan", geo: "zscan" } as const)[kind];
   let cursor = "0";
@@ -25,13 +26,36 @@ export async function readElements(redis: Redis, key: string, kind: CollectionKi
     cursor = next;
     const names = kind === "set" ? page : page.filter((_, at) => at % 2 === 0);
     const places = kind === "geo" && names.length > 0 ? await redis.geopos(key, ...names) : [];
-    for (const [at, name] of names.entries()) {
+    yield names.map((name, at) => {
       const value = page[2 * at + 1] ?? "";
-      if (kind === "hash") elements.push([name, value]);
-      else elements.push(kind === "zset" ? [value, name] : [...(places[at] ?? []), name]);
-    }
+      if (kind === "hash") return [name, value];
+      return kind === "zset" ? [value, name] : [...(places[at] ?? []), name];
+    });
   } while (cursor !== "0");
+}
+
+export async function readElements(redis: Redis, key: string, kind: CollectionKind): Promise<Element[]> {
+  const elements: Element[] = [];
+  for await (const page of pagesOf(redis, key, kind)) for (const element of page) elements.push(element);
   return elements;
+}
+
+/**
+ * Gives each page of a list or a set with the query's elements for the same places or members. To compare a large
+ * collection at once would hold up the whole process for seconds.
+ */
+export async function* pagesBeside(
+  redis: Redis,
+  key: string,
+  kind: Exclude<CollectionKind, "hash">,
+  { elements, byMember }: Elements,
+): AsyncGenerator<[held: readonly Element[], truth: readonly Element[]]> {
+  let at = 0;
+  for await (const page of pagesOf(redis, key, kind)) {
+    if (kind === "list") yield [page, elements.slice(at, at + page.length)];
+    else yield [page, page.map((element) => byMember.get(memberOf(element))).filter((each) => each !== undefined)];
+    at += page.length;
+  }
 }
 
 export function collectionDifferences(

@@ -1,5 +1,5 @@
 import type { CollectionKind } from "../../config/config.ts";
-import { type Element, memberOf, selectElements } from "../../database/elements.ts";
+import { type Element, type Elements, memberOf, selectElements } from "../../database/elements.ts";
 import { tenantOf } from "../../database/tenant.ts";
 import { isUnanswerable } from "../../database/value.ts";
 import { type KeyRef, keyRefsOf } from "../../mapping/keys.ts";
@@ -13,6 +13,7 @@ import { elementsMayStay } from "../../store/compare/app-values.ts";
 import type { RebuildParts } from "./rebuild.ts";
 
 const TRIES = 5;
+const NO_ELEMENTS: Elements = { elements: [], byMember: new Map(), leftOut: undefined };
 
 export interface CollectionParts extends RebuildParts {
   readonly collections: CollectionStore;
@@ -78,15 +79,15 @@ async function write(
   const { collections, pool, log } = parts;
   const { name: cache, ttlMs } = definition.cache;
   /** Undefined if MySQL refuses. A query that only times out is tried again, since nothing else would bring the key back. */
-  const select = async (values: KeyValues, members?: readonly string[]): Promise<readonly Element[] | undefined> => {
+  const select = async (values: KeyValues, members?: readonly string[]): Promise<Elements | undefined> => {
     try {
-      const { elements, leftOut } = await usePrimary(
+      const selected = await usePrimary(
         pool,
         (session) => selectElements(session, definition, values, members),
         tenantOf(definition),
       );
-      if (leftOut) log.warn("rows that Redis would refuse were left out", { cache, ...leftOut });
-      return elements;
+      if (selected.leftOut) log.warn("rows that Redis would refuse were left out", { cache, ...selected.leftOut });
+      return selected;
     } catch (error) {
       if (!isUnanswerable(error)) throw error;
       if (!members)
@@ -101,7 +102,7 @@ async function write(
     const { type } = definition.members;
     const changed = [...work.members];
     const possible = changed.filter((member) => canonical(type, member) !== undefined);
-    const added = possible.length > 0 ? await select(work.values, possible) : [];
+    const added = possible.length > 0 ? (await select(work.values, possible))?.elements : [];
     if (added && added.length <= ELEMENTS_AT_ONCE) {
       const present = new Set(added.map(memberOf));
       const patched = await collections.patch(
@@ -112,9 +113,11 @@ async function write(
       if (patched !== "missing") return patched;
     }
   }
-  let elements = (await select(work.values)) ?? [];
-  for (const values of work.otherWays ?? []) if (elements.length === 0) elements = (await select(values)) ?? [];
-  const mayStay = (held: readonly Element[]): boolean => elementsMayStay(definition, held, elements);
-  if (work.suspect !== undefined && (await collections.keepIf(turn, mayStay, ttlMs))) return "done";
-  return collections.replace(turn, elements, ttlMs);
+  let truth = (await select(work.values)) ?? NO_ELEMENTS;
+  for (const values of work.otherWays ?? [])
+    if (truth.elements.length === 0) truth = (await select(values)) ?? NO_ELEMENTS;
+  const mayStay = (held: readonly Element[], wanted: readonly Element[]): boolean =>
+    elementsMayStay(definition, held, wanted);
+  if (work.suspect !== undefined && (await collections.keepIf(turn, truth, mayStay, ttlMs))) return "done";
+  return collections.replace(turn, truth.elements, ttlMs);
 }
