@@ -2,9 +2,8 @@ import { isRefusal } from "../drivers/mysql/errors.ts";
 import { type Session } from "../drivers/mysql/session.ts";
 import type { Clock } from "../runtime/clock.ts";
 import { quoteName } from "../sql/tokens.ts";
-import { contains } from "./checkpoint.ts";
 import { withoutOwners } from "./gtids.ts";
-import { readHead } from "./head.ts";
+import { type IsSetByCommit, waitForSnapshot } from "./mariadb-barrier.ts";
 
 export const MARKER_TABLE = "cachetail_marker";
 const CREATE_MARKER = `CREATE TABLE IF NOT EXISTS ${MARKER_TABLE} (id TINYINT PRIMARY KEY, n BIGINT NOT NULL) ENGINE=InnoDB`;
@@ -25,9 +24,15 @@ const WAIT_SECONDS = 20;
  *   proxy   reads price 10 and stores it
  *   MySQL   commits price 12
  */
-export async function barrier(session: Session, gtids: string | undefined, clock: Clock): Promise<void> {
+export async function barrier(
+  session: Session,
+  gtids: string | undefined,
+  clock: Clock,
+  isSetByCommit: IsSetByCommit = () => false,
+): Promise<void> {
   if (gtids !== undefined) return waitForGtids(session, gtids);
-  return session.mariadb ? waitForSnapshot(session, clock) : commitMarker(session);
+  if (!session.mariadb) return commitMarker(session);
+  if (!(await waitForSnapshot(session, isSetByCommit, WAIT_SECONDS * 1000, clock))) throw notCommitted();
 }
 
 async function waitForGtids(session: Session, gtids: string): Promise<void> {
@@ -73,19 +78,6 @@ export async function writeMarker(session: Session): Promise<void> {
     await session.query(CREATE_MARKER);
     await session.query(WRITE_MARKER);
   }
-}
-
-/** MariaDB tells which place in the binlog a new snapshot would see. */
-async function waitForSnapshot(session: Session, clock: Clock): Promise<void> {
-  const head = await readHead(session);
-  const deadline = clock.now() + WAIT_SECONDS * 1000;
-  while (clock.now() < deadline) {
-    const rows = await session.query<{ Value: string }>("SHOW STATUS LIKE 'binlog_snapshot_%'");
-    const [file = "", offset] = rows.map((row) => row.Value);
-    if (contains({ server: head.server, file, offset: Number(offset) }, head)) return;
-    await clock.pause(1);
-  }
-  throw notCommitted();
 }
 
 function notCommitted(): Error {

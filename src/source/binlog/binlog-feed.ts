@@ -69,7 +69,7 @@ export class BinlogFeed implements Feed {
     const { count, gtidsBegun } = this.#transactions;
     const mustWait = gtidsBegun === undefined ? needed : count !== this.#visibleCount;
     if (!mustWait) return;
-    await barrier(this.#session, gtidsBegun, this.#clock);
+    await barrier(this.#session, gtidsBegun, this.#clock, (place) => this.#transactions.isPastRotation(place));
     this.#visibleCount = count;
   }
 

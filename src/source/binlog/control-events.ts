@@ -19,6 +19,11 @@ export function readRotate(event: Buffer): { file: string; offset: number } {
   return { file: event.toString("utf8", HEADER_BYTES + 8), offset: event.readUIntLE(HEADER_BYTES, 6) };
 }
 
+/** The oldest file that has a commit which MariaDB's engines might lose in a crash. Its name follows its length. */
+export function readCheckpointFile(event: Buffer): string {
+  return event.toString("utf8", HEADER_BYTES + 4);
+}
+
 function uuidText(hex: string): string {
   return `${hex.slice(0, 8)}-${hex.slice(8, 12)}-${hex.slice(12, 16)}-${hex.slice(16, 20)}-${hex.slice(20)}`;
 }

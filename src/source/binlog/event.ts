@@ -13,6 +13,7 @@ export const EventType = {
   xaPrepare: 38,
   payload: 40,
   taggedGtid: 42,
+  mariadbCheckpoint: 161,
   mariadbGtid: 162,
 } as const;
 
@@ -31,7 +32,7 @@ export const HARMLESS_EVENTS: ReadonlySet<number> = new Set([
   36, // TRANSACTION_CONTEXT, of Group Replication
   37, // VIEW_CHANGE, of Group Replication
   160, // MariaDB's ANNOTATE_ROWS
-  161, // MariaDB's BINLOG_CHECKPOINT
+  EventType.mariadbCheckpoint,
   163, // MariaDB's GTID_LIST
   164, // MariaDB's START_ENCRYPTION
 ]);

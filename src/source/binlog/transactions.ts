@@ -2,11 +2,12 @@ import { LRUCache } from "lru-cache";
 import { messageOf } from "../../runtime/problem.ts";
 import type { Change, Transaction } from "../../schema/change.ts";
 import { WRITE_MARKER } from "../barrier.ts";
-import type { Checkpoint } from "../checkpoint.ts";
+import type { Checkpoint, Place } from "../checkpoint.ts";
 import { Gtids } from "../gtids.ts";
 import {
   type Gtid,
   isBegin,
+  readCheckpointFile,
   readCommitTime,
   readGtid,
   readPayload,
@@ -56,12 +57,15 @@ export class Transactions {
   #file: Pick<Checkpoint, "file" | "fileStamp">;
   #offset: number;
   #nextFile: { file: string; offset: number } | undefined;
+  /** MariaDB ends a rotation a moment later, with a checkpoint event that names the new file. This is where that ends. */
+  #rotationEndsAt: number;
 
   constructor(start: Checkpoint) {
     this.#start = start;
     this.#gtids = start.gtids === undefined ? undefined : new Gtids(start.gtids);
     this.#file = { file: start.file, fileStamp: start.fileStamp };
     this.#offset = start.offset;
+    this.#rotationEndsAt = start.offset;
     this.#recorder = new TrailRecorder(start.trail);
   }
 
@@ -78,6 +82,11 @@ export class Transactions {
     return whole === "" ? current : `${whole},${current}`;
   }
 
+  /** On MariaDB: whether the place is known to lie after all events of its file's rotation. */
+  isPastRotation({ file, offset }: Place): boolean {
+    return file === this.#file.file && offset > this.#rotationEndsAt;
+  }
+
   read(event: Buffer): void {
     const type = header.type(event);
     if (type === EventType.rotate) {
@@ -90,7 +99,10 @@ export class Transactions {
       }
       this.#end();
       // A dump by GTIDs starts at the top of the checkpoint's file, and skips what was read. The offset must not go back.
-      if (this.#nextFile.file !== this.#file.file) this.#offset = this.#nextFile.offset;
+      if (this.#nextFile.file !== this.#file.file) {
+        this.#offset = this.#nextFile.offset;
+        this.#rotationEndsAt = Number.POSITIVE_INFINITY;
+      }
       this.#file = { file: this.#nextFile.file, fileStamp: header.timestamp(event) };
     } else {
       this.#recorder.add(this.#file.file, event);
@@ -112,6 +124,10 @@ export class Transactions {
         return this.#begin(event, "announced");
       case EventType.mariadbGtid:
         return this.#begin(event, phaseAfterMariadbGtid(event));
+      case EventType.mariadbCheckpoint:
+        this.#rotationEndsAt =
+          readCheckpointFile(event) === this.#file.file ? header.next(event) : Number.POSITIVE_INFINITY;
+        return;
       case EventType.xid:
         return this.#end();
       case EventType.xaPrepare:

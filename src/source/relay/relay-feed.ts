@@ -98,7 +98,8 @@ class RelayFeed implements Feed {
   async barrier(needed: boolean): Promise<void> {
     const mustWait = this.visible === undefined ? needed : this.visible !== this.#waitedFor;
     if (!mustWait) return;
-    await barrier(this.#session, this.visible, this.#clock);
+    // MariaDB's snapshot can be taken at its word here, since the tailer that published these changes has waited for them.
+    await barrier(this.#session, this.visible, this.#clock, () => true);
     this.#waitedFor = this.visible;
   }
 
