@@ -1,4 +1,5 @@
--- A text that changes with a key's value. Of a collection that is too large to read in one script, it has only the size.
+-- A text that changes with a key's value. Of a collection that is too large to read in one script, it has only the size,
+-- and then it begins with "size ".
 local MOST_DIGESTED = 1000
 local COUNT_COMMANDS = { list = "LLEN", set = "SCARD", zset = "ZCARD", hash = "HLEN" }
 
@@ -10,5 +11,5 @@ local function digestOf(key)
   local size = redis.pcall(COUNT_COMMANDS[kind], key)
   if type(size) ~= "number" then return kind end
   local dump = size <= MOST_DIGESTED and redis.pcall("DUMP", key)
-  return type(dump) == "string" and redis.sha1hex(dump) or kind .. size
+  return type(dump) == "string" and redis.sha1hex(dump) or "size " .. kind .. size
 end

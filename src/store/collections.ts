@@ -6,7 +6,7 @@ import type { Clock } from "../runtime/clock.ts";
 import type { Random } from "../runtime/random.ts";
 import { pagesBeside, readElements } from "./compare/collections.ts";
 import type { Names } from "./names.ts";
-import type { Vouchers } from "./vouchers.ts";
+import { isBySize, type Vouchers } from "./vouchers.ts";
 
 /** The most that one script takes, so that none blocks Redis for long. */
 export const ELEMENTS_AT_ONCE = 1000;
@@ -111,7 +111,8 @@ export class CollectionStore {
     const keys = [key, this.#names.beside([key], "lock")];
     const args = [token, type, add, remove, before, removed.length, ...removed, ...added.flat()];
     const [written, digest] = await patchScript.run<[Written | "missing", string?]>(this.#redis, keys, args);
-    await this.#vouchers.vouch(key, digest, 0);
+    // A full digest of the result does not show a write that came just before the patch, while the key was still large.
+    if (isBySize(digest) || !isBySize(before)) await this.#vouchers.vouch(key, digest, 0);
     return written;
   }
 

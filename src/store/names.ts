@@ -10,6 +10,15 @@ import { foldTexts } from "./fold.ts";
 /** Part of the stored format. */
 const CLUSTER_BUCKETS = 16;
 
+const BY_SIZE = "size:";
+
+/** Says that the last write to a rebuilt key was cachetail's own. */
+export interface Voucher {
+  readonly key: string;
+  /** Set if only the key's size was compared, so that another program's write may hide behind it. */
+  readonly isBySize: boolean;
+}
+
 /** Where cachetail's own things lie in Redis. A bucket is a hash tag, which keeps entries beside their state. */
 export class Names {
   /** Starts every key of cachetail's own. */
@@ -99,13 +108,15 @@ export class Names {
   }
 
   /** It lies in the key's slot too, but all vouchers have one prefix, by which they are tracked. */
-  voucher(key: string): string {
-    return `${this.vouchers}${tagBeside(key)}${key}`;
+  voucher({ key, isBySize }: Voucher): string {
+    return `${this.vouchers}${isBySize ? BY_SIZE : ""}${tagBeside(key)}${key}`;
   }
 
   /** Undefined for a name that is no voucher's. */
-  keyOfVoucher(name: string): string | undefined {
-    return name.startsWith(this.vouchers) ? name.slice(name.indexOf("}", this.vouchers.length) + 1) : undefined;
+  voucherNamed(name: string): Voucher | undefined {
+    if (!name.startsWith(this.vouchers)) return undefined;
+    const rest = name.slice(this.vouchers.length);
+    return { key: rest.slice(rest.indexOf("}") + 1), isBySize: rest.startsWith(BY_SIZE) };
   }
 
   noticeCounter(channel: string): string {

@@ -6,12 +6,19 @@
 //   tailer       writes price 12
 //   application  writes price 10, in the same turn
 //   tailer       hears of one write and one voucher, and leaves 10
+//
+// Of a large collection only the size can be compared. Its voucher says so, and the key is then checked at leisure.
 
 import type { Redis } from "../drivers/redis/client.ts";
 import { Script } from "../drivers/redis/script.ts";
 import type { Names } from "./names.ts";
 
 const vouchScript = new Script("app/vouch");
+
+/** Whether a digest tells only a collection's size. */
+export function isBySize(digest: string | undefined): boolean {
+  return digest?.startsWith("size ") ?? false;
+}
 
 export class Vouchers {
   readonly #redis: Redis;
@@ -25,7 +32,8 @@ export class Vouchers {
   /** `digest` is undefined if the rebuild changed nothing. `ttlMs` is 0 unless the key exists, and expires by the config. */
   async vouch(key: string, digest: string | undefined, ttlMs: number): Promise<void> {
     if (digest === undefined && ttlMs === 0) return;
-    const keys = [key, this.#names.voucher(key), this.#names.beside([key], "lifetime")];
+    const voucher = this.#names.voucher({ key, isBySize: isBySize(digest) });
+    const keys = [key, voucher, this.#names.beside([key], "lifetime")];
     await vouchScript.run(this.#redis, keys, [digest ?? "", ttlMs]);
   }
 

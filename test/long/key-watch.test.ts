@@ -62,8 +62,8 @@ async function startWithShops(stack: Stack, caches: readonly { name: string }[] 
   return { ...started, checked };
 }
 
-/** Makes the collections of type 10 too large for one page, and for a digest. */
-const MANY_SHOPS = `INSERT INTO shop VALUES ${Array.from({ length: 2500 }, (_, at) => `(${100 + at}, 10, 'Stall ${at}')`).join()}`;
+const moreShops = (count: number) =>
+  `INSERT INTO shop VALUES ${Array.from({ length: count }, (_, at) => `(${100 + at}, 10, 'Stall ${at}')`).join()}`;
 
 const troublesOf = async (proxy: Running) => ((await proxy.get("/v1/status")).body as Overview).troubles.join("\n");
 
@@ -115,7 +115,7 @@ test("a string, a field and every collection are right again after a delete, an 
 test("a large collection is right again after a write to any of its pages, and is not written while it is right", async ({
   stack,
 }) => {
-  await stack.sql(MANY_SHOPS);
+  await stack.sql(moreShops(2500));
   const { redis } = await start(stack, [
     ZSET,
     collection("list", "name", "WHERE type_id = :id ORDER BY id"),
@@ -274,6 +274,40 @@ test("cachetail's own writes cause no check, from the tailer or from another pro
   expect(counts().map((count, at) => count - (before[at] ?? 0))).toEqual([3, 1, 1]);
 });
 
+/** Makes the change, and has the application's command run just after the rebuild's write, in the same turn of Redis. */
+async function writeBesideRebuild(
+  stack: Stack,
+  started: Awaited<ReturnType<typeof start>>,
+  change: string,
+  rebuildQuery: RegExp,
+  write: readonly string[],
+) {
+  const { redis } = started;
+  // A script that Redis does not know yet would be refused after the pause, and come again in a later turn.
+  await started.change("UPDATE shop SET name = 'Karaoki' WHERE id = 2");
+  const application = redis.duplicate();
+  const query = stack.relay.holdReply(rebuildQuery);
+  await stack.sql(change);
+  await query.reached;
+  // Redis takes up all the writes that a pause has held in one turn, in the order in which they came.
+  const pauseMs = 1500;
+  const pauseEnd = performance.now() + pauseMs;
+  await redis.call("CLIENT", "PAUSE", pauseMs, "WRITE");
+  // Now and then a status report gets in first on the rebuild's connection. The writes then come in separate turns.
+  const held = (client: RegExp) =>
+    eventually(async () => {
+      if (performance.now() < pauseEnd) expect(await redis.call("CLIENT", "LIST")).toMatch(client);
+    });
+  query.release();
+  // The size of its arguments tells the rebuild's write from the tailer's commit, which is held too.
+  await held(/flags=b .*argv-mem=[1-4]\d\d .*cmd=evalsha/);
+  const written = application.call(...(write as [string]));
+  await held(/flags=b .*cmd=(set|zadd) /);
+  await redis.call("CLIENT", "UNPAUSE");
+  await written;
+  application.disconnect();
+}
+
 test.for([
   {
     kind: "string",
@@ -292,25 +326,24 @@ test.for([
 ])(
   "a write to a $kind in the same turn of Redis as a rebuild is not taken for that",
   async ({ cache, write, read, right }, { stack }) => {
-    const { redis } = await startWithShops(stack, [...new Set([SHOP, cache])]);
-    const application = redis.duplicate();
-    const query = stack.relay.holdReply(cache === SHOP ? SHOP_QUERY : /AS score/);
-    await stack.sql("UPDATE shop SET name = 'Rice' WHERE id = 1");
-    await query.reached;
-    // Redis takes up all the writes that a pause has held in one turn, in the order in which they came.
-    await redis.call("CLIENT", "PAUSE", "1500", "WRITE");
-    query.release();
-    await eventually(async () =>
-      expect(await redis.call("CLIENT", "LIST")).toMatch(/flags=b .*argv-mem=[1-9]\d\d.*cmd=evalsha/),
-    );
-    const written = application.call(...(write as [string]));
-    await eventually(async () => expect(await redis.call("CLIENT", "LIST")).toMatch(/flags=b .*cmd=(set|zadd) /));
-    await redis.call("CLIENT", "UNPAUSE");
-    await written;
-    application.disconnect();
+    const started = await startWithShops(stack, [...new Set([SHOP, cache])]);
+    const { redis } = started;
+    const change = "UPDATE shop SET name = 'Rice' WHERE id = 1";
+    await writeBesideRebuild(stack, started, change, cache === SHOP ? SHOP_QUERY : /AS score/, write);
     await eventually(async () => expect(String(await redis.call(...(read as [string])))).toBe(right));
   },
 );
+
+test("nor is a write to a collection that is too large for a digest, though it keeps the size", async ({ stack }) => {
+  // It becomes that large only by this change. A check that was due for an earlier one would find the write by luck.
+  await stack.sql(moreShops(998));
+  const started = await start(stack, [ZSET]);
+  const { redis } = started;
+  expect(await redis.zcard("zset:10")).toBe(1000);
+  const change = "INSERT INTO shop VALUES (4, 10, 'Rice')";
+  await writeBesideRebuild(stack, started, change, /FROM \(SELECT id AS member/, ["ZADD", "zset:10", "99", "2"]);
+  await eventually(async () => expect(await redis.zscore("zset:10", "2")).toBe("7"));
+});
 
 test("a rebuild leaves a key its TTL, and gives none to a key that has none", async ({ stack }) => {
   const list = collection("list", "name", "WHERE type_id = :id ORDER BY id");

@@ -36,7 +36,7 @@ export const MUTANTS = {
     redis.call("HSET", entry, "generation", stampOf(redis.call("HGET", entry, "generation"):sub(1, 12), firstGuard, lastGuard))\n`,
   ],
   "no-flush-of-declined-rules": ["dist/mapping/mapper.js", /batch.flush\(definition, "unwanted".*;/, ""],
-  "no-check-after-write": ["dist/tail/key-watch/cache-watch.js", /this.suspects\?.noteWrite\(key\);/, ""],
+  "no-check-after-write": ["dist/tail/key-watch/cache-watch.js", /this.#suspects\?.noteWrite\(key\);/, ""],
   "no-make-up-pass": ["dist/tail/key-watch/cache-watch.js", /await suspects.checkAll\(ended\);/, ""],
   "voucher-ignores-digest": ["lua/app/vouch.lua", / and digestOf\(key\) == digest/, ""],
   "trust-from-arrival": ["dist/client/stream.js", /this.#ping \+ ms/, "clock.now() + ms"],

@@ -3,7 +3,9 @@ import type { AppDefinition } from "../../plan/definition.ts";
 import { Doubling } from "../../runtime/backoff.ts";
 import { messageWithoutValues } from "../../runtime/problem.ts";
 import { Signal } from "../../runtime/signal.ts";
+import type { Voucher } from "../../store/names.ts";
 import { hasSpellings, hasText } from "../app-keys/folded-names.ts";
+import { Doubts } from "./doubts.ts";
 import { Spellings, type SpellingsParts } from "./spellings.ts";
 import { Suspects, type SuspectsParts } from "./suspects.ts";
 
@@ -39,7 +41,8 @@ export class CacheWatch {
   /** A reload may replace it by one with the same id. */
   definition: AppDefinition;
   readonly spellings: Spellings | undefined;
-  readonly suspects: Suspects | undefined;
+  readonly #suspects: Suspects | undefined;
+  readonly #doubts: Doubts | undefined;
   readonly #parts: CacheWatchParts;
   readonly #pattern: RegExp;
   readonly #ended = new AbortController();
@@ -57,17 +60,20 @@ export class CacheWatch {
     this.#pattern = patternOf(definition, definition.cache.key).exact;
     this.#gaps = new Signal(parts.clock);
     this.spellings = isRespelled(definition) ? new Spellings(current, parts) : undefined;
-    this.suspects = isMended(definition) ? new Suspects(current, { ...parts, onOverflow }) : undefined;
+    const suspects = isMended(definition) ? new Suspects(current, { ...parts, onOverflow }) : undefined;
+    this.#suspects = suspects;
+    this.#doubts = suspects && new Doubts((key) => suspects.checkOnce([key]), parts.clock);
     const { signal } = this.#ended;
     void this.spellings?.run(signal);
-    void this.suspects?.run(signal);
-    if (this.suspects) void this.#makeUp(this.suspects, signal);
+    void this.#suspects?.run(signal);
+    void this.#doubts?.run(signal);
+    if (suspects) void this.#makeUp(suspects, signal);
   }
 
   get troubles(): string[] {
     const spellingFault = this.spellings?.fault;
     return [
-      ...(this.suspects?.troubles ?? []),
+      ...(this.#suspects?.troubles ?? []),
       ...(spellingFault ? [`Keys that spell a row otherwise may be stale: ${spellingFault}`] : []),
       ...(this.#makeUpFault
         ? [`Its keys could not all be checked, and that is being tried again: ${this.#makeUpFault}`]
@@ -78,7 +84,13 @@ export class CacheWatch {
   noteWrite(key: string): void {
     if (!this.#pattern.test(key)) return;
     this.spellings?.noteWrite(key);
-    this.suspects?.noteWrite(key);
+    this.#suspects?.noteWrite(key);
+  }
+
+  noteVoucher({ key, isBySize }: Voucher): void {
+    if (!this.#pattern.test(key)) return;
+    // With no room for the doubt, the write stays a suspect.
+    if (!isBySize || this.#doubts?.add(key)) this.#suspects?.noteVoucher(key);
   }
 
   /** Call this when every write is being heard of again. */

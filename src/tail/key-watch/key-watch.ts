@@ -80,12 +80,12 @@ export class KeyWatch implements WriteListener {
     for (const bytes of keys) {
       if (!isUtf8(bytes)) continue;
       const name = bytes.toString();
-      const vouchedFor = names.keyOfVoucher(name);
-      const key = vouchedFor ?? name;
+      const voucher = names.voucherNamed(name);
+      const key = voucher?.key ?? name;
       for (const length of this.#prefixLengths) {
         for (const watch of length <= key.length ? (this.#byPrefix.get(key.slice(0, length)) ?? []) : []) {
-          if (vouchedFor === undefined) watch.noteWrite(key);
-          else watch.suspects?.noteVoucher(key);
+          if (voucher) watch.noteVoucher(voucher);
+          else watch.noteWrite(key);
         }
       }
     }

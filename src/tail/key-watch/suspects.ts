@@ -128,7 +128,7 @@ export class Suspects {
 
   /** Checks every key that Redis has or should have, for the writes that nobody heard of. It rewrites only the wrong ones. */
   async checkAll(ended: AbortSignal): Promise<void> {
-    const { mender, limiter } = this.#parts;
+    const { limiter } = this.#parts;
     const definition = this.#definition();
     const checkPage = async (refs: readonly KeyRef[]): Promise<void> => {
       await limiter.take(SCAN_COUNT, ended);
@@ -136,8 +136,7 @@ export class Suspects {
         const isEvicting = this.#askingOnce();
         await inParallel(refs.slice(at, at + KEYS_PER_TURN), 1, async (ref) => {
           await limiter.take(KEYS_PER_CHECK, ended);
-          const mended = await mender.mend(definition, ref, isEvicting).catch(() => "failed");
-          if (mended === "later" || mended === "failed") await this.#leaveForLater(ref, mended === "later");
+          await this.checkOnce(ref, isEvicting);
         });
       }
     };
@@ -147,9 +146,13 @@ export class Suspects {
       await checkPage(missing.flatMap((values) => keyRefsOf(definition, values).slice(0, 1)));
   }
 
-  async #leaveForLater(ref: KeyRef, isHeldBack: boolean): Promise<void> {
-    await this.#parts.store.doubtField(ref);
-    this.noteWrite(ref[0], isHeldBack);
+  /** Checks a value that is no suspect. It becomes one if that cannot be done now. */
+  async checkOnce(ref: KeyRef, isEvicting = this.#askingOnce()): Promise<void> {
+    const { mender, store } = this.#parts;
+    const mended = await mender.mend(this.#definition(), ref, isEvicting).catch(() => "failed");
+    if (mended !== "later" && mended !== "failed") return;
+    await store.doubtField(ref);
+    this.noteWrite(ref[0], mended === "later");
   }
 
   /** The keys of one turn share a look at Redis's evictions. It comes after their notices, so it has seen their cause. */

@@ -1,6 +1,7 @@
 import { expect, onTestFinished, test } from "vitest";
 import type { AppDefinition } from "../../../src/plan/definition.ts";
 import { CacheWatch, type CacheWatchParts } from "../../../src/tail/key-watch/cache-watch.ts";
+import { Doubts } from "../../../src/tail/key-watch/doubts.ts";
 import { Spellings, type SpellingsParts } from "../../../src/tail/key-watch/spellings.ts";
 import { Suspects, type SuspectsParts } from "../../../src/tail/key-watch/suspects.ts";
 import { ManualClock } from "../../support/manual-clock.ts";
@@ -54,6 +55,30 @@ test("a pass over all keys that keeps failing is tried ever more seldom, and a s
   isSwept = true;
   await clock.advance(60_000);
   expect([passes, watch.troubles]).toEqual([5, []]);
+});
+
+test("large collections that keep changing take a hundredth of the time, and each is checked after its last change", async () => {
+  const clock = new ManualClock();
+  const [keys, checkMs, changesEnd] = [["a", "b", "c"], 200, 600_000];
+  const lastCheckAt = new Map<string, number>();
+  let checks = 0;
+  const doubts = new Doubts(async (key) => {
+    checks++;
+    lastCheckAt.set(key, clock.now());
+    await clock.pause(checkMs);
+  }, clock);
+  void doubts.run(untilTheEnd());
+  while (clock.now() < changesEnd) {
+    await clock.advance(100);
+    for (const key of keys) doubts.add(key);
+  }
+  expect(checks * checkMs).toBeLessThanOrEqual(changesEnd / 100);
+
+  await clock.advance(200_000);
+  expect(keys.filter((key) => (lastCheckAt.get(key) ?? 0) < changesEnd)).toEqual([]);
+  const checksWhenQuiet = checks;
+  await clock.advance(600_000);
+  expect(checks).toBe(checksWhenQuiet);
 });
 
 test("with sweep: false, a spelling is still found after MySQL has once failed to fold it", async () => {
