@@ -65,6 +65,7 @@ export function collectionDifferences(
   how: Comparison,
 ): Difference[] {
   if (kind === "list") {
+    if (cached.length === truth.length && cached.every(([text], at) => text === truth[at]?.[0])) return [];
     const open = (elements: readonly Element[]): unknown[] =>
       elements.map(([text = ""]) => (how.exactColumns && !/^\s*[[{]/.test(text) ? text : jsonOrText(text)));
     return valueDifferences({ value: open(cached), stamp: JSON.stringify(cached) }, open(truth), how);

@@ -123,7 +123,9 @@ function* differingPaths(
     for (const name of [...Object.keys(truth), ...further]) {
       const fieldPath = path ? `${path}.${name}` : name;
       const here = Array.isArray(truth) ? `${path}[${name}]` : fieldPath;
-      yield* differingPaths(own.get(fold(name)), truth[name], here, how, isInColumn || !Array.isArray(truth));
+      // Two names can fold alike, as `id` and `_id` do.
+      const held = Object.hasOwn(cached, name) ? cached[name] : own.get(fold(name));
+      yield* differingPaths(held, truth[name], here, how, isInColumn || !Array.isArray(truth));
     }
   }
 }

@@ -18,6 +18,13 @@ test("rows in the application's spelling find their partners among rows in ours"
   expect(areSame([{ userId: "3" }, { user_id: 1 }, { userId: 2 }], truth, false)).toBe(false);
 });
 
+test("names that differ only in their spelling are each compared with their own", () => {
+  const truth = { doc: { _id: "a", id: 7 } };
+  const how = { loosely: true, exactColumns: true, ordered: true };
+  expect(differences({ doc: { _id: "a", id: 7 } }, truth, how)).toEqual([]);
+  expect(differences({ doc: { _id: "b", id: 7 } }, truth, how)).toEqual(["doc._id"]);
+});
+
 test("a long list in another order is not compared row against row", () => {
   let looks = 0;
   const rowOf = (id: number) => ({
