@@ -27,6 +27,7 @@ interface Look {
   readonly snapshot: Place;
   /** How many groups of commits have become visible. */
   readonly groups: number;
+  /** Whether a commit waits for a replica before it becomes visible. */
   readonly waitsForReplica: boolean;
 }
 
@@ -49,14 +50,28 @@ export async function waitForSnapshot(
   let quietLooks = 0;
   // Only one group at a time can be logged and not yet visible. So once any group ends, all up to the head have.
   for (let last = first; last.groups <= first.groups; last = await look(session, head)) {
-    const isAtHead = reaches(last.snapshot, head);
-    quietLooks = isAtHead && !last.waitsForReplica ? quietLooks + 1 : 0;
-    if ((isAtHead && isSetByCommit(last.snapshot)) || quietLooks === QUIET_LOOKS) break;
+    const isQuiet = reaches(last.snapshot, head) && !last.waitsForReplica;
+    quietLooks = isQuiet ? quietLooks + 1 : 0;
+    if ((isQuiet && isSetByCommit(last.snapshot)) || quietLooks === QUIET_LOOKS) break;
     if (clock.now() > deadline) return false;
     await clock.pause(1);
   }
   visibleEnds.set(session, head);
   return true;
+}
+
+/**
+ * An XA COMMIT becomes visible just after its group has ended, and is listed as prepared until then. The ids are as the
+ * binlog spells them. The wait is short, since a new transaction may have been prepared under the same id.
+ */
+export async function waitForXaCommits(session: Session, xids: readonly string[], clock: Clock): Promise<void> {
+  const awaited = new Set(xids.map((xid) => xid.replace(/^X'(\w*)',X'(\w*)'.*/, "$1$2").toLowerCase()));
+  for (let looks = 0; awaited.size > 0 && looks < QUIET_LOOKS; looks++) {
+    if (looks > 0) await clock.pause(1);
+    const rows = await session.query<{ data: Buffer }>("XA RECOVER");
+    const prepared = new Set(rows.map(({ data }) => data.toString("hex")));
+    for (const xid of awaited) if (!prepared.has(xid)) awaited.delete(xid);
+  }
 }
 
 async function look(session: Session, { server }: Place): Promise<Look> {
@@ -65,8 +80,13 @@ async function look(session: Session, { server }: Place): Promise<Look> {
   return {
     snapshot: { server, file: status.Binlog_snapshot_file ?? "", offset: Number(status.Binlog_snapshot_position) },
     groups: Number(status.Binlog_group_commits ?? 0),
-    waitsForReplica: Number(status.Rpl_semi_sync_master_wait_sessions) > 0,
+    waitsForReplica: Number(status.Rpl_semi_sync_master_wait_sessions) > 0 && (await waitsBeforeCommit(session)),
   };
+}
+
+async function waitsBeforeCommit(session: Session): Promise<boolean> {
+  const { point } = await session.one<{ point: string }>("SELECT @@global.rpl_semi_sync_master_wait_point AS point");
+  return point === "AFTER_SYNC";
 }
 
 /**

@@ -8,6 +8,7 @@ import { barrier } from "../barrier.ts";
 import { type Checkpoint, contains, isPast, type Place } from "../checkpoint.ts";
 import { type Feed, HistoryGap } from "../feed.ts";
 import { type Head, readHead, writable } from "../head.ts";
+import { waitForXaCommits } from "../mariadb-barrier.ts";
 import { Transactions } from "./transactions.ts";
 
 /** The changes after a checkpoint, in order. Nothing is read ahead of the caller but a bounded queue of raw events. */
@@ -68,8 +69,10 @@ export class BinlogFeed implements Feed {
   async barrier(needed: boolean): Promise<void> {
     const { count, gtidsBegun } = this.#transactions;
     const mustWait = gtidsBegun === undefined ? needed : count !== this.#visibleCount;
+    const xaCommits = this.#transactions.xaCommits.splice(0);
     if (!mustWait) return;
     await barrier(this.#session, gtidsBegun, this.#clock, (place) => this.#transactions.isPastRotation(place));
+    if (this.#session.mariadb) await waitForXaCommits(this.#session, xaCommits, this.#clock);
     this.#visibleCount = count;
   }
 

@@ -43,6 +43,8 @@ function phaseAfterMariadbGtid(event: Buffer): Phase {
 export class Transactions {
   /** Changes read and not yet taken. */
   readonly changes: Change[] = [];
+  /** The ids of the XA COMMITs that were read and not yet taken. */
+  readonly xaCommits: string[] = [];
   /** The count of transactions begun. */
   count = 0;
   readonly #start: Checkpoint;
@@ -57,7 +59,10 @@ export class Transactions {
   #file: Pick<Checkpoint, "file" | "fileStamp">;
   #offset: number;
   #nextFile: { file: string; offset: number } | undefined;
-  /** MariaDB ends a rotation a moment later, with a checkpoint event that names the new file. This is where that ends. */
+  /**
+   * MariaDB ends a rotation a moment later, with a checkpoint event that names the new file. This is where that
+   * ends. The rotation of the file in which the reading starts is taken to have ended.
+   */
   #rotationEndsAt: number;
 
   constructor(start: Checkpoint) {
@@ -193,8 +198,10 @@ export class Transactions {
       this.#xid = xid;
       return;
     }
-    if (verb === "COMMIT") this.#release(xid);
-    else if (verb === "ROLLBACK") this.#prepared.release(xid);
+    if (verb === "COMMIT") {
+      this.xaCommits.push(xid);
+      this.#release(xid);
+    } else if (verb === "ROLLBACK") this.#prepared.release(xid);
     else if (sql !== WRITE_MARKER) this.#emit({ ...statement, sql, transaction: this.#transaction }, event.length);
     // CREATE TABLE ... SELECT is logged as a CREATE that ends in START TRANSACTION, and its rows follow.
     if (this.#phase === "announced" && sql.endsWith(" START TRANSACTION")) this.#phase = "open";
