@@ -79,8 +79,10 @@ export function differences(cached: unknown, truth: unknown, how: Comparison): s
 /** Whether the two lists hold the same rows, in any order. */
 function sameRows(cached: readonly unknown[], truth: readonly unknown[], how: Comparison): boolean {
   if (cached.length !== truth.length) return false;
-  const [unmatched, sought] = [withoutPartners(cached, truth), withoutPartners(truth, cached)];
-  if (!how.loosely) return sought.length === 0;
+  const sought = withoutPartners(truth, cached);
+  if (sought.length === 0) return true;
+  if (!how.loosely) return false;
+  const unmatched = withoutPartners(cached, truth);
   // Both lists are gone through from the end, so rows that are in the same order are found and taken out at once.
   return sought.toReversed().every((row) => {
     const at = unmatched.findLastIndex((other) => differingPaths(other, row, "", how).next().done);
