@@ -1,12 +1,20 @@
 import { expect, onTestFinished, test } from "vitest";
 import { QUIET_LOOKS } from "../../src/source/mariadb-barrier.ts";
 import { eventually } from "../support/eventually.ts";
-import { type MysqlServer, startMysql } from "../support/servers/mysql.ts";
+import { type MysqlOptions, type MysqlServer, startMysql } from "../support/servers/mysql.ts";
 import { flavorSpec } from "../support/servers/mysql-flavors.ts";
 import { SHOP } from "../support/shop.ts";
 import { type Stack, startStack, type Waits } from "../support/stack.ts";
 
 const ROUNDS = 3;
+
+async function startShop(options?: MysqlOptions) {
+  const mysql = await startMysql(options);
+  onTestFinished(mysql.stop);
+  const stack = await startStack(mysql, SHOP);
+  onTestFinished(stack.stop);
+  return { mysql, stack };
+}
 
 /** Makes MySQL send the next transaction to binlog readers 300 ms before it becomes visible. */
 function delayCommit(mysql: MysqlServer): Promise<unknown> {
@@ -32,10 +40,7 @@ test.for([
 ])(
   "with the binlog ahead of the commit and reads running, the final value is the new one: $server",
   async ({ gtid }) => {
-    const mysql = await startMysql({ gtid });
-    onTestFinished(mysql.stop);
-    const stack = await startStack(mysql, SHOP);
-    onTestFinished(stack.stop);
+    const { mysql, stack } = await startShop({ gtid });
     const observer = await mysql.connect({ database: stack.name });
     const proxy = await stack.embed();
     let roundsAhead = 0;
@@ -66,14 +71,6 @@ test.for([
 
 const SNAPSHOT_LOOKS = /binlog_snapshot/i;
 const onMariadb = test.runIf(flavorSpec().flavor === "mariadb");
-
-async function startShop() {
-  const mysql = await startMysql();
-  onTestFinished(mysql.stop);
-  const stack = await startStack(mysql, SHOP);
-  onTestFinished(stack.stop);
-  return { mysql, stack };
-}
 
 /** Counts the tailer's statements for some writes. It gets to see those only once they have all ended. */
 async function countDuring(stack: Stack, proxy: Waits, pattern: RegExp, writes: string): Promise<number> {
