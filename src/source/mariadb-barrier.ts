@@ -31,7 +31,7 @@ interface Look {
   readonly waitsForReplica: boolean;
 }
 
-/** The binlog's end at each session's last barrier. */
+/** The binlog's end at each session's last barrier. While it has not moved, a further barrier has nothing to wait for. */
 const visibleEnds = new WeakMap<Session, Place>();
 
 /** Waits until all that is in the binlog now is visible. Gives false if that takes too long. */

@@ -11,7 +11,7 @@ export type Body = string;
 export const BYTES = "latin1";
 export const EMPTY_BODY: Body = "";
 const TAG_LENGTH = 22;
-const FINGERPRINT_BITS = 2 ** 30 - 1;
+const FINGERPRINT_MASK = 2 ** 30 - 1;
 
 export function toBody(json: string | undefined): Body {
   if (json === undefined) return EMPTY_BODY;
@@ -31,7 +31,7 @@ export function fingerprintOf(body: Body): number {
   const length = Math.min(body.length, TAG_LENGTH);
   let fingerprint = 0;
   for (let index = 0; index < length; index++)
-    fingerprint = (Math.imul(fingerprint, 67) + body.charCodeAt(index)) & FINGERPRINT_BITS;
+    fingerprint = (Math.imul(fingerprint, 67) + body.charCodeAt(index)) & FINGERPRINT_MASK;
   return fingerprint;
 }
 

@@ -111,8 +111,10 @@ export class CollectionStore {
     const keys = [key, this.#names.beside([key], "lock")];
     const args = [token, type, add, remove, before, removed.length, ...removed, ...added.flat()];
     const [written, digest] = await patchScript.run<[Written | "missing", string?]>(this.#redis, keys, args);
-    // A full digest of the result does not show a write that came just before the patch, while the key was still large.
-    if (isBySize(digest) || !isBySize(before)) await this.#vouchers.vouch(key, digest, 0);
+    // Another program's write just before the patch would not show in the size. So a key that has shrunk to a full digest
+    // gets no voucher, and is checked.
+    const hasBecomeSmall = isBySize(before) && !isBySize(digest);
+    if (!hasBecomeSmall) await this.#vouchers.vouch(key, digest, 0);
     return written;
   }
 

@@ -19,7 +19,7 @@ export function readRotate(event: Buffer): { file: string; offset: number } {
   return { file: event.toString("utf8", HEADER_BYTES + 8), offset: event.readUIntLE(HEADER_BYTES, 6) };
 }
 
-/** The oldest file that has a commit which MariaDB's engines might lose in a crash. Its name follows its length. */
+/** The file that MariaDB's checkpoint event names: the oldest one that crash recovery would need. A length comes first. */
 export function readCheckpointFile(event: Buffer): string {
   return event.toString("utf8", HEADER_BYTES + 4);
 }

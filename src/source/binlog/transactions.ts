@@ -60,8 +60,8 @@ export class Transactions {
   #offset: number;
   #nextFile: { file: string; offset: number } | undefined;
   /**
-   * MariaDB ends a rotation a moment later, with a checkpoint event that names the new file. This is where that
-   * ends. The rotation of the file in which the reading starts is taken to have ended.
+   * MariaDB completes a rotation a moment after it, with a checkpoint event that names the new file. This is the offset
+   * after that event, and infinite until it is read. The file in which reading starts is assumed to have had it already.
    */
   #rotationEndsAt: number;
 
